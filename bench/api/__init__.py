@@ -1,0 +1,48 @@
+"""The plugin API: all that a method may import. docs/adding-a-method.md describes it."""
+
+from bench.api.augment import strong_view, weak_view
+from bench.api.batches import Batch, Indices
+from bench.api.loop import Loop, Report
+from bench.api.method import Method, Setup
+from bench.api.rows import Rows, Support, TrainingData
+from bench.api.settings import Range, Settings, learning_rate, setting
+from bench.api.toolbox import (
+    average_into,
+    cosine,
+    entropy,
+    frozen_statistics,
+    masked_mean,
+    mix,
+    predict,
+    set_learning_rate,
+)
+from bench.backbones import Backbone
+from bench.spec import Need
+
+__all__ = [
+    "Backbone",
+    "Batch",
+    "Indices",
+    "Loop",
+    "Method",
+    "Need",
+    "Range",
+    "Report",
+    "Rows",
+    "Settings",
+    "Setup",
+    "Support",
+    "TrainingData",
+    "average_into",
+    "cosine",
+    "entropy",
+    "frozen_statistics",
+    "learning_rate",
+    "masked_mean",
+    "mix",
+    "predict",
+    "set_learning_rate",
+    "setting",
+    "strong_view",
+    "weak_view",
+]

@@ -1,0 +1,81 @@
+"""Weak and strong views of a scaled batch, each row with its own draws.
+
+torchvision's transforms apply one draw to a whole batch, so they would need a loop over rows.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.api.image_ops import COLOUR_OPERATIONS, GEOMETRIC_OPERATIONS, warp
+
+PADDING = 4
+STRONG_OPERATIONS = 3
+CUTOUT_GREY = 122 / 255
+TABLE_NOISE = 0.1
+TABLE_SWAP_SHARE = 0.2
+
+
+def weak_view(x: Tensor) -> Tensor:
+    """Images: a flip and a shift of up to 4 pixels. Tables: a little Gaussian noise."""
+    if x.ndim == 2:
+        return x + TABLE_NOISE * torch.randn_like(x)
+    count, channels, height, width = x.shape
+    shifts = torch.randint(2 * PADDING + 1, (2, count, 1), device=x.device)
+    rows = torch.arange(height, device=x.device) + shifts[0]
+    columns = torch.arange(width, device=x.device) + shifts[1]
+    columns = torch.where(torch.rand(count, 1, device=x.device) < 0.5, columns.flip(1), columns)
+    pixels = (rows[:, :, None] * (width + 2 * PADDING) + columns[:, None, :]).view(count, -1, 1)
+    padded = functional.pad(x, (PADDING,) * 4, value=-1.0).permute(0, 2, 3, 1).flatten(1, 2)
+    cropped = padded.gather(1, pixels.expand(-1, -1, channels))
+    return cropped.view(count, height, width, channels).permute(0, 3, 1, 2)
+
+
+def strong_view(x: Tensor, rng: np.random.Generator) -> Tensor:
+    """Images: three random operations and a cutout. Tables: cells swapped between rows.
+
+    Both end with the weak view.
+    """
+    if x.ndim == 2:
+        donors = x.gather(0, torch.randint(len(x), x.shape, device=x.device))
+        return weak_view(torch.where(torch.rand_like(x) < TABLE_SWAP_SHARE, donors, x))
+    images = (x + 1) / 2
+    for _ in range(STRONG_OPERATIONS):
+        images = _one_operation_each(images, rng)
+    return weak_view(_cutout(images) * 2 - 1)
+
+
+def _one_operation_each(images: Tensor, rng: np.random.Generator) -> Tensor:
+    # Drawn on the host, so that splitting the batch by operation needs no device read.
+    colour = len(COLOUR_OPERATIONS)
+    chosen = rng.integers(colour + len(GEOMETRIC_OPERATIONS), size=len(images))
+    order = np.argsort(chosen)
+    chosen, strengths = chosen[order], rng.random(len(images))
+    sizes = np.bincount(np.minimum(chosen, colour), minlength=colour + 1).tolist()
+    *groups, moved = images[torch.as_tensor(order, device=images.device)].split(sizes)
+    amounts = images.new_tensor(strengths).view(-1, 1, 1, 1).split(sizes)
+    results = [
+        operation(group, amount)
+        for operation, group, amount in zip(COLOUR_OPERATIONS, groups, amounts, strict=False)
+        if len(group)
+    ]
+    if len(moved):
+        kinds, signed = chosen[-len(moved) :] - colour, 2 * strengths[-len(moved) :] - 1
+        matrices = [GEOMETRIC_OPERATIONS[k](s) for k, s in zip(kinds, signed, strict=True)]
+        results.append(warp(moved, images.new_tensor(matrices)))
+    return torch.cat(results)[torch.as_tensor(np.argsort(order), device=images.device)]
+
+
+def _cutout(images: Tensor) -> Tensor:
+    count, _, height, width = images.shape
+    side, down, across = torch.rand(3, count, 1, device=images.device)
+    side = side * math.floor(width / 2)
+    covered = []
+    for centre, length in ((down, height), (across, width)):
+        start = (centre * length - side / 2).clamp(min=0).floor()
+        line = torch.arange(length, device=images.device)
+        covered.append((line >= start) & (line < start + side))
+    return images.masked_fill(covered[0][:, None, :, None] & covered[1][:, None, None], CUTOUT_GREY)

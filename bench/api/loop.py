@@ -1,0 +1,65 @@
+"""What `Method.epoch` drives: drawing batches, running steps over them, logging."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.api.batches import Batch, Indices, cut, cycle
+from bench.api.rows import TrainingData
+from bench.api.settings import Settings
+
+Report = Tensor | Mapping[str, Tensor]
+Step = Callable[[Batch], Report]
+
+
+class Loop:
+    """Batches are arrays of positions in `data.rows`, so a method may filter or build its own."""
+
+    def __init__(
+        self, data: TrainingData, settings: Settings, rng: np.random.Generator, step: Step
+    ) -> None:
+        self._data, self._settings, self._rng, self._step = data, settings, rng, step
+        self._logged: dict[str, list[Tensor | float]] = defaultdict(list)
+
+    def batches(self, unlabeled: Indices | None = None, steps: int | None = None) -> list[Indices]:
+        """An epoch of P with U, or with the given part of U, made up as the settings say."""
+        positive = self._data.positive_index
+        unlabeled = self._data.unlabeled_index if unlabeled is None else unlabeled
+        if not self._settings.positives:
+            return self.shuffled(np.concatenate([positive, unlabeled]), steps)
+        others = self.shuffled(unlabeled, steps)
+        added = cycle(self._rng, positive, self._settings.positives, len(others))
+        return [np.concatenate(pair) for pair in zip(added, others, strict=True)]
+
+    def shuffled(self, rows: Indices, steps: int | None = None) -> list[Indices]:
+        """An epoch of the given rows alone. With 0 steps: one pass, the last batch short."""
+        steps = self._settings.steps if steps is None else steps
+        if steps:
+            return cycle(self._rng, rows, self._settings.batch_size, steps)
+        return cut(self._rng.permutation(rows), self._settings.batch_size)
+
+    def run(self, batches: Iterable[Indices] | None = None, step: Step | None = None) -> None:
+        """Call `step` on each batch, and log what it returns."""
+        batches = self.batches() if batches is None else list(batches)
+        if not batches:
+            return
+        rows, known = self._data.rows, len(self._data.positive)
+        ordered = [batch[np.argsort(batch >= known, kind="stable")] for batch in batches]
+        # One transfer for the epoch, so that no step waits for the host.
+        on_device = torch.as_tensor(np.concatenate(ordered), device=rows.device)
+        for batch, index in zip(ordered, on_device.split(list(map(len, ordered))), strict=True):
+            report = (step or self._step)(
+                Batch(rows[index], (index < known).float(), index, int((batch < known).sum()))
+            )
+            for name, value in ({"loss": report} if isinstance(report, Tensor) else report).items():
+                self.log(name, value)
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Store the epoch's mean of `value` with the trial's curves."""
+        self._logged[name].append(value.detach() if isinstance(value, Tensor) else value)
+
+    def means(self) -> dict[str, float]:
+        return {name: float(sum(values)) / len(values) for name, values in self._logged.items()}

@@ -1,0 +1,129 @@
+"""The base class of every method."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.api.batches import Batch
+from bench.api.loop import Loop, Report
+from bench.api.rows import TrainingData
+from bench.api.settings import Settings
+from bench.backbones import Backbone
+from bench.spec import Need, Value
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    data: TrainingData
+    new_network: Callable[[], Backbone]
+
+
+class Method(nn.Module):
+    """A way of training a binary classifier. Any subclass that sets `name` is registered.
+
+    All state that outlives an epoch must be a module, a buffer or an optimiser held in an
+    attribute (or in a list there): that is what a checkpoint saves. Build it on the CPU.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str] = ""
+    groups: ClassVar[tuple[str, ...]] = ()
+    order: ClassVar[int] = 1000  # place in lists and tables
+    revision: ClassVar[int] = 1  # move it whenever results would change
+    needs: ClassVar[tuple[Need, ...]] = ()
+    presets: ClassVar[Mapping[str, Mapping[str, Value]]] = {}
+    switches: ClassVar[Mapping[str, Value]] = {}  # what makes this variant, in every budget
+    passes: ClassVar[float] = 1  # training passes per row, to start long trials first
+
+    settings: Settings  # annotate it with your own subclass
+    rng: np.random.Generator  # for draws on the host; it and torch are reseeded each epoch
+    current_epoch: int = 0
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self.settings = setup.settings
+        self.data = setup.data
+        self.net = setup.new_network()
+        self.optimizer = self.new_optimizer(self.net.parameters())
+
+    def step(self, batch: Batch) -> Report:
+        """One update. It returns the loss, or several named values, for the curves.
+
+        Use masks in place of boolean indexing, and never read a tensor's value on the host.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define `step` or `epoch`.")
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        """One epoch, counted from 0. This is ordinary Python."""
+        loop.run()
+
+    def score(self, x: Tensor) -> Tensor:
+        """Logits of shape (n,), positive above zero."""
+        logits: Tensor = self.net(x)
+        return logits
+
+    @classmethod
+    def warmup_for(cls, settings: Settings) -> int:
+        """Epochs that are not yet the method, which no selection rule may choose."""
+        return int(getattr(settings, "warmup_epochs", 0))
+
+    @classmethod
+    def needs_for(cls, settings: Settings) -> tuple[Need, ...]:
+        """Override this when the needs depend on the settings."""
+        return cls.needs
+
+    @classmethod
+    def check(cls, settings: Settings, network: Backbone, validation_rows: int) -> None:
+        """Raise ValueError, before any training, for settings that cannot work."""
+
+    def descend(self, loss: Tensor, optimizer: torch.optim.Optimizer | None = None) -> Tensor:
+        """Take one optimiser step down `loss`."""
+        optimizer = optimizer or self.optimizer
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    def new_optimizer(
+        self, parameters: Iterable[nn.Parameter], *, maximize: bool = False
+    ) -> torch.optim.Optimizer:
+        """The optimiser that the settings describe."""
+        settings = self.settings
+        if settings.optimizer == "adam":
+            return torch.optim.Adam(
+                parameters,
+                settings.lr,
+                (settings.momentum, settings.beta2),
+                weight_decay=settings.weight_decay,
+                maximize=maximize,
+                fused=True,
+            )
+        return torch.optim.SGD(
+            parameters,
+            settings.lr,
+            settings.momentum,
+            weight_decay=settings.weight_decay,
+            nesterov=settings.optimizer == "nesterov",
+            maximize=maximize,
+        )
+
+    @property
+    def warmup_epochs(self) -> int:
+        return self.warmup_for(self.settings)
+
+    @property
+    def device(self) -> torch.device:
+        return self.data.rows.device
+
+
+def rows_processed(method: type[Method], settings: Settings, unlabeled: int) -> float:
+    """A rough count of a trial's training passes over single rows."""
+    unlabeled = min(unlabeled, settings.max_unlabeled or unlabeled)
+    steps = settings.steps or math.ceil(unlabeled / settings.batch_size)
+    return settings.epochs * steps * (settings.batch_size + settings.positives) * method.passes

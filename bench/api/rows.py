@@ -1,0 +1,116 @@
+"""The data that a method receives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.api.batches import Indices
+
+# A CPU is fastest when a chunk's activations fit its cache; a GPU wants much more at once.
+CPU_CHUNK_VALUES = 200_000
+SMALLEST_CHUNK = 16
+GPU_CHUNK_FACTOR = 16
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Unlabeled inputs that stay on the device as stored (images as bytes).
+
+    Indexing gives a scaled float batch: images in [-1, 1], table columns standardised.
+    """
+
+    _stored: Tensor
+    _positions: Tensor
+    _centre: Tensor
+    _spread: Tensor
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Tensor | Indices | slice) -> Tensor:
+        x = self._stored.index_select(0, self._select(index)).float()
+        x = x.sub_(self._centre).div_(self._spread)
+        return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
+
+    def subset(self, index: Tensor | Indices | slice) -> "Rows":
+        return replace(self, _positions=self._select(index))
+
+    def chunks(self) -> Iterator[Tensor]:
+        size = max(SMALLEST_CHUNK, CPU_CHUNK_VALUES // self._stored.shape[1:].numel())
+        size *= 1 if self.device.type == "cpu" else GPU_CHUNK_FACTOR
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    @property
+    def device(self) -> torch.device:
+        return self._stored.device
+
+    def _select(self, index: Tensor | Indices | slice) -> Tensor:
+        if isinstance(index, np.ndarray):
+            index = torch.as_tensor(index, device=self.device)
+        return self._positions[index]
+
+
+@dataclass(frozen=True)
+class Support:
+    """The validation rows with their true labels, 1.0 or 0.0."""
+
+    rows: Rows
+    labels: Tensor
+
+
+class TrainingData:
+    """P and U, and the extras that the method declared in `needs`.
+
+    `rows` lists P and then U. U has the population's distribution, so it includes P.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        positives: int,
+        *,
+        prior: float | None = None,
+        support: Support | None = None,
+        labels: Tensor | None = None,
+        classes: Tensor | None = None,
+    ) -> None:
+        self.rows = rows
+        self.positive = rows.subset(slice(positives))
+        self.unlabeled = rows.subset(slice(positives, None))
+        self.positive_index: Indices = np.arange(positives)
+        self.unlabeled_index: Indices = np.arange(positives, len(rows))
+        self._prior, self._support, self._labels, self._classes = prior, support, labels, classes
+
+    @property
+    def prior(self) -> float:
+        """The share of positives in U."""
+        if self._prior is None:
+            raise _undeclared("prior")
+        return self._prior
+
+    @property
+    def support(self) -> Support:
+        if self._support is None:
+            raise _undeclared("support")
+        return self._support
+
+    @property
+    def labels(self) -> Tensor:
+        """The true label of each of `rows`: 1.0, 0.0, or -1.0 where nobody knows."""
+        if self._labels is None:
+            raise _undeclared("labels")
+        return self._labels
+
+    @property
+    def classes(self) -> Tensor:
+        """The original class of each of `rows`, or -1 where nobody knows."""
+        if self._classes is None:
+            raise _undeclared("classes")
+        return self._classes
+
+
+def _undeclared(need: str) -> LookupError:
+    return LookupError(f'The method reads data.{need}, so its `needs` must include "{need}".')

@@ -1,0 +1,89 @@
+"""A method's settings: type, default, meaning and search range, declared in one place."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bench.spec import Value
+
+
+@dataclass(frozen=True)
+class Range:
+    """An interval for `bench tune`. It holds integers when the setting does."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+Search = Range | tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class _Declared:
+    search: Search | None
+    added_later: bool
+
+
+def setting(
+    default: Value,
+    doc: str,
+    *,
+    search: Search | None = None,
+    added_later: bool = False,
+    gt: float | None = None,
+    ge: float | None = None,
+    lt: float | None = None,
+    le: float | None = None,
+) -> Any:
+    """Declare a setting.
+
+    `added_later` marks one that came after trials were stored and whose default does what the
+    method did before. At that default it stays out of a trial's id, so the trials stay valid.
+    """
+    field: Any = Field(default, description=doc, gt=gt, ge=ge, lt=lt, le=le)
+    field.metadata.append(_Declared(search, added_later))
+    return field
+
+
+def learning_rate(default: float, low: float, high: float) -> Any:
+    return setting(default, "Learning rate.", gt=0, search=Range(low, high, log=True))
+
+
+class Settings(BaseModel):
+    """What every method has. Subclass it to add settings or to change defaults."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
+
+    epochs: int = setting(20, "Epochs, warm-up included. Each ends in an evaluation.", ge=1)
+    steps: int = setting(0, "Steps in an epoch; 0 is one pass over the rows.", ge=0)
+    batch_size: int = setting(256, "Rows in a batch, besides its `positives`.", ge=1)
+    positives: int = setting(0, "P rows added to each batch of U; 0 shuffles P and U as one.", ge=0)
+    max_unlabeled: int = setting(0, "Train on a random part of U of this size; 0 is all.", ge=0)
+    optimizer: Literal["adam", "sgd", "nesterov"] = setting("adam", "The optimiser.")
+    lr: float = learning_rate(1e-3, 1e-4, 3e-3)
+    momentum: float = setting(0.9, "SGD's momentum, or Adam's first beta.", gt=0, lt=1)
+    beta2: float = setting(0.999, "Adam's second beta.", ge=0, lt=1)
+    weight_decay: float = setting(0.0, "L2 penalty added to the gradient.", ge=0)
+
+
+def _declared(kind: type[Settings], name: str) -> _Declared:
+    found = (item for item in kind.model_fields[name].metadata if isinstance(item, _Declared))
+    return next(found, _Declared(None, added_later=False))
+
+
+def search_space(kind: type[Settings]) -> dict[str, Search]:
+    return {name: search for name in kind.model_fields if (search := _declared(kind, name).search)}
+
+
+def identity(settings: Settings) -> dict[str, Value]:
+    """The settings as they enter a trial's id."""
+    kind = type(settings)
+    return {
+        name: value
+        for name, value in settings.model_dump().items()
+        if not (_declared(kind, name).added_later and value == kind.model_fields[name].default)
+    }

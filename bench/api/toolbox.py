@@ -1,0 +1,70 @@
+"""Small pieces that many methods share."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.api.rows import Rows
+
+
+def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """The weighted mean, or 0 when all weights are 0, as in a batch with no positive."""
+    if values.shape != weights.shape:
+        raise ValueError(f"Values of shape {values.shape} met weights of shape {weights.shape}.")
+    return (values * weights).sum() / weights.sum().clamp(min=1e-12)
+
+
+def mix(own: Tensor, partner: Tensor, weight: float) -> Tensor:
+    """`weight` parts of `own` and the rest of `partner`."""
+    return torch.lerp(partner, own, weight)
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """The entropy of each prediction, finite however large the logit."""
+    return functional.softplus(logits) - logits * logits.sigmoid()
+
+
+def cosine(start: float, end: float, progress: float) -> float:
+    return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = rate
+
+
+@torch.no_grad()
+def average_into(teacher: nn.Module, student: nn.Module, decay: float | Tensor) -> None:
+    """Move the teacher's parameters, but not its buffers, towards the student's."""
+    for kept, new in zip(teacher.parameters(), student.parameters(), strict=True):
+        kept.lerp_(new, 1 - decay)
+
+
+@torch.no_grad()
+def predict(
+    module: nn.Module, rows: Rows, function: Callable[[Tensor], Tensor] | None = None
+) -> Tensor:
+    """The outputs of `module`, or of one of its functions, on all rows in evaluation mode."""
+    was_training = module.training
+    module.eval()
+    try:
+        return torch.cat([(function or module)(x) for x in rows.chunks()])
+    finally:
+        module.train(was_training)
+
+
+@contextmanager
+def frozen_statistics(module: nn.Module) -> Iterator[None]:
+    """Let training-mode passes use their batch's statistics and leave the running ones alone."""
+    layers = [layer for layer in module.modules() if getattr(layer, "track_running_stats", False)]
+    for layer in layers:
+        vars(layer)["track_running_stats"] = False
+    try:
+        yield
+    finally:
+        for layer in layers:
+            vars(layer)["track_running_stats"] = True

@@ -1,0 +1,41 @@
+"""The networks, by name. Each ends in one logit."""
+
+from collections.abc import Callable
+
+import torch
+
+from bench.backbones import cnn, mlp, resnet
+from bench.backbones.base import Backbone, Shape
+from bench.errors import BenchError, unknown
+
+__all__ = ["BACKBONES", "Backbone", "build_backbone", "outline"]
+
+_FOR_ANY_INPUT = {"mlp3": mlp.mlp3, "mlp6": mlp.mlp6, "mlp7": mlp.mlp7}
+BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
+    "lenet5": cnn.lenet5,
+    "cnn7": cnn.cnn7,
+    "cnn7_stl": cnn.cnn7_stl,
+    "cnn13": cnn.cnn13,
+    "resnet18": resnet.preact_resnet18,
+    "resnet50": resnet.resnet50,
+    "preact_resnet50": resnet.preact_resnet50,
+    **_FOR_ANY_INPUT,
+}
+
+
+def build_backbone(name: str, shape: Shape) -> Backbone:
+    if name not in BACKBONES:
+        raise unknown("backbone", name, BACKBONES)
+    if len(shape) != 3 and name not in _FOR_ANY_INPUT:
+        raise BenchError(f"{name} takes images. For a table use {', '.join(_FOR_ANY_INPUT)}.")
+    return BACKBONES[name](shape)
+
+
+def outline(name: str, shape: Shape) -> Backbone:
+    """The network without its weights: enough to check that it fits the input."""
+    try:
+        with torch.device("meta"):
+            return build_backbone(name, shape)
+    except ValueError as error:
+        size = "×".join(map(str, shape))
+        raise BenchError(f"Images of {size} are too small for {name}. Choose another.") from error

@@ -1,0 +1,69 @@
+"""What every backbone offers a method: logits, features and points to mix at."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Shape = tuple[int, ...]
+
+
+class Backbone(nn.Module):
+    """Numbered `blocks`, then a `neck` that ends in `width` features, then a one-logit `head`."""
+
+    def __init__(self, blocks: list[nn.Module], neck: nn.Module, width: int, cost: float) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList(blocks)
+        self.neck = neck
+        self.head = nn.Linear(width, 1)
+        self.width = width
+        self.cost = cost  # rough time per row, for ordering trials; LeNet-5 on 28×28 is 1
+        self.bf16 = False
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.onward(x, 0)
+
+    def features(self, x: Tensor) -> Tensor:
+        """The last hidden layer, in fp32."""
+        return self._features_from(x, 0)
+
+    def classify(self, features: Tensor) -> Tensor:
+        """Logits of shape (n,) from features."""
+        logits: Tensor = self.head(features)
+        return logits.squeeze(1)
+
+    def until(self, x: Tensor, depth: int) -> Tensor:
+        """Activations after the first `depth` blocks. Depth 0 is the input."""
+        with self._precision(x):
+            for block in list(self.blocks)[:depth]:
+                x = block(x)
+        return x
+
+    def onward(self, hidden: Tensor, depth: int) -> Tensor:
+        """Logits from what `until` gave at the same depth."""
+        return self.classify(self._features_from(hidden, depth))
+
+    def _features_from(self, hidden: Tensor, depth: int) -> Tensor:
+        with self._precision(hidden):
+            for block in list(self.blocks)[depth:]:
+                hidden = block(hidden)
+            hidden = self.neck(hidden)
+        return hidden.float() if self.bf16 else hidden
+
+    def _precision(self, x: Tensor) -> torch.autocast:
+        return torch.autocast(x.device.type if self.bf16 else "cpu", torch.bfloat16, self.bf16)
+
+
+class RowNorm(nn.BatchNorm1d):
+    """Batch normalisation that takes a batch of one row, by using the running statistics."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if len(input) > 1:
+            return super().forward(input)
+        mean, variance = self.running_mean, self.running_var
+        assert mean is not None
+        assert variance is not None
+        # Copies, since a later pass may update the originals before this one is differentiated.
+        return functional.batch_norm(
+            input, mean.clone(), variance.clone(), self.weight, self.bias, eps=self.eps
+        )

@@ -1,0 +1,1 @@
+"""Finding, decoding, caching and splitting datasets. Nothing here imports torch."""

@@ -1,0 +1,111 @@
+"""Decoded datasets on disk: plain arrays in a canonical row order, named by their content."""
+
+import hashlib
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from bench.data.formats.raw import Array, Part, Raw
+from bench.data.formats.tables import row_hashes
+from bench.files import partial_name
+
+FORMAT = 1
+ARRAYS = ("train_x", "train_classes", "test_x", "test_classes")
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("BENCH_CACHE_DIR") or user_cache_path("pu-baselines")).absolute()
+
+
+def decoded_dir(content_hash: str) -> Path:
+    return cache_dir() / f"decoded-v{FORMAT}" / content_hash
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train_x: Array
+    train_classes: Array
+    test_x: Array
+    test_classes: Array
+    hash: str
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return self.train_x.shape[1:]
+
+    @property
+    def kind(self) -> str:
+        return "image" if self.train_x.ndim == 4 else "table"
+
+    def as_raw(self) -> Raw:
+        """Plain arrays that `store_decoded` turns back into this dataset on another machine."""
+        train, test = (
+            Part(np.asarray(x), np.asarray(classes))
+            for x, classes in ((self.train_x, self.train_classes), (self.test_x, self.test_classes))
+        )
+        return Raw((train,), (test,))
+
+
+def open_decoded(content_hash: str) -> Dataset:
+    """Memory-map a cached dataset, so that workers on one machine share its pages."""
+    folder = decoded_dir(content_hash)
+    # Copy-on-write, since torch refuses read-only arrays.
+    arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="c") for name in ARRAYS}
+    return Dataset(**arrays, hash=content_hash)
+
+
+def is_intact(content_hash: str) -> bool:
+    try:
+        return _hash_arrays(decoded_dir(content_hash)) == content_hash
+    except (OSError, ValueError, EOFError):
+        return False
+
+
+def store_decoded(raw: Raw) -> str:
+    """Cache `raw` and return its content hash, which no order of rows or files changes."""
+    building = partial_name(decoded_dir("new"))
+    building.mkdir(parents=True)
+    try:
+        _write_sorted(building, "train", raw.train)
+        _write_sorted(building, "test", raw.test)
+        content_hash = _hash_arrays(building)
+        if not is_intact(content_hash):
+            decoded_dir(content_hash).mkdir(exist_ok=True)
+            for file in building.iterdir():
+                file.replace(decoded_dir(content_hash) / file.name)
+    finally:
+        shutil.rmtree(building, ignore_errors=True)
+    return content_hash
+
+
+def _write_sorted(folder: Path, split: str, parts: tuple[Part, ...]) -> None:
+    """Rows go in the order of their hashes, which also says nothing about their classes."""
+    classes = np.concatenate([part.classes for part in parts]).astype(np.int16)
+    order = np.lexsort((classes, np.concatenate([row_hashes(part.x) for part in parts])))
+    np.save(folder / f"{split}_classes.npy", classes[order])
+    places = [(part.x, row) for part in parts for row in range(len(part.x))]
+    header = {
+        "descr": parts[0].x.dtype.str,
+        "fortran_order": False,
+        "shape": (len(order), *parts[0].x.shape[1:]),
+    }
+    # Row by row, so that STL-10 never has to fit in memory.
+    with (folder / f"{split}_x.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for position in order:
+            x, row = places[position]
+            file.write(x[row].tobytes())
+
+
+def _hash_arrays(folder: Path) -> str:
+    content = hashlib.sha256()
+    for name in ARRAYS:
+        array = np.load(folder / f"{name}.npy", mmap_mode="r")
+        content.update(json.dumps([array.dtype.str, array.shape]).encode())
+        content.update(array.data)
+    return content.hexdigest()[:16]

@@ -1,0 +1,65 @@
+"""The named tables. They have no official test set, so one fixed split serves all seeds."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from bench.data.formats.raw import Array, Part, Raw
+from bench.errors import BenchError
+from bench.spec import stream
+
+TEST_SHARE = 0.2
+# `Time` is left out: it says when a row was recorded, and some copies lack it.
+CREDITCARD_COLUMNS = [*(f"V{number}" for number in range(1, 29)), "Amount", "Class"]
+CREDITCARD_ROWS = 284_807
+CREDITCARD_GENUINE_KEPT = 10_000
+
+
+def read_digits() -> Raw:
+    from sklearn.datasets import load_digits
+
+    x, classes = load_digits(return_X_y=True)
+    return hold_out_test(x.astype(np.float32), classes)
+
+
+def find_creditcard(folder: Path) -> list[Path]:
+    return [path for path in [folder / "creditcard.csv"] if path.is_file()]
+
+
+def read_creditcard(files: list[Path]) -> Raw:
+    from bench.data.formats.delimited import read_numbers
+
+    table = read_numbers(files[0], CREDITCARD_COLUMNS)
+    x, classes = table[:, :-1], table[:, -1]
+    if set(np.unique(classes)) != {0, 1} or (x[:, -1] < 0).any():
+        raise BenchError(
+            f"{files[0]} must have both 0 and 1, and nothing else, in Class, and no negative "
+            "Amount. Copy the file again."
+        )
+    x[:, -1] = np.log1p(x[:, -1])
+    x, classes = x.astype(np.float32), classes.astype(np.int64)
+    order = np.argsort(row_hashes(x), kind="stable")
+    genuine = stream(0, "genuine rows").permutation(order[classes[order] == 0])
+    kept = np.concatenate([np.flatnonzero(classes == 1), genuine[:CREDITCARD_GENUINE_KEPT]])
+    caveat = f"it has {len(x):,} of the {CREDITCARD_ROWS:,} rows"
+    return hold_out_test(x[kept], classes[kept], "" if len(x) == CREDITCARD_ROWS else caveat)
+
+
+def row_hashes(x: Array) -> Array:
+    hashes = [hashlib.sha256(row.tobytes()).digest()[:16] for row in x]
+    return np.array(hashes, dtype="S16")
+
+
+def hold_out_test(x: Array, classes: Array, caveat: str = "") -> Raw:
+    """A split that is stratified, keeps identical rows together and ignores the rows' order."""
+    _, group, sizes = np.unique(row_hashes(x), return_inverse=True, return_counts=True)
+    group_class = np.full(len(sizes), classes.max())
+    np.minimum.at(group_class, group, classes)
+    in_test = np.zeros(len(sizes), bool)
+    for label in np.unique(group_class):
+        members = stream(int(label), "test split").permutation(np.flatnonzero(group_class == label))
+        wanted = round(TEST_SHARE * sizes[members].sum())
+        in_test[members[np.cumsum(sizes[members]) <= wanted]] = True
+    test = in_test[group]
+    return Raw((Part(x[~test], classes[~test]),), (Part(x[test], classes[test]),), caveat)

@@ -1,0 +1,18 @@
+"""How stored values become a network's input: (x - centre) / spread."""
+
+import numpy as np
+
+from bench.data.decoded import Dataset
+from bench.data.formats.raw import Array
+
+
+def scaling(data: Dataset) -> tuple[Array, Array]:
+    """Pixels go to [-1, 1]. Columns are standardised by the training rows alone."""
+    if data.kind == "image":
+        return np.asarray(127.5, np.float32), np.asarray(127.5, np.float32)
+    return standardising(data.train_x)
+
+
+def standardising(table: Array) -> tuple[Array, Array]:
+    centre, spread = table.mean(0, dtype=np.float64), table.std(0, dtype=np.float64)
+    return centre.astype(np.float32), np.where(spread > 0, spread, 1).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Running one trial on one device."""

@@ -1,0 +1,45 @@
+"""The keeper of test rows and hidden labels. A method never sees this object."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.api import Method, Rows, predict
+from bench.data.formats.raw import Array
+from bench.engine.metrics import labeled_metrics, proxy_metrics
+
+
+class Diverged(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    test: Rows
+    test_labels: Array
+    validation: Rows
+    validation_labels: Array
+    watched: Rows  # a fixed sample of U
+    prior: float
+
+    def __call__(self, method: Method) -> dict[str, float]:
+        test, validation, watched = (
+            _logits(method, rows) for rows in (self.test, self.validation, self.watched)
+        )
+        on_validation = labeled_metrics(validation, self.validation_labels)
+        return {
+            **labeled_metrics(test, self.test_labels),
+            "val_accuracy": on_validation["accuracy"],
+            "val_auc": on_validation["auc"],
+            **proxy_metrics(validation[self.validation_labels == 1], validation, self.prior),
+            "train_positive_rate": (watched > 0).mean(),
+        }
+
+
+def _logits(method: Method, rows: Rows) -> Array:
+    logits = predict(method, rows, method.score).float().cpu().numpy()
+    if logits.shape != (len(rows),):
+        raise ValueError(f"`score` gave shape {logits.shape} for {len(rows)} rows, not one each.")
+    if not np.isfinite(logits).all():
+        raise Diverged("its scores are not finite")
+    return logits

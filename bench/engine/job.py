@@ -1,0 +1,27 @@
+"""What passes between the driver and a worker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bench.registry import Plugin
+from bench.store import Trial
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs besides the decoded dataset."""
+
+    trial: Trial
+    plugins: tuple[Plugin, ...] = ()
+    cost: float = 1.0
+    alone: bool = False  # give it a device to itself
+    # Pruning: by epoch, the validation accuracy that the trial must have reached.
+    bar: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return self.trial.spec.id
+
+
+class OutOfMemory(Exception):
+    """Not yet a failure: the trial may fit on a device that it has to itself."""

@@ -1,0 +1,78 @@
+"""Putting a split on a device, and dividing it between the method and the evaluator."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.api import Rows, Support, TrainingData
+from bench.data.decoded import Dataset
+from bench.data.formats.raw import Array
+from bench.data.scaling import scaling
+from bench.data.split import Split
+from bench.engine.evaluator import Evaluator
+from bench.spec import Need, stream
+
+WATCHED_ROWS = 1000
+
+
+class Stage:
+    def __init__(self, data: Dataset, split: Split, prior: float, seed: int, device: str) -> None:
+        self.data, self.split, self.prior, self.seed, self.device = data, split, prior, seed, device
+        self._scaling = [self._tensor(value) for value in scaling(data)]
+
+    def training_data(self, needs: Collection[Need], max_unlabeled: int) -> TrainingData:
+        """P, U and the declared extras. Nothing else is ever handed to a method."""
+        split = self.split
+        unlabeled = self._sample(split.unlabeled, max_unlabeled, "unlabeled subset")
+        index = np.concatenate([split.positive, unlabeled])
+        support = None
+        if "support" in needs:
+            support = Support(self._rows(split.validation), self._labels(split.validation))
+        return TrainingData(
+            self._rows(index),
+            len(split.positive),
+            prior=self.prior if "prior" in needs else None,
+            support=support,
+            labels=self._labels(index) if "labels" in needs else None,
+            classes=self._classes(index) if "classes" in needs else None,
+        )
+
+    def evaluator(self, test_rows: int | None) -> Evaluator:
+        split = self.split
+        tested = _with_both_classes(split.test_labels, test_rows)
+        watched = self._sample(split.unlabeled, (test_rows or 0) // 4 or WATCHED_ROWS, "watched")
+        return Evaluator(
+            Rows(self._tensor(self.data.test_x), self._tensor(tested), *self._scaling),
+            split.test_labels[tested],
+            self._rows(split.validation),
+            split.labels[split.validation],
+            self._rows(watched),
+            self.prior,
+        )
+
+    @cached_property
+    def _train_x(self) -> Tensor:
+        return self._tensor(self.data.train_x)
+
+    def _rows(self, index: Array) -> Rows:
+        return Rows(self._train_x, self._tensor(index), *self._scaling)
+
+    def _labels(self, index: Array) -> Tensor:
+        return self._tensor(self.split.labels[index].astype(np.float32))
+
+    def _classes(self, index: Array) -> Tensor:
+        return self._tensor(self.data.train_classes[index].astype(np.int64))
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def _sample(self, rows: Array, count: int, purpose: str) -> Array:
+        return np.sort(stream(self.seed, purpose).permutation(rows)[: count or None])
+
+
+def _with_both_classes(labels: Array, count: int | None) -> Array:
+    """The first `count` rows, which are in hash order, and a row of any class that they lack."""
+    return np.union1d(np.arange(len(labels))[:count], np.unique(labels, return_index=True)[1])

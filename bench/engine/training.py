@@ -1,0 +1,82 @@
+"""A method in training: epochs, each seeded afresh and followed by an evaluation."""
+
+import math
+from typing import Any
+
+import torch
+
+from bench.api import Backbone, Loop, Method, Settings, Setup
+from bench.backbones import build_backbone
+from bench.engine.evaluator import Diverged
+from bench.engine.staging import Stage
+from bench.spec import stream
+from bench.store.record import Curves
+
+DIGITS = 6
+
+
+class Training:
+    def __init__(
+        self,
+        kind: type[Method],
+        settings: Settings,
+        stage: Stage,
+        backbone: str,
+        *,
+        bf16: bool = False,
+        test_rows: int | None = None,
+    ) -> None:
+        def new_network() -> Backbone:
+            network = build_backbone(backbone, stage.data.row_shape)
+            network.bf16 = bf16
+            return network
+
+        self.seed = stage.seed
+        self.evaluate = stage.evaluator(test_rows)
+        self.history: list[dict[str, float]] = []
+        data = stage.training_data(kind.needs_for(settings), settings.max_unlabeled)
+        self._seed_torch("initial weights", 0)
+        self.method = kind(Setup(settings, data, new_network)).to(stage.device)
+
+    @property
+    def finished(self) -> bool:
+        return len(self.history) >= self.method.settings.epochs
+
+    def run_epoch(self) -> None:
+        method, epoch = self.method, len(self.history)
+        self._seed_torch("torch", epoch)
+        method.rng, method.current_epoch = stream(self.seed, "method", epoch), epoch
+        loop = Loop(method.data, method.settings, stream(self.seed, "batches", epoch), method.step)
+        method.train()
+        method.epoch(epoch, loop)
+        logged = loop.means()
+        for name, value in logged.items():
+            if not math.isfinite(value):
+                raise Diverged(f"its {name} is {value}")
+        values = self.evaluate(method) | {f"train/{name}": mean for name, mean in logged.items()}
+        self.history.append({name: round(float(value), DIGITS) for name, value in values.items()})
+
+    def curves(self) -> Curves:
+        names = dict.fromkeys(name for epoch in self.history for name in epoch)
+        return {name: [epoch.get(name) for epoch in self.history] for name in names}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "history": self.history,
+            "method": self.method.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers()],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.method.load_state_dict(state["method"])
+        for optimizer, saved in zip(self._optimizers(), state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        self.history = state["history"]
+
+    def _optimizers(self) -> list[torch.optim.Optimizer]:
+        held = [value for module in self.method.modules() for value in vars(module).values()]
+        held += [item for value in held if isinstance(value, list | tuple) for item in value]
+        return list(dict.fromkeys(item for item in held if isinstance(item, torch.optim.Optimizer)))
+
+    def _seed_torch(self, purpose: str, epoch: int) -> None:
+        torch.manual_seed(int(stream(self.seed, purpose, epoch).integers(2**63)))

@@ -1,0 +1,120 @@
+"""From a job to its record."""
+
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from bench.data.decoded import open_decoded
+from bench.data.split import make_split
+from bench.data.tasks import get_task
+from bench.engine import machine
+from bench.engine.checkpoint import Checkpoint
+from bench.engine.evaluator import Diverged
+from bench.engine.job import Job, OutOfMemory
+from bench.engine.staging import Stage
+from bench.engine.training import Training
+from bench.errors import BenchError
+from bench.presets import settings_class
+from bench.prior import ESTIMATORS
+from bench.prior.of_split import estimate_for
+from bench.registry import Registry
+from bench.spec import CORE_REVISION
+from bench.store import Record
+
+
+def run_trial(
+    job: Job, device: str, checkpoint: Path, on_epoch: Callable[[int], None] = lambda done: None
+) -> Record:
+    machine.prepare(device)
+    attempt = _Attempt(job, device, checkpoint)
+    try:
+        return attempt.record(attempt.train(on_epoch))
+    except Diverged as error:
+        advice = f"Try a lower --set {job.trial.spec.method}.lr=..."
+        return attempt.record("failed", f"Diverged: {error}. {advice}")
+    except BenchError as error:
+        return attempt.record("failed", str(error))
+    except Exception as error:
+        if _is_out_of_memory(error):
+            raise OutOfMemory(str(error).partition("\n")[0]) from None
+        return attempt.record(
+            "failed", f"{type(error).__name__}: {error}\n{traceback.format_exc()}"
+        )
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    phrases = ("out of memory", "can't allocate memory")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    )
+
+
+class _Attempt:
+    """Gathers what a record needs as it goes, so that a failure at any point still has one."""
+
+    def __init__(self, job: Job, device: str, checkpoint: Path) -> None:
+        self.job, self.spec, self.device = job, job.trial.spec, device
+        self.bf16 = self.spec.precision == "bf16"
+        self.meter = machine.Meter()
+        self.warnings: list[str] = []
+        owner = job.id + job.trial.about.plugin_hash
+        self.checkpoint = Checkpoint(checkpoint, owner, self.warnings.append)
+        self.stage: Stage | None = None
+        self.training: Training | None = None
+        self.resumed_from = 0
+
+    def train(self, on_epoch: Callable[[int], None]) -> str:
+        training = self.training = self._assemble()
+        if state := self.checkpoint.load():
+            training.load_state_dict(state)
+            self.meter.earlier, self.resumed_from = state["cost"], len(training.history)
+        while not training.finished:
+            if self._is_below_bar(training):
+                return "pruned"
+            training.run_epoch()
+            self.checkpoint.save_if_due(lambda: training.state_dict() | {"cost": self.meter.read()})
+            on_epoch(len(training.history))
+        return "ok"
+
+    def record(self, status: str, error: str = "") -> Record:
+        stage, training = self.stage, self.training
+        return Record.model_validate(
+            {
+                **dict(self.job.trial),
+                "status": status,
+                "error": error,
+                "warnings": list(dict.fromkeys(self.warnings)),
+                "prior": stage.prior if stage else None,
+                "true_prior": stage.split.true_prior if stage else None,
+                "warmup_epochs": training.method.warmup_epochs if training else 0,
+                "curves": training.curves() if training else {},
+                "run": machine.describe_run(self.meter, self.device, self.bf16, self.resumed_from),
+            }
+        )
+
+    def _assemble(self) -> Training:
+        spec = self.spec
+        kind = Registry(self.job.plugins)[spec.method]
+        if (kind.revision, CORE_REVISION) != (spec.method_revision, spec.core_revision):
+            raise BenchError("The worker has another version of the code. Install the same one.")
+        data = open_decoded(spec.data_hash)
+        split = make_split(data, get_task(spec.dataset), spec.labeled, spec.validation, spec.seed)
+        if spec.prior in ESTIMATORS:
+            estimate = estimate_for(data, split, spec.prior, spec.seed)
+            self.warnings.extend(filter(None, [estimate.warning]))
+            prior: float | None = estimate.prior
+        else:
+            prior = split.true_prior if spec.prior == "true" else float(spec.prior)
+        assert prior is not None
+        self.stage = Stage(data, split, prior, spec.seed, self.device)
+        settings = settings_class(kind).model_validate(spec.settings)
+        return Training(
+            kind, settings, self.stage, spec.backbone, bf16=self.bf16, test_rows=spec.test_rows
+        )
+
+    def _is_below_bar(self, training: Training) -> bool:
+        scores = [epoch["val_accuracy"] for epoch in training.history]
+        eligible = scores[training.method.warmup_epochs :]
+        return bool(eligible) and max(eligible) < self.job.bar.get(len(scores) - 1, 0.0)

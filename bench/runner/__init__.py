@@ -1,0 +1,1 @@
+"""Turning a grid into trials, and running those on local devices or a Ray cluster."""

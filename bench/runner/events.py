@@ -1,0 +1,41 @@
+"""What an executor is, and what it reports."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from bench.engine.job import Job
+from bench.store import Record
+
+
+@dataclass(frozen=True)
+class Advanced:
+    trial_id: str
+    epochs: int
+
+
+@dataclass(frozen=True)
+class Finished:
+    trial_id: str
+    record: Record
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The attempt ended without a record, through no fault that the trial could report."""
+
+    trial_id: str
+    reason: str
+    out_of_memory: bool = False
+
+
+Event = Advanced | Finished | Lost
+
+
+class Executor(Protocol):
+    def has_room(self, job: Job) -> bool: ...
+
+    def start(self, job: Job) -> None: ...
+
+    def poll(self, timeout: float) -> list[Event]: ...
+
+    def close(self) -> None: ...

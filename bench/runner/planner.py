@@ -1,0 +1,143 @@
+"""Expanding a grid into jobs. All bad input is refused here, before any training."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bench import presets
+from bench.api import Method
+from bench.api.method import rows_processed
+from bench.api.settings import identity
+from bench.data.tasks import get_task
+from bench.engine.job import Job
+from bench.errors import BenchError, unknown
+from bench.registry import Registry, title_of
+from bench.runner.columns import Column, Columns
+from bench.runner.grid import Grid
+from bench.spec import CORE_REVISION, Role, TrialSpec, Value
+from bench.store import About, Trial
+
+SMOKE_TEST_ROWS = 400
+EVALUATION_COST = 0.3  # of a training pass over the same rows
+
+
+class Planner:
+    def __init__(self, registry: Registry, data_dir: Path | None) -> None:
+        self.registry = registry
+        self._columns = Columns(data_dir)
+
+    def jobs(self, grid: Grid, role: Role | None = None) -> list[Job]:
+        """The grid's jobs, each once. Without a `role`, each gets the one that its settings earn."""
+        methods = self.registry.expand(grid.methods)
+        datasets = [get_task(name).name for name in grid.datasets]
+        jobs: dict[str, Job] = {}
+        for point in _sweep_points(grid, methods):
+            overrides = _overrides(point, methods)
+            for dataset in datasets:
+                for backbone in point.backbones or (None,):
+                    column = self._columns.build(point, dataset, backbone)
+                    for method in methods:
+                        given = (
+                            point.tuned.get(method.name, {}).get(dataset, {}) | overrides[method]
+                        )
+                        for job in self._seeds(point, column, method, given, role):
+                            jobs.setdefault(job.id, job)
+        return list(jobs.values())
+
+    def _seeds(
+        self,
+        grid: Grid,
+        column: Column,
+        method: type[Method],
+        given: dict[str, Value],
+        role: Role | None,
+    ) -> Iterator[Job]:
+        data, task = column.data, column.task
+        targets = (data.kind, column.backbone, task.name)
+        preset = presets.resolve(method, grid.budget, targets)
+        settings = presets.resolve(method, grid.budget, targets, given)
+        try:
+            method.check(settings, column.network, column.validation)
+            if method.warmup_for(settings) >= settings.epochs:
+                raise ValueError(
+                    f"its {method.warmup_for(settings)} warm-up epochs leave none of its "
+                    f"{settings.epochs} epochs to select"
+                )
+        except ValueError as error:
+            raise BenchError(f"{method.name} cannot run on {task.name}: {error}.") from error
+
+        overrides = {name: value for name, value in settings if value != getattr(preset, name)}
+        if role is None:
+            swept = grid.sweep and grid.sweep.param in overrides | column.options
+            role = "sweep" if swept else "custom" if overrides else "preset"
+        plugin = self.registry.plugin_of.get(method.name)
+        about = About(
+            role=role,
+            budget=grid.budget,
+            title=title_of(method),
+            order=method.order,
+            dataset_title=task.title,
+            needs=method.needs_for(settings),
+            overrides=overrides,
+            options=column.options,
+            data_caveat=column.caveat,
+            plugin_hash=plugin.hash if plugin else "",
+        )
+        test_rows = SMOKE_TEST_ROWS if (grid.budget, data.kind) == ("smoke", "image") else None
+        evaluated = settings.epochs * (test_rows or len(data.test_x))
+        rows = rows_processed(method, settings, len(data.train_x)) + EVALUATION_COST * evaluated
+        for seed in grid.seeds:
+            spec = TrialSpec(
+                method=method.name,
+                method_revision=method.revision,
+                core_revision=CORE_REVISION,
+                settings=identity(settings),
+                dataset=task.name,
+                data_hash=data.hash,
+                labeled=column.labeled,
+                validation=column.validation,
+                protocol=grid.protocol,
+                backbone=column.backbone,
+                prior=column.prior,
+                precision=grid.precision,
+                seed=seed,
+                test_rows=test_rows,
+            )
+            plugins = (plugin,) if plugin else ()
+            yield Job(Trial(spec=spec, about=about), plugins, rows * column.network.cost)
+
+
+def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
+    """Deal the jobs out by cost, the same way on every machine."""
+    return sorted(jobs, key=lambda job: (-job.cost, job.id))[index::count]
+
+
+def _sweep_points(grid: Grid, methods: Sequence[type[Method]]) -> Iterator[Grid]:
+    if grid.sweep is None:
+        yield grid
+        return
+    param = grid.sweep.param
+    for value in grid.sweep.values:
+        if param == "labeled":
+            if not str(value).isdecimal():
+                raise BenchError(f"The number of labeled positives cannot be '{value}'.")
+            yield grid.model_copy(update={"labeled": int(value)})
+        else:
+            swept = {f"{method.name}.{param}": value for method in methods}
+            yield grid.model_copy(update={"set": grid.set | swept})
+
+
+def _overrides(grid: Grid, methods: Sequence[type[Method]]) -> dict[type[Method], dict[str, Value]]:
+    by_name = {method.name: method for method in methods}
+    fields = {method: presets.settings_class(method).model_fields for method in methods}
+    overrides: dict[type[Method], dict[str, Value]] = {method: {} for method in methods}
+    # Plain names first, so that a method's own setting wins.
+    for key, value in sorted(grid.set.items(), key=lambda item: "." in item[0]):
+        owner, _, name = key.rpartition(".")
+        if owner and owner not in by_name:
+            raise BenchError(f"'{key}' is for a method outside this run: {', '.join(by_name)}.")
+        owners = [by_name[owner]] if owner else [m for m in methods if name in fields[m]]
+        if not owners:
+            raise unknown("setting", name, sorted({n for known in fields.values() for n in known}))
+        for method in owners:
+            overrides[method][name] = value
+    return overrides

@@ -1,0 +1,61 @@
+"""What a trial is: its identity, and the random streams that derive from its seed."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+# Move this when a change outside `methods/` alters results. tests/test_golden.py notices.
+CORE_REVISION = 1
+
+Value = bool | int | float | str
+Budget = Literal["smoke", "short", "paper"]
+Precision = Literal["auto", "fp32", "bf16"]
+Role = Literal["preset", "custom", "sweep", "tune"]
+Need = Literal["prior", "support", "labels", "classes"]
+
+
+def digest(content: object) -> str:
+    """A short hash of JSON-like content that ignores the order of keys."""
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def stream(seed: int, purpose: str, epoch: int = 0) -> np.random.Generator:
+    """An independent generator, so that no draw shifts another purpose's or epoch's draws."""
+    return np.random.default_rng(int(digest([seed, purpose, epoch]), 16))
+
+
+class TrialSpec(BaseModel):
+    """Everything that decides a trial's result.
+
+    A field at its default stays out of the id, so a new option must come with a default that
+    reproduces the behaviour before it.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: str
+    method_revision: int
+    core_revision: int
+    settings: dict[str, Value]
+    dataset: str
+    data_hash: str
+    labeled: int
+    validation: int
+    protocol: str
+    backbone: str
+    prior: str  # "true", an estimator's name, or a number
+    precision: Precision
+    seed: int
+    test_rows: int | None = None  # `smoke` scores image tasks on this many test rows
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.model_dump(exclude_defaults=True))
+
+    def __str__(self) -> str:
+        return f"{self.method} on {self.dataset}, seed {self.seed}"

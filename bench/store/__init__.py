@@ -1,0 +1,7 @@
+"""Trial records and plans on disk. docs/formats.md describes the files."""
+
+from bench.store.folder import Store
+from bench.store.plan import Plan, View
+from bench.store.record import About, Record, Run, Trial
+
+__all__ = ["About", "Plan", "Record", "Run", "Store", "Trial", "View"]

@@ -1,0 +1,137 @@
+"""A store is a folder of independent files, so two stores merge by copying one into the other."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import ValidationError
+
+from bench.errors import BenchError, StorageError
+from bench.files import PARTIAL_SUFFIX, write_text
+from bench.spec import digest
+from bench.store.plan import Plan
+from bench.store.record import Record
+
+log = logging.getLogger(__name__)
+Stored = TypeVar("Stored", Record, Plan)
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not root.is_dir():
+            raise BenchError(f"{root} is a file. --results takes a folder.")
+        self.root = root
+        self.damaged: set[Path] = set()
+
+    @property
+    def tuning(self) -> "Store":
+        """Tuning trials are kept apart, so that they cannot reach a result table."""
+        return Store(self.root / "tuning")
+
+    def record_path(self, trial_id: str) -> Path:
+        return self.root / "trials" / f"{trial_id}.json"
+
+    def checkpoint_path(self, trial_id: str) -> Path:
+        return self.root.absolute() / "checkpoints" / f"{trial_id}.pt"
+
+    def read(self, trial_id: str) -> Record | None:
+        return self._read(self.record_path(trial_id), Record)
+
+    def records(self) -> Iterator[Record]:
+        return self._read_all("trials", Record)
+
+    def plans(self) -> Iterator[Plan]:
+        return self._read_all("plans", Plan)
+
+    def write(self, record: Record) -> None:
+        """Store a record. Only then is its checkpoint dropped."""
+        path, checkpoint = self.record_path(record.spec.id), self.checkpoint_path(record.spec.id)
+        with self.writing(path):
+            if path in self.damaged:
+                path.replace(path.with_suffix(".damaged"))
+                self.damaged.remove(path)
+            write_text(path, _encode(record))
+        for leftover in checkpoint.parent.glob(f"{checkpoint.name}*{PARTIAL_SUFFIX}"):
+            leftover.unlink(missing_ok=True)
+        checkpoint.unlink(missing_ok=True)
+
+    def write_plan(self, key: str, plan: Plan) -> None:
+        path = self.root / "plans" / f"{key}.json"
+        with self.writing(path):
+            write_text(path, _encode(plan))
+
+    def claim(self, name: str) -> BaseFileLock | None:
+        """Take a lock that dies with this process, or None if another command holds it."""
+        with self.writing(self.root / "locks"), suppress(Timeout):
+            lock = FileLock(self._lock_path(name))
+            lock.acquire(blocking=False)
+            return lock
+        return None
+
+    def is_claimed(self, name: str) -> bool:
+        if not self._lock_path(name).exists():
+            return False
+        with suppress(StorageError):  # a read-only store
+            lock = self.claim(name)
+            if lock is None:
+                return True
+            lock.release()
+        return False
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(
+                f"Could not write {path}: {error.strerror}. Finished trials are kept. Free some "
+                "space or fix the permissions, then run the same command again."
+            ) from error
+
+    def _lock_path(self, name: str) -> Path:
+        return self.root / "locks" / f"{name}.lock"
+
+    def _read_all(self, folder: str, kind: type[Stored]) -> Iterator[Stored]:
+        for path in sorted((self.root / folder).glob("[!.]*.json")):
+            if stored := self._read(path, kind):
+                yield stored
+
+    def _read(self, path: Path, kind: type[Stored]) -> Stored | None:
+        try:
+            stored = _decode(path, kind)
+            if isinstance(stored, Record) and stored.spec.id != path.stem:
+                raise ValueError(f"it holds trial {stored.spec.id}")
+            return stored
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            if path not in self.damaged:
+                self.damaged.add(path)
+                reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                log.warning(
+                    "%s is damaged (%s) and is left out. Its command, run again, replaces it.",
+                    *(path, reason),
+                )
+            return None
+
+
+def _encode(stored: Record | Plan) -> str:
+    content = stored.model_dump(mode="json")
+    head = {"format": stored.format, "checksum": digest(content)}
+    return json.dumps(head | content, separators=(",", ":")) + "\n"
+
+
+def _decode(path: Path, kind: type[Stored]) -> Stored:
+    content = json.loads(path.read_bytes())
+    if not isinstance(content, dict):
+        raise ValueError("it is not a JSON object")
+    version = content.get("format")
+    if isinstance(version, int) and version > kind.model_fields["format"].default:
+        raise BenchError(f"{path} has format {version}, from a newer pu-baselines. Upgrade.")
+    if content.pop("checksum", None) != digest(content):
+        raise ValueError("its checksum does not match")
+    return kind.model_validate(content)

@@ -1,0 +1,28 @@
+"""What a command asked for, kept so that missing trials can be shown as missing."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bench.store.record import Rule, Trial
+
+
+class View(BaseModel):
+    """How an experiment or a sweep wants its trials shown."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["table", "sensitivity", "curves"] = "table"
+    title: str = ""
+    metrics: tuple[str, ...] = Field(("accuracy",), min_length=1)
+    select: tuple[Rule, ...] = ()  # none: the report's own rule
+    published: str = ""  # a table of the package's published figures
+    note: str = ""
+
+
+class Plan(BaseModel):
+    format: Literal[1] = 1
+    name: str = ""  # of the experiment or sweep, if it is one
+    view: View | None = None
+    param: str = ""  # what a sweep varies
+    trials: list[Trial]

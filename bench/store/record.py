@@ -1,0 +1,84 @@
+"""The record of a trial, and the selection rules over its curves."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, model_validator
+
+from bench.spec import Budget, Need, Role, TrialSpec, Value
+
+Rule = Literal["val", "last", "proxy", "oracle"]
+Curves = dict[str, list[float | None]]
+CRITERION = {"val": "val_accuracy", "proxy": "proxy_accuracy", "oracle": "accuracy"}
+
+
+class About(BaseModel):
+    """How a trial was asked for and how to show it. None of this is part of its id."""
+
+    role: Role
+    budget: Budget
+    title: str
+    order: int
+    dataset_title: str
+    needs: tuple[Need, ...]
+    overrides: dict[str, Value] = {}  # settings that differ from the preset
+    options: dict[str, Value] = {}  # labeled, validation, prior, precision: where not the default
+    data_caveat: str = ""
+    plugin_hash: str = ""
+
+
+class Trial(BaseModel):
+    spec: TrialSpec
+    about: About
+
+
+class Run(BaseModel):
+    """Where and at what cost a trial ran. Times add up over resumes."""
+
+    finished: float
+    cpu_seconds: float = 0.0
+    wall_seconds: float = 0.0
+    peak_memory_mb: float = 0.0
+    resumed_from: int = 0
+    device: str = ""
+    hardware: str = ""
+    precision: str = ""
+    threads: int = 0
+    commit: str = ""
+    versions: dict[str, str] = {}
+
+
+class Record(Trial):
+    format: Literal[1] = 1
+    status: Literal["ok", "failed", "pruned"]
+    error: str = ""
+    warnings: list[str] = []
+    prior: float | None = None  # the one used, whatever its source
+    true_prior: float | None = None
+    warmup_epochs: int = 0
+    curves: Curves = {}  # one value per epoch
+    run: Run
+
+    @model_validator(mode="after")
+    def _has_an_epoch_to_select(self) -> Self:
+        if self.status == "ok":
+            for name in (*CRITERION.values(), "positive_rate"):
+                curve = self.curves.get(name, [])
+                if len(curve) <= self.warmup_epochs or None in curve:
+                    raise ValueError(f"its {name} curve is incomplete")
+        return self
+
+    def selected_epoch(self, rule: Rule) -> int:
+        """The first best epoch after the warm-up, counted from 0."""
+        if rule == "last":
+            return len(self.curves["accuracy"]) - 1
+        curve = self.curves[CRITERION[rule]]
+        return max(range(self.warmup_epochs, len(curve)), key=lambda epoch: curve[epoch] or 0.0)
+
+    def selected(self, rule: Rule) -> dict[str, float]:
+        epoch = self.selected_epoch(rule)
+        at_epoch = ((name, curve[epoch]) for name, curve in self.curves.items())
+        return {name: value for name, value in at_epoch if value is not None}
+
+    def collapsed(self, rule: Rule) -> bool:
+        """Whether the selected model gives every test row the same class."""
+        return self.curves["positive_rate"][self.selected_epoch(rule)] in (0, 1)

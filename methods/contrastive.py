@@ -1,0 +1,117 @@
+"""LaGAM's group-aware contrastive loss, as a part that any method can carry."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.api import Backbone, Rows, Settings, predict, setting
+
+# A cut on the logit, as released. It is a probability of 0.62, not 0.5.
+SIDE_LOGIT = 0.5
+EMBEDDING_WIDTH = 128
+KMEANS_ROUNDS = 20
+KMEANS_RESTARTS = 5
+KMEANS_POINTS_PER_CLUSTER = 1000
+
+
+class ContrastiveSettings(Settings):
+    contrastive_weight: float = setting(1.0, "Weight of the contrastive loss.", ge=0)
+    positive_set: Literal["id", "uc", "uc_dc", "uc_dc_ns"] = setting(
+        "uc_dc_ns", "A row's positives: itself, its cluster, cut by side, plus its neighbours."
+    )
+    temperature: float = setting(0.07, "Temperature of the contrastive loss.", gt=0)
+    clusters: int = setting(100, "Clusters found by k-means.", ge=1, search=(5, 20, 100))
+    neighbours: int = setting(10, "Nearest embeddings that count, the row's own among them.", ge=1)
+    groups_from: int = setting(20, "First epoch of the group loss.", ge=0)
+    neighbours_from: int = setting(51, "First epoch of neighbour smoothing.", ge=0)
+
+
+def contrastive_loss(
+    weak: Tensor,
+    strong: Tensor,
+    temperature: float,
+    same_group: Tensor | None = None,
+    neighbours: int = 0,
+) -> Tensor:
+    """Instance discrimination, plus the group loss when `same_group` (n × n) is given."""
+    count = len(weak)
+    similarity = weak @ torch.cat([weak, strong]).T / temperature
+    itself = torch.eye(count, 2 * count, dtype=torch.bool, device=weak.device)
+    losses = similarity.masked_fill(itself, -torch.inf).logsumexp(1, keepdim=True) - similarity
+    loss = losses[:, count:].diagonal().mean()
+    if same_group is None:
+        return loss
+    positive = same_group.repeat(1, 2)
+    if neighbours:
+        positive = positive.scatter(1, similarity.topk(min(neighbours, 2 * count)).indices, True)
+    positive = positive & ~itself
+    return loss + ((losses * positive).sum(1) / positive.sum(1)).mean()
+
+
+def same_group(clusters: Tensor, logits: Tensor | None = None) -> Tensor:
+    """Which pairs share a cluster and, when logits are given, a side of the cut."""
+    groups = clusters if logits is None else 2 * clusters + (logits > SIDE_LOGIT)
+    return groups[:, None] == groups
+
+
+def kmeans(points: Tensor, count: int) -> Tensor:
+    """Each point's cluster. Written in torch so that the embeddings stay on their device."""
+    count = min(count, len(points))
+    sample = points[torch.randperm(len(points), device=points.device)]
+    sample = sample[: KMEANS_POINTS_PER_CLUSTER * count]
+
+    def nearest(rows: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+        distance, index = torch.addmm(centres.square().sum(1), rows, centres.T, alpha=-2).min(1)
+        return distance, index
+
+    fits = []
+    for _ in range(KMEANS_RESTARTS):
+        centres = sample[torch.randperm(len(sample), device=points.device)[:count]]
+        for _ in range(KMEANS_ROUNDS):
+            members = nearest(sample, centres)[1]
+            sizes = torch.bincount(members, minlength=count)[:, None]
+            sums = torch.zeros_like(centres).index_add_(0, members, sample)
+            centres = torch.where(sizes > 0, sums / sizes.clamp(min=1), centres)
+        fits.append((float(nearest(sample, centres)[0].sum()), centres))
+    return nearest(points, min(fits, key=lambda fit: fit[0])[1])[1]
+
+
+class Contrast(nn.Module):
+    """The projection head and the clusters of the current epoch."""
+
+    clusters: Tensor
+
+    def __init__(self, width: int, rows: int, settings: ContrastiveSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.projector = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING_WIDTH)
+        )
+        self.register_buffer("clusters", torch.zeros(rows, dtype=torch.long))
+
+    def embed(self, features: Tensor) -> Tensor:
+        return functional.normalize(self.projector(features))
+
+    def uses_groups(self, epoch: int) -> bool:
+        return self.settings.positive_set != "id" and epoch >= self.settings.groups_from
+
+    def regroup(self, epoch: int, net: Backbone, rows: Rows) -> None:
+        if self.uses_groups(epoch):
+            embeddings = predict(net, rows, lambda x: self.embed(net.features(x)))
+            self.clusters = kmeans(embeddings, self.settings.clusters)
+
+    def loss(
+        self, epoch: int, weak: Tensor, strong: Tensor, logits: Tensor, index: Tensor
+    ) -> Tensor:
+        """The weighted loss from the two views' features and the weak view's logits."""
+        settings, groups, neighbours = self.settings, None, 0
+        if self.uses_groups(epoch):
+            cut = None if settings.positive_set == "uc" else logits.detach()
+            groups = same_group(self.clusters[index], cut)
+            if settings.positive_set == "uc_dc_ns" and epoch >= settings.neighbours_from:
+                neighbours = settings.neighbours
+        return settings.contrastive_weight * contrastive_loss(
+            self.embed(weak), self.embed(strong), settings.temperature, groups, neighbours
+        )

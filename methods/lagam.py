@@ -1,0 +1,169 @@
+"""LaGAM (Long et al., CVPR 2024): contrastive learning, and labels voted on by a support set."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from bench.api import (
+    Batch,
+    Loop,
+    Need,
+    Report,
+    Settings,
+    Setup,
+    frozen_statistics,
+    learning_rate,
+    masked_mean,
+    mix,
+    set_learning_rate,
+    setting,
+    strong_view,
+    weak_view,
+)
+
+from .contrastive import Contrast, ContrastiveSettings
+from .support import SupportMethod, SupportSettings
+
+CLAMP = 1e-4
+VIRTUAL_STEP = 1e-3
+# Epochs 251, 301 and 351 of 400.
+LR_DROPS = (0.625, 0.75, 0.875)
+
+
+class LaGAMSettings(ContrastiveSettings, SupportSettings):
+    lr: float = learning_rate(1e-3, 3e-4, 3e-3)
+    warmup_epochs: int = setting(20, "Epochs before labels are voted on.", ge=0)
+    disambiguate: bool = setting(True, "Let the support set move the labels of U.")
+    keep_first: float = setting(0.95, "Share of a label kept at a vote, in epoch 0.", ge=0, le=1)
+    keep_last: float = setting(0.8, "The same at the end of training.", ge=0, le=1)
+    pin_positives: Literal["always", "first_visit"] = setting(
+        "always", "When the vote on a row of P is forced to 1; 'first_visit' is as released."
+    )
+    alpha: float = setting(4.0, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
+
+
+def balanced_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    p = logits.sigmoid().clamp(CLAMP, 1 - CLAMP)
+    return -masked_mean(p.log(), labels) - masked_mean((1 - p).log(), 1 - labels)
+
+
+def label_gains(
+    features: Tensor,
+    labels: Tensor,
+    support_features: Tensor,
+    support_labels: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+) -> Tensor:
+    """How much the support loss falls as each row's label moves towards class 0 and class 1.
+
+    This is the closed form of differentiating through one virtual step on the head's weight.
+    """
+
+    def slopes(rows: Tensor, targets: Tensor, w: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        p = (rows @ w + bias).sigmoid()
+        residuals = torch.stack([p, p - 1], 1) * ((p > CLAMP) & (p < 1 - CLAMP))[:, None]
+        columns = torch.stack([1 - targets, targets], 1)
+        totals = columns.sum(0).clamp(min=1e-12)
+        return residuals, totals, (columns * residuals / totals).T @ rows
+
+    residuals, totals, gradients = slopes(features, labels, weight)
+    stepped = weight - VIRTUAL_STEP * gradients.sum(0)
+    direction = slopes(support_features, support_labels, stepped)[2].sum(0)
+    alignment = residuals * (features @ direction)[:, None] - gradients @ direction
+    return VIRTUAL_STEP * alignment / totals
+
+
+class LaGAM(SupportMethod):
+    name, title, groups, order = "lagam", "LaGAM", ("all", "ablation"), 400
+    settings: LaGAMSettings
+    passes = 4
+    labels: Tensor
+    pinned: Tensor
+    presets = {
+        "all": {"batch_size": 64, "weight_decay": 1e-4},
+        "paper": {"epochs": 400, "optimizer": "sgd"},
+        # A label moves once an epoch, so few epochs need few rows and larger moves.
+        "short": {
+            **{"epochs": 22, "warmup_epochs": 2, "groups_from": 2, "neighbours_from": 4},
+            **{"max_unlabeled": 2000, "keep_first": 0.7, "keep_last": 0.5, "clusters": 20},
+            "lr": 3e-4,
+        },
+        "short/lenet5": {"max_unlabeled": 6000, "lr": 1e-3},
+        "short/table": {"steps": 12, "batch_size": 128, "lr": 1e-3},
+        "smoke": {"groups_from": 1, "neighbours_from": 1, "support_batch": 32},
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.contrast = Contrast(self.net.width, len(self.data.rows), self.settings)
+        self.optimizer.add_param_group({"params": self.contrast.parameters()})
+        known = torch.arange(len(self.data.rows)) < len(self.data.positive)
+        self.register_buffer("labels", known.float())
+        self.register_buffer("pinned", known)
+
+    @classmethod
+    def needs_for(cls, settings: Settings) -> tuple[Need, ...]:
+        assert isinstance(settings, LaGAMSettings)
+        return cls.needs if settings.disambiguate else ()
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        drops = sum(epoch > share * self.settings.epochs for share in LR_DROPS)
+        set_learning_rate(self.optimizer, self.settings.lr * 0.1**drops)
+        self.contrast.regroup(epoch, self.net, self.data.rows)
+        labels = self.labels.cpu().numpy()
+        loop.run(batch for batch in loop.batches() if labels[batch].any())
+        loop.log("mean_label", self.labels[len(self.data.positive) :].mean())
+
+    def step(self, batch: Batch) -> Report:
+        weak = weak_view(batch.x)
+        features = self.net.features(weak)
+        logits = self.net.classify(features)
+        if self.settings.disambiguate and self.current_epoch >= self.warmup_epochs:
+            self.vote(features, batch.index)
+        labels = self.labels[batch.index]
+
+        weight = self.rng.beta(self.settings.alpha, self.settings.alpha)
+        weight, partner = max(weight, 1 - weight), torch.randperm(len(weak), device=self.device)
+        mixed_logits = self.net(mix(weak, weak[partner], weight))
+        strong = self.net.features(strong_view(batch.x, self.rng))
+        return self.descend(
+            balanced_loss(logits, labels)
+            + balanced_loss(mixed_logits, mix(labels, labels[partner], weight))
+            + self.contrast.loss(self.current_epoch, features, strong, logits, batch.index)
+        )
+
+    @torch.no_grad()
+    def vote(self, features: Tensor, index: Tensor) -> None:
+        settings, head, labels = self.settings, self.net.head, self.labels[index]
+        x, truth = self.draw_support()
+        with frozen_statistics(self.net):
+            support = self.net.features(x)
+        gains = label_gains(features, labels, support, truth, head.weight[0], head.bias)
+        votes = ((gains[:, 1] > gains[:, 0]) | self.pinned[index]).float()
+        progress = self.current_epoch / settings.epochs
+        keep = settings.keep_first + (settings.keep_last - settings.keep_first) * progress
+        self.labels[index] = mix(labels, votes, keep)
+        if settings.pin_positives == "first_visit":
+            self.pinned.index_fill_(0, index, False)
+
+
+class OnlyContrastive(LaGAM):
+    name, title, groups, order = "lagam_only_cl", "Only CL", ("ablation",), 410
+    switches = {"disambiguate": False}
+
+
+class InstancesOnly(LaGAM):
+    name, title, groups, order = "lagam_id", "LaGAM (ID)", ("ablation",), 420
+    switches = {"positive_set": "id"}
+
+
+class WithClusters(LaGAM):
+    name, title, groups, order = "lagam_uc", "LaGAM (ID+UC)", ("ablation",), 430
+    switches = {"positive_set": "uc"}
+
+
+class WithCutOff(LaGAM):
+    name, title, groups, order = "lagam_uc_dc", "LaGAM (ID+UC+DC)", ("ablation",), 440
+    switches = {"positive_set": "uc_dc"}

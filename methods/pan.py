@@ -1,0 +1,91 @@
+"""PAN (Hu et al., AAAI 2021): a classifier trained against a discriminator of P and U."""
+
+from typing import Literal
+
+import numpy as np
+from torch import Tensor
+
+from bench.api import (
+    Batch,
+    Indices,
+    Loop,
+    Method,
+    Range,
+    Report,
+    Settings,
+    Setup,
+    learning_rate,
+    setting,
+)
+
+EPS = 0.01
+TINY = 1e-6
+
+
+class PANSettings(Settings):
+    lr: float = learning_rate(1e-4, 3e-5, 1e-3)
+    lam: float = setting(
+        1e-4, "Weight of the term that ties the two networks.", gt=0, search=Range(1e-4, 1e-2, True)
+    )
+    form: Literal["code", "paper"] = setting("code", "The released objective, or the printed one.")
+
+
+def code_value(d_positive: Tensor, d_unlabeled: Tensor, c: Tensor, lam: float) -> Tensor:
+    """Sums, not means: the classifier's gradient must outweigh its weight decay."""
+    head = d_unlabeled[: len(d_positive)]
+    floor = (1 - head.mean().detach()).clamp(min=TINY).log()
+    hinge = ((1 - head + EPS).log() - floor).clamp(min=0)
+    tie = ((1 - c + EPS).log() - (c + EPS).log()) * (2 * d_unlabeled - 1)
+    return (d_positive + EPS).log().sum() + hinge.sum() + lam * tie.sum()
+
+
+def paper_value(d_positive: Tensor, d_unlabeled: Tensor, c: Tensor, lam: float) -> Tensor:
+    d_positive, d_unlabeled, c = (p.clamp(TINY, 1 - TINY) for p in (d_positive, d_unlabeled, c))
+    tie = -c.logit() * (2 * d_unlabeled - 1)
+    return d_positive.log().mean() + (1 - d_unlabeled).log().mean() + lam * tie.mean()
+
+
+class PAN(Method):
+    name, title, groups, order = "pan", "PAN", ("all",), 50
+    settings: PANSettings
+    passes = 2
+    presets = {
+        "all": {"momentum": 0.5, "weight_decay": 1e-3},
+        "paper": {"epochs": 200, "batch_size": 500},
+        "short": {"steps": 14, "batch_size": 250, "positives": 25},
+        "short/lenet5": {"steps": 40, "lr": 3e-4},
+        "short/table": {"steps": 10},
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.discriminator = setup.new_network()
+        self.ascent = self.new_optimizer(self.discriminator.parameters(), maximize=True)
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        loop.run(loop.batches() if self.settings.positives else self.proportional_batches())
+
+    def proportional_batches(self) -> list[Indices]:
+        """P and U in proportion to their sizes, the remainder carried over, never without P."""
+        size = min(max(self.settings.batch_size, 2), len(self.data.rows))
+        steps = self.settings.steps or len(self.data.rows) // size
+        owed = np.arange(steps + 1) * size * len(self.data.positive) // len(self.data.rows)
+        positives = np.diff(owed).clip(1, size - 1)
+        streams = [
+            np.split(np.resize(self.rng.permutation(rows), counts.sum()), counts.cumsum()[:-1])
+            for rows, counts in (
+                (self.data.positive_index, positives),
+                (self.data.unlabeled_index, size - positives),
+            )
+        ]
+        return [np.concatenate(pair) for pair in zip(*streams, strict=True)]
+
+    def step(self, batch: Batch) -> Report:
+        known = batch.positives
+        d, c = self.discriminator(batch.x).sigmoid(), self.net(batch.x[known:]).sigmoid()
+        value = code_value if self.settings.form == "code" else paper_value
+        # One backward pass gives both gradients, before either network moves.
+        self.ascent.zero_grad()
+        loss = self.descend(value(d[:known], d[known:], c, self.settings.lam))
+        self.ascent.step()
+        return loss

@@ -1,0 +1,165 @@
+"""PULNS (Luo et al., AAAI 2021): a policy picks the negatives. A reconstruction; no code exists."""
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.api import (
+    Backbone,
+    Batch,
+    Indices,
+    Loop,
+    Method,
+    Report,
+    Settings,
+    Setup,
+    learning_rate,
+    masked_mean,
+    predict,
+    setting,
+)
+
+
+class PULNSSettings(Settings):
+    lr: float = learning_rate(1e-4, 3e-5, 1e-3)
+    pretrain_steps: int = setting(300, "Steps on P against all of U, in epoch 0.", ge=1)
+    alpha: float = setting(1.0, "Weight of the validation reward.", ge=0)
+    beta: float = setting(
+        0.4, "Discount of later rewards.", ge=0, le=1, search=(0.4, 0.6, 0.8, 1.0)
+    )
+    selector_lr: float = setting(1e-3, "The selector's learning rate.", gt=0)
+    selector_batch: int = setting(500, "Recorded choices per step of the selector.", ge=1)
+    block: int = setting(250, "Rows chosen between updates of the negatives' mean.", ge=1)
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The selector's choices in visiting order. A state is a row's features and its context."""
+
+    order: Tensor
+    actions: Tensor
+    contexts: Tensor  # one per block: the mean features of N so far, and of P
+
+
+def rewards(logits: Tensor, actions: Tensor) -> Tensor:
+    return ((1 - 2 * actions) * logits).clamp(-1, 1)
+
+
+def discounted(values: Tensor, discount: float) -> Tensor:
+    running, returns = 0.0, []
+    for value in reversed(values.tolist()):
+        running = value + discount * running
+        returns.append(running)
+    return values.new_tensor(returns[::-1])
+
+
+def selector_loss(logits: Tensor, actions: Tensor, returns: Tensor) -> Tensor:
+    surprise = functional.binary_cross_entropy_with_logits(logits, actions, reduction="none")
+    return (returns * surprise).sum()
+
+
+class PULNS(Method):
+    name, title, groups, order = "pulns", "PULNS", ("all",), 80
+    needs = ("support",)
+    settings: PULNSSettings
+    passes = 2.5
+    best_trial: Tensor
+    best_kept: Tensor
+    presets = {
+        "all": {"batch_size": 128, "positives": 128},
+        "paper": {"epochs": 31, "steps": 100},
+        "short": {
+            **{"epochs": 21, "steps": 15, "batch_size": 64, "positives": 64},
+            "max_unlabeled": 5000,
+        },
+        "short/lenet5": {"steps": 60, "max_unlabeled": 20000, "lr": 3e-4},
+        "short/table": {"steps": 10, "pretrain_steps": 60},
+        "smoke": {"pretrain_steps": 3},
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.kept = copy.deepcopy(self.net)
+        self.selector = nn.Sequential(
+            *(nn.Linear(3 * self.net.width, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU()),
+            *(nn.Linear(32, 1), nn.Flatten(0)),
+        )
+        self.selector_optimizer = torch.optim.Adam(
+            self.selector.parameters(), self.settings.selector_lr
+        )
+        self.register_buffer("best_trial", torch.tensor(0.0))
+        self.register_buffer("best_kept", torch.tensor(-1.0))
+
+    @classmethod
+    def warmup_for(cls, settings: Settings) -> int:
+        return 1
+
+    def score(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.kept(x)
+        return logits
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        if epoch == 0:
+            accuracy = self.fit(self.net, loop, loop.batches(steps=self.settings.pretrain_steps))
+            self.best_trial = accuracy
+        else:
+            accuracy = self.episode(loop)
+        if accuracy > self.best_kept:
+            self.best_kept = accuracy.clone()
+            self.kept.load_state_dict(self.net.state_dict())
+
+    def episode(self, loop: Loop) -> Tensor:
+        features = predict(self.net, self.data.rows, self.net.features)
+        positive, unlabeled = features.tensor_split([len(self.data.positive)])
+        walk = self.walk(unlabeled, positive.mean(0))
+        trial = self.fit(copy.deepcopy(self.net), loop, loop.batches(self.negatives(walk)))
+        self.train_selector(walk, unlabeled, trial - self.best_trial)
+        self.best_trial = torch.maximum(self.best_trial, trial)
+
+        walk = self.walk(unlabeled, positive.mean(0))
+        loop.log("selected_share", walk.actions.mean())
+        return self.fit(self.net, loop, loop.batches(self.negatives(walk)))
+
+    @torch.no_grad()
+    def walk(self, features: Tensor, positive_mean: Tensor) -> Walk:
+        order = torch.randperm(len(features), device=self.device)
+        overall = features.mean(0)
+        total, count = torch.zeros_like(overall), overall.new_zeros(())
+        actions, contexts = [], []
+        for block in features[order].split(self.settings.block):
+            context = torch.cat([torch.where(count > 0, total / count, overall), positive_mean])
+            chance = self.selector(torch.cat([block, context.expand(len(block), -1)], 1)).sigmoid()
+            chosen = (torch.rand_like(chance) < chance).float()
+            total, count = total + chosen @ block, count + chosen.sum()
+            actions.append(chosen)
+            contexts.append(context)
+        return Walk(order, torch.cat(actions), torch.stack(contexts))
+
+    def negatives(self, walk: Walk) -> Indices:
+        return self.data.unlabeled_index[walk.order[walk.actions > 0].cpu().numpy()]
+
+    def train_selector(self, walk: Walk, features: Tensor, gain: Tensor) -> None:
+        settings, features = self.settings, features[walk.order]
+        with torch.no_grad():
+            agreement = rewards(self.net.classify(features), walk.actions)
+        returns = discounted(agreement, settings.beta) + settings.alpha * gain
+        for rows in torch.arange(len(features), device=self.device).split(settings.selector_batch):
+            states = torch.cat([features[rows], walk.contexts[rows // settings.block]], 1)
+            loss = selector_loss(self.selector(states), walk.actions[rows], returns[rows])
+            self.descend(loss, self.selector_optimizer)
+
+    def fit(self, net: Backbone, loop: Loop, batches: list[Indices]) -> Tensor:
+        """Train `net` with a fresh optimiser, and return its accuracy on the support rows."""
+        loop.run(batches, partial(self.fit_step, net, self.new_optimizer(net.parameters())))
+        support = self.data.support
+        return ((predict(net, support.rows) > 0) == support.labels).float().mean()
+
+    def fit_step(self, net: Backbone, optimizer: torch.optim.Optimizer, batch: Batch) -> Report:
+        labels = batch.labeled
+        losses = functional.binary_cross_entropy_with_logits(net(batch.x), labels, reduction="none")
+        balanced = (masked_mean(losses, labels) + masked_mean(losses, 1 - labels)) / 2
+        return self.descend(balanced, optimizer)

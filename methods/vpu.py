@@ -1,0 +1,103 @@
+"""VPU (Chen et al., NeurIPS 2020): a variational bound that needs no class prior."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.api import (
+    Batch,
+    Loop,
+    Method,
+    Range,
+    Report,
+    Settings,
+    Setup,
+    learning_rate,
+    mix,
+    predict,
+    set_learning_rate,
+    setting,
+)
+
+# Epochs 19 and 39 of 50.
+RESTARTS = (0.38, 0.78)
+
+
+class VPUSettings(Settings):
+    lr: float = learning_rate(3e-4, 3e-5, 1e-3)
+    positives: int = setting(500, "P rows in a batch; as many as `batch_size`.", ge=1)
+    consistency: float = setting(
+        0.3, "Weight of the mixup regulariser.", ge=0, search=Range(0.01, 3, log=True)
+    )
+    alpha: float = setting(0.3, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
+    normaliser_rows: int = setting(0, "U rows searched for the top score; 0 is all.", ge=0)
+
+
+def variational_loss(log_positive: Tensor, log_unlabeled: Tensor) -> Tensor:
+    return log_unlabeled.logsumexp(0) - math.log(len(log_unlabeled)) - log_positive.mean()
+
+
+def mixup_loss(log_unlabeled: Tensor, log_mixed: Tensor, weight: float) -> Tensor:
+    """The target keeps its gradient, and stays in logs because the weight is often near 1."""
+    log_weight, log_rest = log_unlabeled.new_tensor([weight, 1 - weight]).log()
+    return (torch.logaddexp(log_weight + log_unlabeled, log_rest) - log_mixed).square().mean()
+
+
+def normalised_logit(log_score: Tensor, log_top: Tensor) -> Tensor:
+    """The logit of score / top. Past 1 it keeps rising slowly, so that the ranking has no ties."""
+    log_ratio = log_score - log_top
+    return log_ratio - (-log_ratio.expm1()).clamp(min=1e-6).log()
+
+
+class VPU(Method):
+    name, title, groups, order = "vpu", "VPU", ("all",), 60
+    settings: VPUSettings
+    passes = 1.8
+    log_top: Tensor
+    presets = {
+        "all": {"momentum": 0.5, "beta2": 0.99},
+        "all/cnn7": {"consistency": 0.03},
+        "all/table": {"consistency": 0.1},
+        "paper": {"epochs": 50, "steps": 30, "batch_size": 500},
+        "paper/cnn7": {"lr": 3e-5},
+        "paper/cnn7_stl": {"lr": 1e-4},
+        "short": {
+            **{"steps": 15, "batch_size": 128, "positives": 128},
+            **{"lr": 1e-4, "normaliser_rows": 3000},
+        },
+        "short/lenet5": {
+            **{"steps": 20, "batch_size": 250, "positives": 250},
+            **{"lr": 3e-4, "normaliser_rows": 0},
+        },
+        "short/table": {"steps": 10, "normaliser_rows": 0},
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.register_buffer("log_top", torch.tensor(0.0))
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        restarts = [round(share * self.settings.epochs) for share in RESTARTS]
+        if epoch in restarts:
+            self.optimizer.state.clear()
+        set_learning_rate(self.optimizer, self.settings.lr / 2 ** sum(epoch >= e for e in restarts))
+        loop.run()
+        searched = self.data.unlabeled.subset(slice(self.settings.normaliser_rows or None))
+        self.log_top = functional.logsigmoid(predict(self.net, searched).max())
+
+    def step(self, batch: Batch) -> Report:
+        known = batch.positives
+        log_scores = functional.logsigmoid(self.net(batch.x))
+        weight = self.rng.beta(self.settings.alpha, self.settings.alpha)
+        # P is in random order, and is reused when it is smaller than the U batch.
+        partners = torch.arange(len(batch.x) - known, device=self.device) % known
+        mixed = functional.logsigmoid(self.net(mix(batch.x[known:], batch.x[partners], weight)))
+        return self.descend(
+            variational_loss(log_scores[:known], log_scores[known:])
+            + self.settings.consistency * mixup_loss(log_scores[known:], mixed, weight)
+        )
+
+    def score(self, x: Tensor) -> Tensor:
+        return normalised_logit(functional.logsigmoid(self.net(x)), self.log_top)

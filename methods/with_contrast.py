@@ -1,0 +1,73 @@
+"""P³Mix-C and Dist-PU with LaGAM's contrastive loss added (LaGAM's Table 11)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from torch import Tensor
+
+from bench.api import Batch, Loop, Method, Report, Setup, strong_view, weak_view
+
+from .contrastive import Contrast, ContrastiveSettings
+from .dist_pu import DistPU, DistPUSettings
+from .p3mix import P3MixC, P3MixSettings
+
+Preset = Mapping[str, bool | int | float | str]
+
+
+class P3MixContrastSettings(P3MixSettings, ContrastiveSettings):
+    pass
+
+
+class DistPUContrastSettings(DistPUSettings, ContrastiveSettings):
+    pass
+
+
+def with_schedule(presets: Mapping[str, Preset]) -> dict[str, Preset]:
+    """The host's presets, with the contrastive terms starting when LaGAM's do."""
+    starts = {"short": (2, 4), "smoke": (1, 1)}
+    return {
+        **presets,
+        **{
+            budget: {**presets.get(budget, {}), "groups_from": groups, "neighbours_from": near}
+            for budget, (groups, near) in starts.items()
+        },
+        "short/table": {**presets["short/table"], "clusters": 20},
+    }
+
+
+class WithContrast(Method):
+    """Comes before a host that has a `loss(batch)`, and feeds that host weak views."""
+
+    settings: ContrastiveSettings
+    loss: Callable[[Batch], Tensor]
+    groups = ("ablation",)
+    passes = 4
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.contrast = Contrast(self.net.width, len(self.data.rows), self.settings)
+        self.optimizer.add_param_group({"params": self.contrast.parameters()})
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        self.contrast.regroup(epoch, self.net, self.data.rows)
+        super().epoch(epoch, loop)
+
+    def step(self, batch: Batch) -> Report:
+        weak = weak_view(batch.x)
+        features = self.net.features(weak)
+        strong = self.net.features(strong_view(batch.x, self.rng))
+        logits = self.net.classify(features)
+        contrast = self.contrast.loss(self.current_epoch, features, strong, logits, batch.index)
+        return self.descend(self.loss(replace(batch, x=weak)) + contrast)
+
+
+class P3MixCContrast(WithContrast, P3MixC):  # type: ignore[misc]
+    name, title, order = "p3mix_c_cl", "P³Mix-C+CL", 300
+    settings: P3MixContrastSettings
+    presets = with_schedule(P3MixC.presets)
+
+
+class DistPUContrast(WithContrast, DistPU):  # type: ignore[misc]
+    name, title, order = "dist_pu_cl", "Dist-PU+CL", 510
+    settings: DistPUContrastSettings
+    presets = with_schedule(DistPU.presets)
