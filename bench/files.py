@@ -1,11 +1,14 @@
-"""Writing files so that a crash leaves the old content or the new, never a part."""
+"""Writing files so that a crash never leaves a part of one, and reading versioned TOML."""
 
 import os
+import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from bench.errors import BenchError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -32,3 +35,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    try:
+        raw = path.read_bytes()
+        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        content = tomllib.loads(raw.decode(encoding))
+    except OSError as error:
+        raise BenchError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise BenchError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    if (version := content.pop("format", 1)) not in range(1, newest_format + 1):
+        raise BenchError(f"{path} has format {version}; this pu-baselines reads {newest_format}.")
+    return content

@@ -57,11 +57,17 @@ class Registry:
             raise unknown("method", name, [*self.methods, *GROUPS])
         return self.methods[name]
 
+    def groups_of(self, name: str) -> list[str]:
+        """An outside method that subclasses one of ours must not join `all` by inheritance."""
+        method = self.methods[name]
+        built_in = method.__module__.startswith("bench.methods.")
+        return sorted(method.groups) if built_in or "groups" in vars(method) else []
+
     def expand(self, names: Iterable[str]) -> list[type[Method]]:
         """The methods behind a list of method and group names, each once."""
         chosen: list[type[Method]] = []
         for name in names:
-            members = [method for method in self.methods.values() if name in method.groups]
+            members = [kind for key, kind in self.methods.items() if name in self.groups_of(key)]
             if name in GROUPS and not members:
                 raise BenchError(f"The group '{name}' has no methods. See `bench list`.")
             chosen += members or [self[name]]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.api import Backbone, Rows, Settings, predict, setting
+from bench.api import Backbone, Range, Rows, Settings, predict, setting
 
 # A cut on the logit, as released. It is a probability of 0.62, not 0.5.
 SIDE_LOGIT = 0.5
@@ -17,7 +17,9 @@ KMEANS_POINTS_PER_CLUSTER = 1000
 
 
 class ContrastiveSettings(Settings):
-    contrastive_weight: float = setting(1.0, "Weight of the contrastive loss.", ge=0)
+    contrastive_weight: float = setting(
+        1.0, "Weight of the contrastive loss.", ge=0, search=Range(0.1, 1, log=True)
+    )
     positive_set: Literal["id", "uc", "uc_dc", "uc_dc_ns"] = setting(
         "uc_dc_ns", "A row's positives: itself, its cluster, cut by side, plus its neighbours."
     )

@@ -57,8 +57,9 @@ def limited(logits: Tensor) -> Tensor:
 
 
 class DistPU(Method):
-    name, title, groups, order = "dist_pu", "Dist-PU", ("all",), 500
-    needs = ("prior",)
+    name, title, order = "dist_pu", "Dist-PU", 500
+    groups = {"all"}
+    needs = {"prior"}
     settings: DistPUSettings
     passes = 1.5
     targets: Tensor

@@ -36,7 +36,8 @@ def pseudo_label_loss(weak: Tensor, strong: Tensor, confidence: float) -> Tensor
 
 
 class SupportOnly(SupportMethod):
-    name, title, groups, order = "support_only", "Direct training", ("ablation",), 600
+    name, title, order = "support_only", "Direct training", 600
+    groups = {"ablation"}
     settings: SupportSettings
     presets = {
         "all": {"weight_decay": 1e-4, "batch_size": 64},
@@ -59,7 +60,8 @@ class SupportOnly(SupportMethod):
 
 
 class FixMatch(SupportMethod):
-    name, title, groups, order = "fixmatch", "FixMatch", ("ablation",), 610
+    name, title, order = "fixmatch", "FixMatch", 610
+    groups = {"ablation"}
     settings: FixMatchSettings
     passes = 2.5
     presets = {

@@ -1,5 +1,6 @@
 """LaGAM (Long et al., CVPR 2024): contrastive learning, and labels voted on by a support set."""
 
+from collections.abc import Set
 from typing import Literal
 
 import torch
@@ -76,7 +77,8 @@ def label_gains(
 
 
 class LaGAM(SupportMethod):
-    name, title, groups, order = "lagam", "LaGAM", ("all", "ablation"), 400
+    name, title, order = "lagam", "LaGAM", 400
+    groups = {"all", "ablation"}
     settings: LaGAMSettings
     passes = 4
     labels: Tensor
@@ -104,16 +106,17 @@ class LaGAM(SupportMethod):
         self.register_buffer("pinned", known)
 
     @classmethod
-    def needs_for(cls, settings: Settings) -> tuple[Need, ...]:
+    def needs_for(cls, settings: Settings) -> Set[Need]:
         assert isinstance(settings, LaGAMSettings)
-        return cls.needs if settings.disambiguate else ()
+        return cls.needs if settings.disambiguate else set()
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         drops = sum(epoch > share * self.settings.epochs for share in LR_DROPS)
         set_learning_rate(self.optimizer, self.settings.lr * 0.1**drops)
         self.contrast.regroup(epoch, self.net, self.data.rows)
         labels = self.labels.cpu().numpy()
-        loop.run(batch for batch in loop.batches() if labels[batch].any())
+        steps = self.settings.steps or max(1, len(self.data.rows) // self.settings.batch_size)
+        loop.run(batch for batch in loop.batches(steps=steps) if labels[batch].any())
         loop.log("mean_label", self.labels[len(self.data.positive) :].mean())
 
     def step(self, batch: Batch) -> Report:
@@ -150,20 +153,24 @@ class LaGAM(SupportMethod):
 
 
 class OnlyContrastive(LaGAM):
-    name, title, groups, order = "lagam_only_cl", "Only CL", ("ablation",), 410
+    name, title, order = "lagam_only_cl", "Only CL", 410
+    groups = {"ablation"}
     switches = {"disambiguate": False}
 
 
 class InstancesOnly(LaGAM):
-    name, title, groups, order = "lagam_id", "LaGAM (ID)", ("ablation",), 420
+    name, title, order = "lagam_id", "LaGAM (ID)", 420
+    groups = {"ablation"}
     switches = {"positive_set": "id"}
 
 
 class WithClusters(LaGAM):
-    name, title, groups, order = "lagam_uc", "LaGAM (ID+UC)", ("ablation",), 430
+    name, title, order = "lagam_uc", "LaGAM (ID+UC)", 430
+    groups = {"ablation"}
     switches = {"positive_set": "uc"}
 
 
 class WithCutOff(LaGAM):
-    name, title, groups, order = "lagam_uc_dc", "LaGAM (ID+UC+DC)", ("ablation",), 440
+    name, title, order = "lagam_uc_dc", "LaGAM (ID+UC+DC)", 440
+    groups = {"ablation"}
     switches = {"positive_set": "uc_dc"}

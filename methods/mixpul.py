@@ -54,7 +54,8 @@ def margin_loss(positive_mean: Tensor, unlabeled_mean: Tensor, margin: float) ->
 
 
 class MixPUL(Method):
-    name, title, groups, order = "mixpul", "MixPUL", ("all",), 70
+    name, title, order = "mixpul", "MixPUL", 70
+    groups = {"all"}
     settings: MixPULSettings
     passes = 2.4
     negatives: Tensor

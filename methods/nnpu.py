@@ -40,11 +40,13 @@ def non_negative(
 
 
 class UPU(Method):
-    name, title, groups, order = "upu", "uPU", ("all",), 10
-    needs = ("prior",)
+    name, title, order = "upu", "uPU", 10
+    groups = {"all"}
+    needs = {"prior"}
     settings: RiskSettings
     presets = {
         "paper": {"epochs": 100, "batch_size": 500},
+        "paper/cnn13": {"lr": 1e-5},
         "short": {"steps": 50, "batch_size": 128, "positives": 32, "momentum": 0.5, "beta2": 0.99},
         "short/lenet5": {"steps": 100, "lr": 3e-4},
         "short/table": {"steps": 20},

@@ -85,12 +85,15 @@ def most_uncertain(logits: Tensor, count: int) -> Tensor:
 
 
 class P3Mix(Method):
-    name, title, groups, order = "p3mix", "P³Mix", ("ablation",), 230
+    name, title, order = "p3mix", "P³Mix", 230
+    groups = {"ablation"}
     settings: P3MixSettings
     passes = 1.4
     pool: Tensor
     presets = {
         "all": {"momentum": 0.5, "beta2": 0.99, "weight_decay": 1e-6},
+        # After an MLP's last block only the linear head is left, and mixing there does little.
+        "all/table": {"mix_after": 0},
         "paper": {"epochs": 200, "steps": 20, "batch_size": 512, "positives": 512},
         "paper/lenet5": {"lr": 1e-4},
         "paper/cnn7_stl": {"lr": 1e-4},
@@ -98,7 +101,7 @@ class P3Mix(Method):
             **{"epochs": 24, "warmup_epochs": 4, "halve_every": 6, "halvings": 3},
             **{"steps": 24, "batch_size": 64, "positives": 64, "lr": 1e-4},
         },
-        "short/lenet5": {"steps": 50, "batch_size": 128, "positives": 128, "lr": 3e-4},
+        "short/lenet5": {"steps": 50, "batch_size": 128, "positives": 128},
         "short/table": {"steps": 15},
     }
 
@@ -198,32 +201,42 @@ class DFMixup(P3Mix):
 
 
 class P3MixE(P3Mix):
-    name, title, groups, order = "p3mix_e", "P³Mix-E", ("all", "ablation"), 260
+    name, title, order = "p3mix_e", "P³Mix-E", 260
+    groups = {"all", "ablation"}
     settings: EarlyLearningSettings
     switches = {"robustness": "early_learning"}
 
 
 class DFE(P3MixE):
-    name, title, groups, order = "df_e", "DF-E", ("ablation",), 240
+    name, title, order = "df_e", "DF-E", 240
+    groups = {"ablation"}
     switches = {**P3MixE.switches, "partner": "none"}
 
 
 class DFEMixup(P3MixE):
-    name, title, groups, order = "df_e_mixup", "DF-E+mixup", ("ablation",), 250
+    name, title, order = "df_e_mixup", "DF-E+mixup", 250
+    groups = {"ablation"}
     switches = {**P3MixE.switches, "partner": "random"}
 
 
 class P3MixC(P3Mix):
-    name, title, groups, order = "p3mix_c", "P³Mix-C", ("all", "ablation"), 290
+    name, title, order = "p3mix_c", "P³Mix-C", 290
+    groups = {"all", "ablation"}
     switches = {"robustness": "correction"}
-    presets = {**P3Mix.presets, "all/cnn7": {"gamma": 0.8}}
+    presets = {
+        **P3Mix.presets,
+        "all": {**P3Mix.presets["all"], "gamma": 0.8},
+        "all/fmnist1": {"gamma": 0.95},
+    }
 
 
 class DFC(P3MixC):
-    name, title, groups, order = "df_c", "DF-C", ("ablation",), 270
+    name, title, order = "df_c", "DF-C", 270
+    groups = {"ablation"}
     switches = {**P3MixC.switches, "partner": "none"}
 
 
 class DFCMixup(P3MixC):
-    name, title, groups, order = "df_c_mixup", "DF-C+mixup", ("ablation",), 280
+    name, title, order = "df_c_mixup", "DF-C+mixup", 280
+    groups = {"ablation"}
     switches = {**P3MixC.switches, "partner": "random"}

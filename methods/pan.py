@@ -46,7 +46,8 @@ def paper_value(d_positive: Tensor, d_unlabeled: Tensor, c: Tensor, lam: float) 
 
 
 class PAN(Method):
-    name, title, groups, order = "pan", "PAN", ("all",), 50
+    name, title, order = "pan", "PAN", 50
+    groups = {"all"}
     settings: PANSettings
     passes = 2
     presets = {

@@ -14,6 +14,7 @@ from bench.api import (
     Indices,
     Loop,
     Method,
+    Range,
     Report,
     Settings,
     Setup,
@@ -26,7 +27,9 @@ from bench.api import (
 
 class PULNSSettings(Settings):
     lr: float = learning_rate(1e-4, 3e-5, 1e-3)
-    pretrain_steps: int = setting(300, "Steps on P against all of U, in epoch 0.", ge=1)
+    pretrain_steps: int = setting(
+        300, "Steps on P against all of U, in epoch 0.", ge=1, search=Range(60, 300, log=True)
+    )
     alpha: float = setting(1.0, "Weight of the validation reward.", ge=0)
     beta: float = setting(
         0.4, "Discount of later rewards.", ge=0, le=1, search=(0.4, 0.6, 0.8, 1.0)
@@ -42,6 +45,7 @@ class Walk:
 
     order: Tensor
     actions: Tensor
+    logits: Tensor  # of the policy that drew the actions
     contexts: Tensor  # one per block: the mean features of N so far, and of P
 
 
@@ -62,9 +66,16 @@ def selector_loss(logits: Tensor, actions: Tensor, returns: Tensor) -> Tensor:
     return (returns * surprise).sum()
 
 
+def likelihood_ratio(logits: Tensor, drawn_from: Tensor, actions: Tensor) -> Tensor:
+    """How much likelier each action is now than when it was drawn. It is 1 on the first step."""
+    sign = 2 * actions - 1
+    return (functional.logsigmoid(sign * logits) - functional.logsigmoid(sign * drawn_from)).exp()
+
+
 class PULNS(Method):
-    name, title, groups, order = "pulns", "PULNS", ("all",), 80
-    needs = ("support",)
+    name, title, order = "pulns", "PULNS", 80
+    groups = {"all"}
+    needs = {"support"}
     settings: PULNSSettings
     passes = 2.5
     best_trial: Tensor
@@ -74,9 +85,9 @@ class PULNS(Method):
         "paper": {"epochs": 31, "steps": 100},
         "short": {
             **{"epochs": 21, "steps": 15, "batch_size": 64, "positives": 64},
-            "max_unlabeled": 5000,
+            **{"max_unlabeled": 5000, "selector_batch": 100},
         },
-        "short/lenet5": {"steps": 60, "max_unlabeled": 20000, "lr": 3e-4},
+        "short/lenet5": {"steps": 60, "max_unlabeled": 20000},
         "short/table": {"steps": 10, "pretrain_steps": 60},
         "smoke": {"pretrain_steps": 3},
     }
@@ -104,12 +115,15 @@ class PULNS(Method):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         if epoch == 0:
-            accuracy = self.fit(self.net, loop, loop.batches(steps=self.settings.pretrain_steps))
-            self.best_trial = accuracy
-        else:
-            accuracy = self.episode(loop)
+            batches = loop.batches(steps=self.settings.pretrain_steps)
+            self.best_trial = self.fit(self.net, loop, batches)
+            # Shown on the curve, but never the best: the first episode replaces it.
+            self.kept.load_state_dict(self.net.state_dict())
+            return
+        accuracy = self.episode(loop)
+        loop.log("support_accuracy", accuracy)
         if accuracy > self.best_kept:
-            self.best_kept = accuracy.clone()
+            self.best_kept = accuracy
             self.kept.load_state_dict(self.net.state_dict())
 
     def episode(self, loop: Loop) -> Tensor:
@@ -129,18 +143,18 @@ class PULNS(Method):
         order = torch.randperm(len(features), device=self.device)
         overall = features.mean(0)
         total, count = torch.zeros_like(overall), overall.new_zeros(())
-        actions, contexts = [], []
+        actions, logits, contexts = [], [], []
         for block in features[order].split(self.settings.block):
             context = torch.cat([torch.where(count > 0, total / count, overall), positive_mean])
-            chance = self.selector(torch.cat([block, context.expand(len(block), -1)], 1)).sigmoid()
-            chosen = (torch.rand_like(chance) < chance).float()
+            logits.append(self.selector(torch.cat([block, context.expand(len(block), -1)], 1)))
+            chosen = (torch.rand_like(logits[-1]) < logits[-1].sigmoid()).float()
             total, count = total + chosen @ block, count + chosen.sum()
             actions.append(chosen)
             contexts.append(context)
-        return Walk(order, torch.cat(actions), torch.stack(contexts))
+        return Walk(order, torch.cat(actions), torch.cat(logits), torch.stack(contexts))
 
     def negatives(self, walk: Walk) -> Indices:
-        return self.data.unlabeled_index[walk.order[walk.actions > 0].cpu().numpy()]
+        return self.data.unlabeled_index.take(walk.order[walk.actions > 0].tolist())
 
     def train_selector(self, walk: Walk, features: Tensor, gain: Tensor) -> None:
         settings, features = self.settings, features[walk.order]
@@ -149,7 +163,10 @@ class PULNS(Method):
         returns = discounted(agreement, settings.beta) + settings.alpha * gain
         for rows in torch.arange(len(features), device=self.device).split(settings.selector_batch):
             states = torch.cat([features[rows], walk.contexts[rows // settings.block]], 1)
-            loss = selector_loss(self.selector(states), walk.actions[rows], returns[rows])
+            logits, actions = self.selector(states), walk.actions[rows]
+            # Without this weight, repeated steps on one walk run away to "select every row".
+            ratio = likelihood_ratio(logits.detach(), walk.logits[rows], actions)
+            loss = selector_loss(logits, actions, ratio * returns[rows])
             self.descend(loss, self.selector_optimizer)
 
     def fit(self, net: Backbone, loop: Loop, batches: list[Indices]) -> Tensor:

@@ -2,6 +2,9 @@
 
 import copy
 import math
+import warnings
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from functools import partial
 from typing import Literal
 
@@ -97,6 +100,18 @@ def weight_gains(
     return VIRTUAL_STEP * drift * risk_slope, VIRTUAL_STEP * drift * entropy_slope
 
 
+@contextmanager
+def forward_mode(net: Backbone) -> Iterator[None]:
+    """Forward-mode derivatives do not work under bf16, and torch warns about its own code."""
+    bf16, net.bf16 = net.bf16, False
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*torch.jit.script")
+            yield
+    finally:
+        net.bf16 = bf16
+
+
 def row_weights(
     gain_a: Tensor, gain_b: Tensor, labeled: Tensor, budget: float
 ) -> tuple[Tensor, Tensor]:
@@ -107,15 +122,16 @@ def row_weights(
 
 
 class SelfPU(SupportMethod):
-    name, title, groups, order = "self_pu", "Self-PU", ("all",), 40
-    needs = ("prior", "support")
+    name, title, order = "self_pu", "Self-PU", 40
+    groups = {"all"}
+    needs = {"prior", "support"}
     settings: SelfPUSettings
     passes = 4.5
     trusted: Tensor
     chosen: Tensor
     presets = {
         "all": {"weight_decay": 5e-3, "support_batch": 256},
-        "paper": {"epochs": 200},
+        "paper": {"epochs": 200, "beta": 0.0},
         "short": {"stage_epochs": 2, "max_unlabeled": 2000, "batch_size": 128, "support_batch": 64},
         "short/lenet5": {"max_unlabeled": 7000, "batch_size": 256, "support_batch": 128},
         "short/table": {"steps": 6, "batch_size": 256, "max_unlabeled": 0},
@@ -133,10 +149,10 @@ class SelfPU(SupportMethod):
         self.register_buffer("chosen", torch.tensor(0))
 
     @classmethod
-    def needs_for(cls, settings: Settings) -> tuple[Need, ...]:
+    def needs_for(cls, settings: Settings) -> Set[Need]:
         assert isinstance(settings, SelfPUSettings)
         reads_support = settings.calibration != "none" or settings.predictor == "best"
-        return cls.needs if reads_support else ("prior",)
+        return cls.needs if reads_support else {"prior"}
 
     @classmethod
     def warmup_for(cls, settings: Settings) -> int:
@@ -209,7 +225,7 @@ class SelfPU(SupportMethod):
 
     def calibrate(self, student: Backbone, batch: Batch) -> tuple[Tensor, Tensor]:
         x, labels = self.draw_support()
-        with frozen_statistics(student):
+        with frozen_statistics(student), forward_mode(student):
             if self.settings.calibration == "entropy":
                 loss = 2 * entropy(student(x)).mean()
             else:

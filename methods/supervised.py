@@ -29,8 +29,9 @@ class PretrainedSettings(SupervisedSettings):
 
 
 class Supervised(Method):
-    name, title, groups, order = "supervised", "Supervised", ("all",), 900
-    needs = ("labels",)
+    name, title, order = "supervised", "Supervised", 900
+    groups = {"all"}
+    needs = {"labels"}
     settings: SupervisedSettings
     presets = {
         "all": {"weight_decay": 1e-6},
@@ -60,13 +61,9 @@ class Supervised(Method):
 class PretrainedSupervised(Supervised):
     """LaGAM's Table 13: first the original classes, then the binary labels on a fresh head."""
 
-    name, title, groups, order = (
-        "supervised_pretrained",
-        "Supervised, pre-trained",
-        ("ablation",),
-        910,
-    )
-    needs = ("labels", "classes")
+    name, title, order = "supervised_pretrained", "Supervised, pre-trained", 910
+    groups = {"ablation"}
+    needs = {"labels", "classes"}
     settings: PretrainedSettings
     presets = {
         **Supervised.presets,

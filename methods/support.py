@@ -1,10 +1,9 @@
 """Drawing from the labeled support rows, for the methods that train on them."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from bench.api import Backbone, Method, Settings, Setup, setting
+from bench.api import Backbone, Method, Settings, Setup, setting, upload
 
 
 class SupportSettings(Settings):
@@ -20,7 +19,7 @@ def stratified(total: int, sizes: tuple[int, int]) -> tuple[int, int]:
 
 
 class SupportMethod(Method):
-    needs = ("support",)
+    needs = {"support"}
     settings: SupportSettings
 
     def __init__(self, setup: Setup) -> None:
@@ -47,5 +46,5 @@ class SupportMethod(Method):
         """A random batch of support rows and their labels, with both classes in it."""
         pairs = zip(self.support_by_class, self.support_quotas, strict=True)
         index = np.concatenate([self.rng.permutation(rows)[:count] for rows, count in pairs])
-        support, drawn = self.data.support, torch.as_tensor(index, device=self.device)
+        support, drawn = self.data.support, upload(index, self.device)
         return support.rows[drawn], support.labels[drawn]

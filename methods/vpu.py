@@ -23,6 +23,8 @@ from bench.api import (
 
 # Epochs 19 and 39 of 50.
 RESTARTS = (0.38, 0.78)
+CEILING = 0.999
+CIFAR_NETWORKS = ("cnn7", "cnn13", "resnet18")
 
 
 class VPUSettings(Settings):
@@ -41,34 +43,38 @@ def variational_loss(log_positive: Tensor, log_unlabeled: Tensor) -> Tensor:
 
 def mixup_loss(log_unlabeled: Tensor, log_mixed: Tensor, weight: float) -> Tensor:
     """The target keeps its gradient, and stays in logs because the weight is often near 1."""
-    log_weight, log_rest = log_unlabeled.new_tensor([weight, 1 - weight]).log()
+    log_weight, log_rest = (torch.full_like(log_mixed, w).log() for w in (weight, 1 - weight))
     return (torch.logaddexp(log_weight + log_unlabeled, log_rest) - log_mixed).square().mean()
 
 
-def normalised_logit(log_score: Tensor, log_top: Tensor) -> Tensor:
-    """The logit of score / top. Past 1 it keeps rising slowly, so that the ranking has no ties."""
-    log_ratio = log_score - log_top
-    return log_ratio - (-log_ratio.expm1()).clamp(min=1e-6).log()
+def normalised_logit(logits: Tensor, top: Tensor) -> Tensor:
+    """The logit of phi / M. Near and past 1 it goes on along the raw logit, so ranks are kept."""
+    log_top = functional.logsigmoid(top)
+    log_ceiling = log_top + math.log(CEILING)
+    ceiling = log_ceiling - (-log_ceiling.expm1()).log()
+    log_ratio = functional.logsigmoid(logits.minimum(ceiling)) - log_top
+    return log_ratio - (-log_ratio.expm1()).log() + (logits - ceiling).clamp(min=0)
 
 
 class VPU(Method):
-    name, title, groups, order = "vpu", "VPU", ("all",), 60
+    name, title, order = "vpu", "VPU", 60
+    groups = {"all"}
     settings: VPUSettings
     passes = 1.8
-    log_top: Tensor
+    top_logit: Tensor
     presets = {
         "all": {"momentum": 0.5, "beta2": 0.99},
-        "all/cnn7": {"consistency": 0.03},
+        **{f"all/{net}": {"consistency": 0.03} for net in CIFAR_NETWORKS},
         "all/table": {"consistency": 0.1},
         "paper": {"epochs": 50, "steps": 30, "batch_size": 500},
-        "paper/cnn7": {"lr": 3e-5},
+        **{f"paper/{net}": {"lr": 3e-5} for net in CIFAR_NETWORKS},
         "paper/cnn7_stl": {"lr": 1e-4},
         "short": {
             **{"steps": 15, "batch_size": 128, "positives": 128},
             **{"lr": 1e-4, "normaliser_rows": 3000},
         },
         "short/lenet5": {
-            **{"steps": 20, "batch_size": 250, "positives": 250},
+            **{"steps": 24, "batch_size": 128, "positives": 128},
             **{"lr": 3e-4, "normaliser_rows": 0},
         },
         "short/table": {"steps": 10, "normaliser_rows": 0},
@@ -76,7 +82,7 @@ class VPU(Method):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.register_buffer("log_top", torch.tensor(0.0))
+        self.register_buffer("top_logit", torch.tensor(0.0))
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         restarts = [round(share * self.settings.epochs) for share in RESTARTS]
@@ -85,7 +91,7 @@ class VPU(Method):
         set_learning_rate(self.optimizer, self.settings.lr / 2 ** sum(epoch >= e for e in restarts))
         loop.run()
         searched = self.data.unlabeled.subset(slice(self.settings.normaliser_rows or None))
-        self.log_top = functional.logsigmoid(predict(self.net, searched).max())
+        self.top_logit = predict(self.net, searched).max()
 
     def step(self, batch: Batch) -> Report:
         known = batch.positives
@@ -100,4 +106,4 @@ class VPU(Method):
         )
 
     def score(self, x: Tensor) -> Tensor:
-        return normalised_logit(functional.logsigmoid(self.net(x)), self.log_top)
+        return normalised_logit(self.net(x), self.top_logit)

@@ -24,15 +24,13 @@ class DistPUContrastSettings(DistPUSettings, ContrastiveSettings):
 
 def with_schedule(presets: Mapping[str, Preset]) -> dict[str, Preset]:
     """The host's presets, with the contrastive terms starting when LaGAM's do."""
-    starts = {"short": (2, 4), "smoke": (1, 1)}
-    return {
-        **presets,
-        **{
-            budget: {**presets.get(budget, {}), "groups_from": groups, "neighbours_from": near}
-            for budget, (groups, near) in starts.items()
-        },
-        "short/table": {**presets["short/table"], "clusters": 20},
+    added: dict[str, Preset] = {
+        # Every epoch clusters all rows, which a short one can afford for a part of U only.
+        "short": {"groups_from": 2, "neighbours_from": 4, "clusters": 20, "max_unlabeled": 4000},
+        "short/lenet5": {"max_unlabeled": 10000},
+        "smoke": {"groups_from": 1, "neighbours_from": 1},
     }
+    return {key: {**presets.get(key, {}), **added.get(key, {})} for key in {**presets, **added}}
 
 
 class WithContrast(Method):
@@ -40,7 +38,7 @@ class WithContrast(Method):
 
     settings: ContrastiveSettings
     loss: Callable[[Batch], Tensor]
-    groups = ("ablation",)
+    groups = {"ablation"}
     passes = 4
 
     def __init__(self, setup: Setup) -> None:

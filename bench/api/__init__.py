@@ -1,7 +1,7 @@
 """The plugin API: all that a method may import. docs/adding-a-method.md describes it."""
 
 from bench.api.augment import strong_view, weak_view
-from bench.api.batches import Batch, Indices
+from bench.api.batches import Batch, Indices, upload
 from bench.api.loop import Loop, Report
 from bench.api.method import Method, Setup
 from bench.api.rows import Rows, Support, TrainingData
@@ -44,5 +44,6 @@ __all__ = [
     "set_learning_rate",
     "setting",
     "strong_view",
+    "upload",
     "weak_view",
 ]

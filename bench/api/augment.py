@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bench.api.batches import upload
 from bench.api.image_ops import COLOUR_OPERATIONS, GEOMETRIC_OPERATIONS, warp
 
 PADDING = 4
@@ -52,11 +53,11 @@ def _one_operation_each(images: Tensor, rng: np.random.Generator) -> Tensor:
     # Drawn on the host, so that splitting the batch by operation needs no device read.
     colour = len(COLOUR_OPERATIONS)
     chosen = rng.integers(colour + len(GEOMETRIC_OPERATIONS), size=len(images))
-    order = np.argsort(chosen)
+    order = np.argsort(chosen, kind="stable")
     chosen, strengths = chosen[order], rng.random(len(images))
     sizes = np.bincount(np.minimum(chosen, colour), minlength=colour + 1).tolist()
-    *groups, moved = images[torch.as_tensor(order, device=images.device)].split(sizes)
-    amounts = images.new_tensor(strengths).view(-1, 1, 1, 1).split(sizes)
+    *groups, moved = images[upload(order, images.device)].split(sizes)
+    amounts = upload(strengths.astype(np.float32), images.device).view(-1, 1, 1, 1).split(sizes)
     results = [
         operation(group, amount)
         for operation, group, amount in zip(COLOUR_OPERATIONS, groups, amounts, strict=False)
@@ -65,8 +66,8 @@ def _one_operation_each(images: Tensor, rng: np.random.Generator) -> Tensor:
     if len(moved):
         kinds, signed = chosen[-len(moved) :] - colour, 2 * strengths[-len(moved) :] - 1
         matrices = [GEOMETRIC_OPERATIONS[k](s) for k, s in zip(kinds, signed, strict=True)]
-        results.append(warp(moved, images.new_tensor(matrices)))
-    return torch.cat(results)[torch.as_tensor(np.argsort(order), device=images.device)]
+        results.append(warp(moved, matrices))
+    return torch.cat(results)[upload(np.argsort(order), images.device)]
 
 
 def _cutout(images: Tensor) -> Tensor:

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -16,6 +18,11 @@ class Batch:
     labeled: Tensor  # 1.0 on rows of P, 0.0 on rows of U
     index: Tensor  # positions in `data.rows`, for per-row state
     positives: int  # the rows of P come first, and there are this many
+
+
+def upload(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Send values drawn on the host to the device without waiting for its queued work."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def cycle(rng: np.random.Generator, pool: Indices, size: int, steps: int) -> list[Indices]:

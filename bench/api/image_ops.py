@@ -7,9 +7,12 @@ A colour operation takes a strength in [0, 1) per image. A geometric one maps a 
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from bench.api.batches import upload
 
 Matrix = list[list[float]]
 MAX_DEGREES = 30
@@ -52,7 +55,7 @@ def sharpness(images: Tensor, strength: Tensor) -> Tensor:
 
 
 def posterize(images: Tensor, strength: Tensor) -> Tensor:
-    bucket = 2 ** (4 - (4 * strength).floor())
+    bucket = (4 - (4 * strength).floor()).exp2()
     return (_bytes(images) / bucket).floor() * bucket / 255
 
 
@@ -65,11 +68,13 @@ def rotation(strength: float) -> Matrix:
     return [[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0]]
 
 
-def warp(images: Tensor, matrices: Tensor) -> Tensor:
+def warp(images: Tensor, matrices: list[Matrix]) -> Tensor:
     """Apply matrices in pixel units, their offsets in half-sides, with black fill."""
     aspect = images.shape[2] / images.shape[3]
-    matrices = matrices * matrices.new_tensor([[1, aspect, 1], [1 / aspect, 1, 1]])
-    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    scaled = (np.array(matrices) * [[1, aspect, 1], [1 / aspect, 1, 1]]).astype(np.float32)
+    grid = functional.affine_grid(
+        upload(scaled, images.device), list(images.shape), align_corners=False
+    )
     return functional.grid_sample(images, grid, mode="nearest", align_corners=False)
 
 

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from bench.api.batches import Batch, Indices, cut, cycle
+from bench.api.batches import Batch, Indices, cut, cycle, upload
 from bench.api.rows import TrainingData
 from bench.api.settings import Settings
 
@@ -49,7 +48,7 @@ class Loop:
         rows, known = self._data.rows, len(self._data.positive)
         ordered = [batch[np.argsort(batch >= known, kind="stable")] for batch in batches]
         # One transfer for the epoch, so that no step waits for the host.
-        on_device = torch.as_tensor(np.concatenate(ordered), device=rows.device)
+        on_device = upload(np.concatenate(ordered), rows.device)
         for batch, index in zip(ordered, on_device.split(list(map(len, ordered))), strict=True):
             report = (step or self._step)(
                 Batch(rows[index], (index < known).float(), index, int((batch < known).sum()))

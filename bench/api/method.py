@@ -1,7 +1,7 @@
 """The base class of every method."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -33,10 +33,10 @@ class Method(nn.Module):
 
     name: ClassVar[str]
     title: ClassVar[str] = ""
-    groups: ClassVar[tuple[str, ...]] = ()
+    groups: ClassVar[Set[str]] = frozenset()
     order: ClassVar[int] = 1000  # place in lists and tables
     revision: ClassVar[int] = 1  # move it whenever results would change
-    needs: ClassVar[tuple[Need, ...]] = ()
+    needs: ClassVar[Set[Need]] = frozenset()
     presets: ClassVar[Mapping[str, Mapping[str, Value]]] = {}
     switches: ClassVar[Mapping[str, Value]] = {}  # what makes this variant, in every budget
     passes: ClassVar[float] = 1  # training passes per row, to start long trials first
@@ -74,7 +74,7 @@ class Method(nn.Module):
         return int(getattr(settings, "warmup_epochs", 0))
 
     @classmethod
-    def needs_for(cls, settings: Settings) -> tuple[Need, ...]:
+    def needs_for(cls, settings: Settings) -> Set[Need]:
         """Override this when the needs depend on the settings."""
         return cls.needs
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.api.batches import Indices
+from bench.api.batches import Indices, upload
 
 # A CPU is fastest when a chunk's activations fit its cache; a GPU wants much more at once.
 CPU_CHUNK_VALUES = 200_000
@@ -49,7 +49,7 @@ class Rows:
 
     def _select(self, index: Tensor | Indices | slice) -> Tensor:
         if isinstance(index, np.ndarray):
-            index = torch.as_tensor(index, device=self.device)
+            index = upload(index, self.device)
         return self._positions[index]
 
 
@@ -64,7 +64,7 @@ class Support:
 class TrainingData:
     """P and U, and the extras that the method declared in `needs`.
 
-    `rows` lists P and then U. U has the population's distribution, so it includes P.
+    `rows` lists P and then U. U has the population's distribution: P was not taken out of it.
     """
 
     def __init__(

@@ -52,7 +52,16 @@ def predict(
     was_training = module.training
     module.eval()
     try:
-        return torch.cat([(function or module)(x) for x in rows.chunks()])
+        outputs, done = None, 0
+        # Filled in place: small results kept between large activations would fragment the heap.
+        for x in rows.chunks():
+            chunk = (function or module)(x)
+            if chunk.shape[:1] != x.shape[:1]:
+                raise ValueError(f"{len(x)} rows gave an output of shape {tuple(chunk.shape)}.")
+            outputs = chunk.new_empty(len(rows), *chunk.shape[1:]) if outputs is None else outputs
+            outputs[done : done + len(x)] = chunk
+            done += len(x)
+        return torch.empty(0, device=rows.device) if outputs is None else outputs
     finally:
         module.train(was_training)
 

@@ -18,7 +18,7 @@ class Backbone(nn.Module):
         self.width = width
         self.cost = cost  # rough time per row, for ordering trials; LeNet-5 on 28×28 is 1
         self.bf16 = False
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.onward(x, 0)
@@ -47,8 +47,8 @@ class Backbone(nn.Module):
         with self._precision(hidden):
             for block in list(self.blocks)[depth:]:
                 hidden = block(hidden)
-            hidden = self.neck(hidden)
-        return hidden.float() if self.bf16 else hidden
+            features: Tensor = self.neck(hidden)
+        return features.float() if self.bf16 else features
 
     def _precision(self, x: Tensor) -> torch.autocast:
         return torch.autocast(x.device.type if self.bf16 else "cpu", torch.bfloat16, self.bf16)

@@ -54,6 +54,8 @@ def preact_resnet50(shape: Shape) -> Backbone:
 def resnet50(shape: Shape) -> Backbone:
     import torchvision  # costs seconds, so only this network pays for it
 
+    if max(shape[1:]) <= 32:
+        raise ValueError("the last stage would normalise single pixels")
     net = torchvision.models.resnet50()
     first = _conv(shape[0], 64, 7, 2)
     nn.init.kaiming_normal_(first.weight, mode="fan_out")

@@ -82,7 +82,7 @@ def import_copy(source: Source, path: Path) -> Copy:
             found = Found(path.parent, [path], source.forms[0])
         else:
             found = _require(source, path if path.is_dir() else path.parent)
-        copy = _store(source, str(path.absolute()), partial(_read, found))
+        copy = _store(source, str(path.resolve()), partial(_read, found))
         write_text(_pointer(source, "imported"), json.dumps(asdict(copy)))
         return copy
 

@@ -15,7 +15,7 @@ class Diverged(Exception):
 
 @dataclass(frozen=True)
 class Evaluator:
-    test: Rows
+    test: Rows | None  # tuning has none
     test_labels: Array
     validation: Rows
     validation_labels: Array
@@ -23,12 +23,11 @@ class Evaluator:
     prior: float
 
     def __call__(self, method: Method) -> dict[str, float]:
-        test, validation, watched = (
-            _logits(method, rows) for rows in (self.test, self.validation, self.watched)
-        )
+        validation, watched = _logits(method, self.validation), _logits(method, self.watched)
+        on_test = labeled_metrics(_logits(method, self.test), self.test_labels) if self.test else {}
         on_validation = labeled_metrics(validation, self.validation_labels)
         return {
-            **labeled_metrics(test, self.test_labels),
+            **on_test,
             "val_accuracy": on_validation["accuracy"],
             "val_auc": on_validation["auc"],
             **proxy_metrics(validation[self.validation_labels == 1], validation, self.prior),

@@ -40,12 +40,12 @@ class Stage:
             classes=self._classes(index) if "classes" in needs else None,
         )
 
-    def evaluator(self, test_rows: int | None) -> Evaluator:
+    def evaluator(self, test_rows: int | None = None, *, with_test: bool = True) -> Evaluator:
         split = self.split
         tested = _with_both_classes(split.test_labels, test_rows)
         watched = self._sample(split.unlabeled, (test_rows or 0) // 4 or WATCHED_ROWS, "watched")
         return Evaluator(
-            Rows(self._tensor(self.data.test_x), self._tensor(tested), *self._scaling),
+            self._test_rows(tested) if with_test else None,
             split.test_labels[tested],
             self._rows(split.validation),
             split.labels[split.validation],
@@ -59,6 +59,9 @@ class Stage:
 
     def _rows(self, index: Array) -> Rows:
         return Rows(self._train_x, self._tensor(index), *self._scaling)
+
+    def _test_rows(self, index: Array) -> Rows:
+        return Rows(self._tensor(self.data.test_x), self._tensor(index), *self._scaling)
 
     def _labels(self, index: Array) -> Tensor:
         return self._tensor(self.split.labels[index].astype(np.float32))

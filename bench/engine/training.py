@@ -7,7 +7,7 @@ import torch
 
 from bench.api import Backbone, Loop, Method, Settings, Setup
 from bench.backbones import build_backbone
-from bench.engine.evaluator import Diverged
+from bench.engine.evaluator import Diverged, Evaluator
 from bench.engine.staging import Stage
 from bench.spec import stream
 from bench.store.record import Curves
@@ -22,9 +22,8 @@ class Training:
         settings: Settings,
         stage: Stage,
         backbone: str,
-        *,
+        evaluate: Evaluator,
         bf16: bool = False,
-        test_rows: int | None = None,
     ) -> None:
         def new_network() -> Backbone:
             network = build_backbone(backbone, stage.data.row_shape)
@@ -32,7 +31,7 @@ class Training:
             return network
 
         self.seed = stage.seed
-        self.evaluate = stage.evaluator(test_rows)
+        self.evaluate = evaluate
         self.history: list[dict[str, float]] = []
         data = stage.training_data(kind.needs_for(settings), settings.max_unlabeled)
         self._seed_torch("initial weights", 0)

@@ -20,7 +20,7 @@ from bench.presets import settings_class
 from bench.prior import ESTIMATORS
 from bench.prior.of_split import estimate_for
 from bench.registry import Registry
-from bench.spec import CORE_REVISION
+from bench.spec import CORE_REVISION, digest
 from bench.store import Record
 
 
@@ -59,7 +59,8 @@ class _Attempt:
         self.bf16 = self.spec.precision == "bf16"
         self.meter = machine.Meter()
         self.warnings: list[str] = []
-        owner = job.id + job.trial.about.plugin_hash
+        self.tuning = job.trial.about.role == "tune"
+        owner = digest([job.id, job.trial.about.plugin_hash, self.tuning])
         self.checkpoint = Checkpoint(checkpoint, owner, self.warnings.append)
         self.stage: Stage | None = None
         self.training: Training | None = None
@@ -110,9 +111,8 @@ class _Attempt:
         assert prior is not None
         self.stage = Stage(data, split, prior, spec.seed, self.device)
         settings = settings_class(kind).model_validate(spec.settings)
-        return Training(
-            kind, settings, self.stage, spec.backbone, bf16=self.bf16, test_rows=spec.test_rows
-        )
+        evaluator = self.stage.evaluator(spec.test_rows, with_test=not self.tuning)
+        return Training(kind, settings, self.stage, spec.backbone, evaluator, self.bf16)
 
     def _is_below_bar(self, training: Training) -> bool:
         scores = [epoch["val_accuracy"] for epoch in training.history]

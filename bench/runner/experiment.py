@@ -1,6 +1,5 @@
 """Experiment files: a grid, and how to show it."""
 
-import tomllib
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bench.errors import BenchError, unknown
+from bench.files import read_toml
 from bench.runner.grid import Grid, parse_seeds
 from bench.store import View
 
@@ -54,20 +54,6 @@ def load_experiment(name: str) -> Experiment:
         ) from None
     except TypeError:
         raise BenchError(f"{path}: `show` must be a section, written [show].") from None
-
-
-def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
-    try:
-        raw = path.read_bytes()
-        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        content = tomllib.loads(raw.decode(encoding))
-    except OSError as error:
-        raise BenchError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise BenchError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    if (version := content.pop("format", 1)) not in range(1, newest_format + 1):
-        raise BenchError(f"{path} has format {version}; this pu-baselines reads {newest_format}.")
-    return content
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ class Grid(BaseModel):
 
     methods: tuple[str, ...] = Field(min_length=1)
     datasets: tuple[str, ...] = Field(min_length=1)
-    seeds: tuple[int, ...] = Field((0, 1, 2, 3, 4), min_length=1)
+    seeds: tuple[int, ...] = Field(default=(0, 1, 2, 3, 4), min_length=1)
     budget: Budget = "short"
     protocol: str = "paper"
     backbones: tuple[str, ...] = ()  # none: each dataset's own

@@ -7,7 +7,7 @@ from bench import presets
 from bench.api import Method
 from bench.api.method import rows_processed
 from bench.api.settings import identity
-from bench.data.tasks import get_task
+from bench.data.tasks import TASKS, get_task
 from bench.engine.job import Job
 from bench.errors import BenchError, unknown
 from bench.registry import Registry, title_of
@@ -26,7 +26,7 @@ class Planner:
         self._columns = Columns(data_dir)
 
     def jobs(self, grid: Grid, role: Role | None = None) -> list[Job]:
-        """The grid's jobs, each once. Without a `role`, each gets the one that its settings earn."""
+        """The grid's jobs, each once. Without a `role`, each gets what its settings imply."""
         methods = self.registry.expand(grid.methods)
         datasets = [get_task(name).name for name in grid.datasets]
         jobs: dict[str, Job] = {}
@@ -36,10 +36,7 @@ class Planner:
                 for backbone in point.backbones or (None,):
                     column = self._columns.build(point, dataset, backbone)
                     for method in methods:
-                        given = (
-                            point.tuned.get(method.name, {}).get(dataset, {}) | overrides[method]
-                        )
-                        for job in self._seeds(point, column, method, given, role):
+                        for job in self._seeds(point, column, method, overrides[method], role):
                             jobs.setdefault(job.id, job)
         return list(jobs.values())
 
@@ -54,7 +51,8 @@ class Planner:
         data, task = column.data, column.task
         targets = (data.kind, column.backbone, task.name)
         preset = presets.resolve(method, grid.budget, targets)
-        settings = presets.resolve(method, grid.budget, targets, given)
+        from_file = grid.tuned.get(method.name, {}).get(task.name, {})
+        settings = presets.resolve(method, grid.budget, targets, from_file | given)
         try:
             method.check(settings, column.network, column.validation)
             if method.warmup_for(settings) >= settings.epochs:
@@ -65,10 +63,10 @@ class Planner:
         except ValueError as error:
             raise BenchError(f"{method.name} cannot run on {task.name}: {error}.") from error
 
-        overrides = {name: value for name, value in settings if value != getattr(preset, name)}
+        changed = {name: value for name, value in settings if value != getattr(preset, name)}
         if role is None:
-            swept = grid.sweep and grid.sweep.param in overrides | column.options
-            role = "sweep" if swept else "custom" if overrides else "preset"
+            swept = grid.sweep and grid.sweep.param in changed | column.options
+            role = "sweep" if swept else "custom" if changed else "preset"
         plugin = self.registry.plugin_of.get(method.name)
         about = About(
             role=role,
@@ -76,8 +74,10 @@ class Planner:
             title=title_of(method),
             order=method.order,
             dataset_title=task.title,
-            needs=method.needs_for(settings),
-            overrides=overrides,
+            dataset_order=list(TASKS).index(task.name) if task.name in TASKS else len(TASKS),
+            needs=tuple(sorted(method.needs_for(settings))),
+            overrides={name: value for name, value in changed.items() if name in given},
+            tuned=any(name not in given for name in changed),
             options=column.options,
             data_caveat=column.caveat,
             plugin_hash=plugin.hash if plugin else "",

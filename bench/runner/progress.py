@@ -61,7 +61,7 @@ class Progress:
         self._say(f"{record.spec}: {_outcome(record)}")
         for warning in record.warnings:
             log.warning("%s: %s", record.spec, warning)
-        if record.status == "ok" and record.about.role != "tune" and record.collapsed("val"):
+        if record.status == "ok" and record.collapsed("val"):
             log.warning("%s collapsed: it predicts one class for every test row.", record.spec)
 
     def _count(self, job: Job, share: float) -> None:

@@ -14,7 +14,7 @@ class View(BaseModel):
 
     kind: Literal["table", "sensitivity", "curves"] = "table"
     title: str = ""
-    metrics: tuple[str, ...] = Field(("accuracy",), min_length=1)
+    metrics: tuple[str, ...] = Field(default=("accuracy",), min_length=1)
     select: tuple[Rule, ...] = ()  # none: the report's own rule
     published: str = ""  # a table of the package's published figures
     note: str = ""

@@ -1,6 +1,6 @@
 """The record of a trial, and the selection rules over its curves."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, model_validator
 
@@ -19,8 +19,10 @@ class About(BaseModel):
     title: str
     order: int
     dataset_title: str
+    dataset_order: int
     needs: tuple[Need, ...]
     overrides: dict[str, Value] = {}  # settings that differ from the preset
+    tuned: bool = False  # whether a settings file changed others
     options: dict[str, Value] = {}  # labeled, validation, prior, precision: where not the default
     data_caveat: str = ""
     plugin_hash: str = ""
@@ -61,16 +63,29 @@ class Record(Trial):
     @model_validator(mode="after")
     def _has_an_epoch_to_select(self) -> Self:
         if self.status == "ok":
-            for name in (*CRITERION.values(), "positive_rate"):
+            on_test = () if self.about.role == "tune" else ("accuracy", "positive_rate")
+            for name in ("val_accuracy", "proxy_accuracy", *on_test):
                 curve = self.curves.get(name, [])
                 if len(curve) <= self.warmup_epochs or None in curve:
                     raise ValueError(f"its {name} curve is incomplete")
         return self
 
+    @property
+    def rules(self) -> list[Rule]:
+        """The rules that apply. Tuning trials are never scored on the test rows."""
+        every: tuple[Rule, ...] = get_args(Rule) if self.status == "ok" else ()
+        return [rule for rule in every if rule == "last" or CRITERION[rule] in self.curves]
+
+    def curve(self, metric: str) -> list[float | None]:
+        """A stored curve, or `error`, which is derived. Empty if the trial has no such metric."""
+        if metric == "error":
+            return [None if value is None else 1 - value for value in self.curve("accuracy")]
+        return self.curves.get(metric, [])
+
     def selected_epoch(self, rule: Rule) -> int:
         """The first best epoch after the warm-up, counted from 0."""
         if rule == "last":
-            return len(self.curves["accuracy"]) - 1
+            return len(self.curves["val_accuracy"]) - 1
         curve = self.curves[CRITERION[rule]]
         return max(range(self.warmup_epochs, len(curve)), key=lambda epoch: curve[epoch] or 0.0)
 
@@ -81,4 +96,5 @@ class Record(Trial):
 
     def collapsed(self, rule: Rule) -> bool:
         """Whether the selected model gives every test row the same class."""
-        return self.curves["positive_rate"][self.selected_epoch(rule)] in (0, 1)
+        rates = self.curves.get("positive_rate")
+        return rates is not None and rates[self.selected_epoch(rule)] in (0, 1)

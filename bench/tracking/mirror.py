@@ -31,15 +31,16 @@ class Mirror:
     def add(self, record: Record) -> None:
         self._inbox.put(record)
 
-    def finish(self) -> None:
-        """Wait for what is queued, for as long as the mirror keeps moving."""
+    def finish(self) -> bool:
+        """Wait for what is queued, for as long as the mirror keeps moving. True if all went in."""
         self._inbox.put(None)
         self._last_progress = time.monotonic()
         while self._thread.is_alive():
             self._thread.join(0.2)
             if time.monotonic() - self._last_progress > PATIENCE_SECONDS:
                 self._give_up("it does not answer")
-                return
+                break
+        return not self.failed
 
     def _work(self) -> None:
         try:

@@ -7,14 +7,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from filelock import FileLock
 
 from bench.files import partial_name
 from bench.spec import digest
 from bench.store import Record
-from bench.store.record import Rule
 
 # MLflow reads these on import. By default it reports usage and retries for four minutes.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
@@ -117,7 +116,7 @@ def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
     yield "cpu_seconds", record.run.cpu_seconds, 0
     if record.prior is not None:
         yield "prior", record.prior, 0
-    for rule in get_args(Rule) if record.status == "ok" else ():
+    for rule in record.rules:
         yield f"selected_{rule}/epoch", record.selected_epoch(rule), 0
         for name, value in record.selected(rule).items():
             if "/" not in name:

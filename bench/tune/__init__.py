@@ -1,0 +1,1 @@
+"""Optuna studies over the ranges that methods declare, run as ordinary jobs."""

@@ -1,0 +1,16 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: demo test
+
+demo: $(VENV)/.installed
+	$(VENV)/bin/bench run --methods all --datasets digits --seeds 2 --results results/demo
+	$(VENV)/bin/bench report --results results/demo --out reports/demo > /dev/null
+
+test: $(VENV)/.installed
+	VENV=$(abspath $(VENV)) $(VENV)/bin/tox
+
+$(VENV)/.installed: pyproject.toml
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --no-compile --editable ".[dev]"
+	touch $@

@@ -1,0 +1,90 @@
+"""Wiring an executor, the scheduler, progress and the MLflow mirror together for one command."""
+
+import logging
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from tabulate import tabulate
+
+from bench.cli.options import DEFAULT_RESULTS, RunOptions
+from bench.engine.job import Job
+from bench.runner.cluster import Cluster
+from bench.runner.devices import slot_devices
+from bench.runner.events import Executor
+from bench.runner.pool import Pool
+from bench.runner.progress import Progress
+from bench.runner.scheduler import Scheduler, finished_record
+from bench.store import Record, Store
+from bench.tracking.mirror import Mirror
+
+log = logging.getLogger(__name__)
+Runner = Callable[[list[Job]], list[Record]]
+
+
+@contextmanager
+def open_executor(options: RunOptions, store: Store) -> Iterator[Executor]:
+    if options.ray:
+        executor: Executor = Cluster(options.ray, options.devices, options.jobs)
+    else:
+        executor = Pool(slot_devices(options.devices, options.jobs), store)
+    with closing(executor):
+        yield executor
+
+
+@contextmanager
+def running(
+    options: RunOptions, store: Store, executor: Executor, expected: Sequence[Job]
+) -> Iterator[Runner]:
+    """A function that runs jobs. `expected` stands for all of them in the time remaining."""
+    mirror = None if options.no_mlflow else Mirror(Store(options.results), _database(options))
+    try:
+        with Progress(len(expected), sum(job.cost for job in expected)) as progress:
+            on_record = mirror.add if mirror else lambda record: None
+            yield Scheduler(store, executor, progress, on_record).run
+    except KeyboardInterrupt:
+        log.info("Interrupted. Run the same command again to carry on from here.")
+        raise
+    executor.close()
+    if mirror and mirror.finish() and mirror.uri.startswith("sqlite:"):
+        where = f" --backend-store-uri {shlex.quote(mirror.uri)}"
+        log.info(
+            "Curves: mlflow ui%s", "" if mirror.uri.endswith(f"{Path.cwd()}/mlflow.db") else where
+        )
+
+
+def unfinished(jobs: Sequence[Job], store: Store) -> list[Job]:
+    pending, edited = [], set()
+    for job in jobs:
+        record = finished_record(job, store)
+        if record is None:
+            pending.append(job)
+        elif record.about.plugin_hash != job.trial.about.plugin_hash:
+            edited.add(record.spec.method)
+    for method in sorted(edited):
+        log.warning(
+            "The file of %s has changed since its stored trials ran, and they are reused. "
+            "If the change affects results, raise its `revision`.",
+            method,
+        )
+    return pending
+
+
+def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
+    to_run = {job.id for job in pending}
+    groups: dict[tuple[object, ...], list[Job]] = {}
+    for job in jobs:
+        spec, about = job.trial.spec, job.trial.about
+        changes = ", ".join(f"{name}={value}" for name, value in about.overrides.items())
+        key = (spec.method, spec.dataset, spec.backbone, spec.labeled, spec.prior, changes)
+        groups.setdefault((*key, spec.settings["epochs"]), []).append(job)
+    rows = [[*key, len(same), sum(j.id in to_run for j in same)] for key, same in groups.items()]
+    header = ["method", "dataset", "backbone", "labeled", "prior", "overrides", "epochs"]
+    print(tabulate(rows, [*header, "trials", "to run"]))
+    print(f"\n{len(jobs)} trials: {len(jobs) - len(pending)} finished, {len(pending)} to run.")
+
+
+def _database(options: RunOptions) -> Path:
+    """For the default store, the file that a bare `mlflow ui` opens."""
+    return (Path() if options.results == DEFAULT_RESULTS else options.results) / "mlflow.db"

@@ -1,0 +1,71 @@
+"""`bench list`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from bench.cli.options import Plugins
+
+if TYPE_CHECKING:
+    from bench.api import Method
+
+
+def list_names(
+    method: Annotated[str | None, Argument(help="Show this method's settings.")] = None,
+    plugin: Plugins = None,
+) -> None:
+    """List the methods, datasets, backbones and experiments, or one method's settings."""
+    from tabulate import tabulate
+
+    from bench.backbones import BACKBONES
+    from bench.data.tasks import TASKS, get_source
+    from bench.presets import resolve
+    from bench.registry import Plugin, Registry, title_of
+    from bench.runner.experiment import load_experiment, shipped_experiments
+
+    registry = Registry([Plugin.read(path) for path in plugin or ()])
+    if method:
+        _print_settings(registry[method])
+        return
+
+    def needs(kind: "type[Method]") -> list[str]:
+        return sorted(kind.needs_for(resolve(kind, "short", ())))
+
+    methods = [
+        [name, title_of(kind), ", ".join(registry.groups_of(name)), ", ".join(needs(kind))]
+        for name, kind in registry.methods.items()
+    ]
+    tasks = [
+        [
+            task.name,
+            f"{task.source}:{'+'.join(map(str, task.positive))}",
+            get_source(task.source).backbone,
+        ]
+        for task in TASKS.values()
+    ]
+    experiments = [[name, load_experiment(name).view.title] for name in shipped_experiments()]
+    print(tabulate(methods, ["method", "title", "groups", "also given"]), end="\n\n")
+    print(tabulate(tasks, ["dataset", "positive classes", "backbone"]), end="\n\n")
+    print(tabulate(experiments, ["experiment", "title"]), end="\n\n")
+    print("backbones:", ", ".join(BACKBONES))
+
+
+def _print_settings(method: "type[Method]") -> None:
+    from tabulate import tabulate
+
+    from bench import presets
+    from bench.api import Range
+    from bench.api.settings import search_space
+
+    kind = presets.settings_class(method)
+    ranges = {
+        name: f"{s.low:g} to {s.high:g}" if isinstance(s, Range) else ", ".join(map(str, s))
+        for name, s in search_space(kind).items()
+    }
+    short, paper = presets.resolve(method, "short", ()), presets.resolve(method, "paper", ())
+    rows = [
+        [name, getattr(short, name), getattr(paper, name), ranges.get(name), field.description]
+        for name, field in kind.model_fields.items()
+    ]
+    print(tabulate(rows, ["setting", "short", "paper", "tuned over", "meaning"]))
+    print("\nPresets adjust these by input, backbone and dataset. trials.csv has the final values.")

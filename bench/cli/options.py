@@ -1,0 +1,80 @@
+"""The options that `run`, `sweep` and `tune` share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+DEFAULT_RESULTS = Path("results/runs")
+
+Results = Annotated[Path, Option(metavar="DIR", help="The store of trials.")]
+DataDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", envvar="BENCH_DATA_DIR", help="Look for datasets here first."),
+]
+Plugins = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A file that defines methods. Repeatable.")
+]
+Labeled = Annotated[int | None, Option(metavar="N", help="Labeled positives. [default: 1000]")]
+Validation = Annotated[int | None, Option(metavar="N", help="Validation rows. [default: 500]")]
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """None means "not given", so that an experiment's own value stands."""
+
+    methods: Annotated[str | None, _text("LIST", "Methods or groups: all, ablation.")] = None
+    datasets: Annotated[str | None, _text("LIST", "Tasks, or SOURCE:0+3+5.")] = None
+    seeds: Annotated[str | None, _text("N|LIST", "A count (5) or a list (3,7 or 100,).")] = None
+    budget: Annotated[
+        Literal["smoke", "short", "paper"] | None, Option(help="Training length. [default: short]")
+    ] = None
+    protocol: Annotated[str | None, _text("NAME", "How rows are labeled. [default: paper]")] = None
+    backbone: Annotated[str | None, _text("NAME", "The network. [default: the dataset's]")] = None
+    labeled: Labeled = None
+    validation: Validation = None
+    prior: Annotated[str | None, _text("SOURCE", "true, km1, km2 or a number.")] = None
+    precision: Annotated[
+        Literal["auto", "fp32", "bf16"] | None, Option(help="Of the network's passes.")
+    ] = None
+    set: Annotated[
+        list[str] | None, _text("[METHOD.]NAME=VALUE", "Override a setting. Repeatable.")
+    ] = None
+    settings: Annotated[Path | None, _text("FILE", "Settings from `bench tune`.")] = None
+    plugin: Plugins = None
+    devices: Annotated[str | None, _text("LIST", "cpu, mps or cuda:0,cuda:1. [default: all]")] = (
+        None
+    )
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Trials at once on each GPU, or on the CPU.")
+    ] = None
+    ray: Annotated[str | None, _text("ADDRESS", "Run on this Ray cluster.")] = None
+    shard: Annotated[str | None, _text("i/n", "Run only part i of n, counted from 0.")] = None
+    results: Results = DEFAULT_RESULTS
+    data_dir: DataDir = None
+    no_mlflow: Annotated[bool, Option("--no-mlflow", help="Do not mirror to MLflow.")] = False
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan; train nothing.")] = False
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `RunOptions` in place of the command's first parameter."""
+    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = list(inspect.signature(RunOptions).parameters.values())
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        fields = {field.name: given.pop(field.name) for field in dataclasses.fields(RunOptions)}
+        command(RunOptions(**fields), **given)
+
+    vars(wrapper)["__signature__"] = inspect.Signature(own + shared)
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+    return wrapper

@@ -1,0 +1,56 @@
+"""From the shared options to a grid and a planner."""
+
+import logging
+from typing import Any
+
+from bench.cli.options import RunOptions
+from bench.data.tasks import get_task
+from bench.errors import BenchError
+from bench.registry import Plugin, Registry
+from bench.runner.grid import Grid, parse_assignment, parse_names, parse_seeds
+from bench.runner.planner import Planner
+from bench.settings_file import read_settings
+
+log = logging.getLogger(__name__)
+
+
+def make_planner(options: RunOptions) -> Planner:
+    return Planner(Registry([Plugin.read(path) for path in options.plugin or ()]), options.data_dir)
+
+
+def make_grid(options: RunOptions, base: Grid | None = None, first_seed: int = 0) -> Grid:
+    """The options given, over an experiment's grid if there is one."""
+    if base is None and not (options.methods and options.datasets):
+        raise BenchError(
+            "Give --methods and --datasets, as in `--methods all --datasets digits`. "
+            "`bench list` shows the names."
+        )
+    values: dict[str, Any] = base.model_dump() if base else {}
+    given = {
+        "methods": options.methods and parse_names(options.methods),
+        "datasets": options.datasets and parse_names(options.datasets),
+        "seeds": None if options.seeds is None else parse_seeds(options.seeds, first_seed),
+        "backbones": (options.backbone,) if options.backbone else None,
+        "set": values.get("set", {})
+        | dict(parse_assignment(a, "--set") for a in options.set or ()),
+    }
+    for name in ("budget", "protocol", "labeled", "validation", "prior", "precision"):
+        given[name] = getattr(options, name)
+    grid = Grid(
+        **values | {name: value for name, value in given.items() if value not in (None, "")}
+    )
+    return _with_settings_file(grid, options) if options.settings else grid
+
+
+def _with_settings_file(grid: Grid, options: RunOptions) -> Grid:
+    assert options.settings
+    tuned: dict[str, dict[str, Any]] = {}
+    for method, choices in read_settings(options.settings).methods.items():
+        for dataset, choice in choices.items():
+            tuned.setdefault(method, {})[get_task(dataset).name] = choice.settings
+            if choice.budget not in (None, grid.budget):
+                log.warning(
+                    "%s on %s was tuned for the %s budget, not for %s.",
+                    *(method, dataset, choice.budget, grid.budget),
+                )
+    return grid.model_copy(update={"tuned": tuned})

@@ -1,0 +1,74 @@
+"""Running studies from start to settings file."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from optuna.trial import TrialState
+from tabulate import tabulate
+from typer import Exit
+
+from bench.cli.execution import open_executor, running
+from bench.cli.options import RunOptions
+from bench.cli.request import make_grid, make_planner
+from bench.runner.grid import parse_shard
+from bench.settings_file import Choice, read_settings, update_settings
+from bench.store import Store
+from bench.tune.plots import write_plots
+from bench.tune.study import Study
+from bench.tune.tuning import opened, plan_studies, run_studies
+
+log = logging.getLogger(__name__)
+# Far from the seeds that tables report, so that tuning sees other splits.
+FIRST_SEED = 100
+
+
+def run_tuning(options: RunOptions, trials: int, prune: bool, out: Path | None) -> None:
+    grid = make_grid(replace(options, seeds=options.seeds or "1"), first_seed=FIRST_SEED)
+    index, count = parse_shard(options.shard) if options.shard else (0, 1)
+    store = Store(options.results).tuning
+    settings_path = (out or store.root) / "settings.toml"
+    if settings_path.exists():
+        read_settings(settings_path)  # a file that cannot be updated is refused before training
+    studies = plan_studies(make_planner(options), grid, trials, prune)[index::count]
+    if options.dry_run:
+        rows = [[study.name, trials, ", ".join(study.space)] for study in studies]
+        print(tabulate(rows, ["study", "trials", "settings searched"]))
+        return
+
+    with open_executor(options, store) as executor, opened(studies, store):
+        expected = [job for study in studies for job in study.first_jobs * study.remaining]
+        with running(options, store, executor, expected) as run:
+            run_studies(studies, store, run)
+        with store.writing(settings_path):
+            rows = [_conclude(study, settings_path) for study in studies]
+    print(
+        tabulate(
+            rows, ["method", "dataset", "trials", "preset", "best", "settings"], floatfmt=".1f"
+        )
+    )
+    print(f"\nValidation accuracy (%). Use the best with: bench run --settings {settings_path} ...")
+    if any(study.stored.get_trials(states=[TrialState.FAIL]) for study in studies):
+        raise Exit(1)
+
+
+def _conclude(study: Study, settings_path: Path) -> list[object]:
+    spec, best, trials = study.spec, study.best, study.stored.trials
+    row: list[object] = [spec.method, spec.dataset, len(trials)]
+    if best is None or best.value is None:
+        log.warning("Every trial of %s failed, so it has no settings.", study.name)
+        return row
+    choice = Choice(
+        budget=study.first_jobs[0].trial.about.budget,
+        backbone=spec.backbone,
+        study=study.name,
+        seeds=[job.trial.spec.seed for job in study.first_jobs],
+        trials=len(trials),
+        best_trial=best.number,
+        val_accuracy=round(best.value, 6),
+        settings=study.fixed | best.params,
+    )
+    update_settings(settings_path, spec.method, spec.dataset, choice)
+    write_plots(study, settings_path.parent)
+    shown = ", ".join(f"{name}={value}" for name, value in best.params.items())
+    return [*row, trials[0].value and 100 * trials[0].value, 100 * best.value, shown]

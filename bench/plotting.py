@@ -1,0 +1,60 @@
+"""One look for every figure: a paper's column, and colours that colour-blind readers tell apart."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+COLUMN_INCHES = 3.3
+PAGE_INCHES = 6.75
+# Okabe and Ito's palette, without the yellow, which vanishes on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "os^DvP<X>*p"
+DASHES = ("-", "--", "-.", ":")
+STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # a "$" in a user's title stays a "$"
+}
+
+
+@contextmanager
+def paper_style() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """Colour, marker and dashes all differ, so that grey print works too."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": DASHES[index % len(DASHES)],
+    }
+
+
+def render(figure: Figure) -> dict[str, bytes]:
+    """The figure as PDF and PNG, with no date in them, so that reruns give the same bytes."""
+    pdf, png = io.BytesIO(), io.BytesIO()
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    figure.set_layout_engine(None)  # the layout is the slow part, and it is done
+    figure.savefig(png, format="png", dpi=200)
+    return {"pdf": pdf.getvalue(), "png": png.getvalue()}

@@ -1,0 +1,185 @@
+"""Sorting trials into tables, rows and columns, so that a cell differs only by seed."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from bench.spec import Need, Value, digest
+from bench.store import Record
+from bench.store.contents import Entry
+from bench.store.record import Rule
+
+Key = TypeVar("Key")
+GREEK = {"alpha": "α", "beta": "β", "gamma": "γ", "eta": "η"}
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    title: str
+    needs: tuple[Need, ...]
+    order: int
+    variant: str = ""  # overrides, or what tells it from another row of the method
+    swept: Value | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.variant})" if self.variant else self.title
+
+    @property
+    def is_supervised(self) -> bool:
+        return "labels" in self.needs
+
+
+@dataclass(frozen=True)
+class Column:
+    dataset: str
+    backbone: str
+    label: str
+
+
+@dataclass
+class Cell:
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def records(self) -> list[Record]:
+        return [entry.record for entry in self.entries if entry.record and entry.status == "ok"]
+
+    def values(self, metric: str, rule: Rule) -> dict[int, float]:
+        """By seed, for the finished trials that store the metric."""
+        found = {
+            record.spec.seed: curve[record.selected_epoch(rule)]
+            for record in self.records
+            if (curve := record.curve(metric))
+        }
+        return {seed: value for seed, value in found.items() if value is not None}
+
+    def seeds(self, status: str) -> list[int]:
+        return [entry.spec.seed for entry in self.entries if entry.status == status]
+
+    def collapsed(self, rule: Rule) -> list[int]:
+        return [record.spec.seed for record in self.records if record.collapsed(rule)]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Trials that share a budget, a protocol and the protocol's options."""
+
+    budget: str
+    protocol: str
+    options: dict[str, Value]
+    param: str  # what is swept down the rows, if anything
+    rows: list[Row]
+    columns: list[Column]
+    cells: dict[tuple[Row, Column], Cell]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for cell in self.cells.values() for entry in cell.entries]
+
+    @cached_property
+    def seed_count(self) -> int:
+        return len({entry.spec.seed for entry in self.entries})
+
+    @property
+    def suffix(self) -> str:
+        protocol = [] if self.protocol == "paper" else [self.protocol]
+        return "-".join([self.budget, *protocol, *(f"{k}_{v}" for k, v in self.options.items())])
+
+    def cell(self, row: Row, column: Column) -> Cell:
+        return self.cells.get((row, column), Cell())
+
+    def only(self, column: Column) -> "Matrix":
+        cells = {key: cell for key, cell in self.cells.items() if key[1] == column}
+        rows = [row for row in self.rows if (row, column) in cells]
+        return Matrix(self.budget, self.protocol, self.options, self.param, rows, [column], cells)
+
+
+def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:
+    def conditions(entry: Entry) -> tuple[str, str, tuple[tuple[str, Value], ...]]:
+        options = tuple(item for item in entry.about.options.items() if item[0] != param)
+        return entry.about.budget, entry.spec.protocol, options
+
+    matrices = []
+    groups = _grouped(entries, conditions)
+    for (budget, protocol, options), members in sorted(groups.items(), key=lambda g: str(g[0])):
+        cells: dict[tuple[Row, Column], Cell] = {}
+        columns = _columns(members, param)
+        revisions = {(e.spec.method, _revision(e)) for e in members}
+        several = {name for name, n in Counter(name for name, _ in revisions).items() if n > 1}
+        for column, in_column in columns.items():
+            for row, in_cell in _rows(in_column, param, several).items():
+                cells[row, column] = Cell(sorted(in_cell, key=lambda entry: entry.spec.seed))
+        rows = sorted({row for row, _ in cells}, key=_row_order)
+        matrices.append(Matrix(budget, protocol, dict(options), param, rows, list(columns), cells))
+    return matrices
+
+
+def symbol(name: str) -> str:
+    return GREEK.get(name, name)
+
+
+def show_value(value: Value) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
+    groups: dict[Key, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        groups[key(entry)].append(entry)
+    return groups
+
+
+def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
+    def facts(entry: Entry) -> tuple[str, ...]:
+        spec = entry.spec
+        return (
+            *(spec.dataset, spec.backbone, f"copy {spec.data_hash[:6]}"),
+            "" if param == "labeled" else f"{spec.labeled} labeled",
+            *(f"{spec.validation} validation", f"prior {spec.prior}"),
+            f"{spec.test_rows or 'all'} test rows",
+        )
+
+    groups = _grouped(entries, facts)
+    columns = {}
+    for key in sorted(groups, key=lambda key: (groups[key][0].about.dataset_order, key)):
+        siblings = [other for other in groups if other[0] == key[0]]
+        telling = [fact for i, fact in enumerate(key) if any(s[i] != fact for s in siblings)]
+        label = ", ".join([groups[key][0].about.dataset_title, *telling])
+        columns[Column(key[0], key[1], label)] = groups[key]
+    return columns
+
+
+def _rows(entries: list[Entry], param: str, revised: set[str]) -> dict[Row, list[Entry]]:
+    def row_of(entry: Entry, extra: str = "") -> Row:
+        spec, about = entry.spec, entry.about
+        parts = [f"{symbol(k)}={show_value(v)}" for k, v in about.overrides.items() if k != param]
+        parts += ["tuned"] * about.tuned + [f"rev. {_revision(entry)}"] * (spec.method in revised)
+        swept = spec.labeled if param == "labeled" else spec.settings.get(param)
+        variant = ", ".join([*parts, *filter(None, [extra])])
+        return Row(spec.method, about.title, about.needs, about.order, variant, swept)
+
+    rows: dict[Row, list[Entry]] = {}
+    for row, members in _grouped(entries, row_of).items():
+        # Presets can change between commands, and settings files differ. Neither is pooled.
+        versions = _grouped(members, lambda entry: tuple(sorted(entry.spec.settings.items())))
+        if len(versions) == 1:
+            rows[row] = members
+            continue
+        for settings, same in versions.items():
+            rows[row_of(same[0], f"settings {digest(settings)[:6]}")] = same
+    return rows
+
+
+def _revision(entry: Entry) -> str:
+    return f"{entry.spec.core_revision}.{entry.spec.method_revision}"
+
+
+def _row_order(row: Row) -> tuple[Any, ...]:
+    natural = [part.zfill(9) for part in re.split(r"(?<![.\d])(\d+)", row.variant)]
+    swept = (isinstance(row.swept, str), row.swept if row.swept is not None else -float("inf"))
+    return row.is_supervised, row.order, row.method, natural, swept, row.title

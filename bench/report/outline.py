@@ -1,0 +1,96 @@
+"""Deciding which tables and figures a store gives."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from bench.errors import unknown
+from bench.report import figures, wording
+from bench.report.matrix import Matrix, arrange
+from bench.report.published import published_table
+from bench.report.results import cost_table, results_table
+from bench.report.significance import significance_table
+from bench.report.table import Table
+from bench.store.contents import Contents, Showing
+from bench.store.record import Rule
+
+DEFAULT_RULE: Rule = "val"
+MOST_METHODS_IN_A_FIGURE = 35
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    tables: list[Table]  # the first is the one that the terminal shows
+    plots: list[figures.Plot]
+
+
+def outline(contents: Contents, rule: Rule | None, metrics: Sequence[str]) -> list[Section]:
+    records = [entry.record for entry in contents.entries if entry.record]
+    stored = {*wording.METRIC_TITLES, *(name for record in records for name in record.curves)}
+    for metric in set(metrics) - stored:
+        raise unknown("metric", metric, sorted(stored))
+    ordinary = [entry for entry in contents.entries if entry.about.role != "sweep"]
+    sections = [
+        _overview(matrix, rule or DEFAULT_RULE, metrics or ["accuracy"])
+        for matrix in arrange(ordinary)
+    ]
+    for showing in contents.showings:
+        matrices = arrange(showing.entries, showing.param)
+        for matrix in matrices:
+            name = showing.name + f"-{matrix.suffix}" * (len(matrices) > 1)
+            sections.append(_showing(_slug(name), showing, matrix, rule, metrics))
+    return sections
+
+
+def _overview(matrix: Matrix, rule: Rule, metrics: Sequence[str]) -> Section:
+    suffix, metric = _slug(matrix.suffix), metrics[0]
+    tables = [
+        results_table(f"results-{suffix}", "Results", matrix, metrics, [rule]),
+        significance_table(f"tests-{suffix}", matrix, metric, rule),
+        published_table(f"published-{suffix}", matrix, metrics, [rule]),
+    ]
+    plots = []
+    for column in matrix.columns:
+        part, tail = matrix.only(column), f"{suffix}-{_slug(column.label)}"
+        title = f"Selection rules on {column.label}"
+        tables.append(results_table(f"rules-{tail}", title, part, [metric], get_args(Rule)))
+        if _has_values(part, metric) and len(part.rows) <= MOST_METHODS_IN_A_FIGURE:
+            plots.append(figures.learning_curves(f"curves-{tail}", part, metric))
+            plots.append(figures.against_cost(f"cost-{tail}", part, metric, rule))
+    tables.append(cost_table(f"cost-{suffix}", matrix))
+    options = "".join(f", {name} {value}" for name, value in matrix.options.items())
+    title = f"All trials: {matrix.budget} budget{options}"
+    return Section(f"all-{suffix}", title, [table for table in tables if table], plots)
+
+
+def _showing(
+    name: str, showing: Showing, matrix: Matrix, rule: Rule | None, metrics: Sequence[str]
+) -> Section:
+    view = showing.view
+    rules = [rule] if rule else view.select or [DEFAULT_RULE]
+    metrics = metrics or view.metrics
+    table = results_table(name, "Results", matrix, metrics, rules)
+    tables = [table]
+    if view.published:
+        beside = published_table(f"{name}-published", matrix, metrics, rules, view.published)
+        tables += [beside] if beside else []
+    tables = [replace(t, notes=[view.note, *t.notes]) if view.note else t for t in tables]
+    plots = []
+    if view.kind == "sensitivity" and _has_values(matrix, metrics[0]):
+        plots.append(figures.sensitivity(name, matrix, metrics[0], rules))
+    for column in matrix.columns if view.kind == "curves" else ():
+        if _has_values(part := matrix.only(column), metrics[0]):
+            plots.append(figures.compared_curves(f"{name}-{_slug(column.label)}", part, metrics))
+    return Section(name, view.title or showing.name, tables, plots)
+
+
+def _has_values(matrix: Matrix, metric: str) -> bool:
+    return any(record.curve(metric) for cell in matrix.cells.values() for record in cell.records)
+
+
+def _slug(text: str) -> str:
+    """Safe as a file name, a LaTeX label and an HTML id."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-") or "experiment"

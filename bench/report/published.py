@@ -1,0 +1,107 @@
+"""Our results beside the papers' figures."""
+
+import functools
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import resources
+
+from bench.report import wording
+from bench.report.matrix import Column, Matrix, Row, show_value
+from bench.report.results import NOT_RUN, mean_text, sections
+from bench.report.table import Table, Text
+from bench.store.record import Rule
+
+
+@dataclass(frozen=True)
+class Figure:
+    source: str
+    citation: str
+    backbone: str  # empty where the paper does not say
+    text: str
+
+
+@functools.cache
+def published_figures() -> dict[tuple[str, str, str], list[Figure]]:
+    """By row key, dataset and metric, in the data file's order."""
+    tables = tomllib.loads((resources.files("bench.report") / "published.toml").read_text("utf-8"))
+    figures: dict[tuple[str, str, str], list[Figure]] = {}
+    for source, table in tables.items():
+        for key, texts in table["rows"].items():
+            for (dataset, backbone, metric), text in zip(table["columns"], texts, strict=True):
+                if text:
+                    figure = Figure(source, table["citation"], backbone, text.replace("±", " ± "))
+                    figures.setdefault((key, dataset, metric), []).append(figure)
+    return figures
+
+
+def published_sources() -> list[str]:
+    return sorted({figure.source for same in published_figures().values() for figure in same})
+
+
+def published_table(
+    name: str, matrix: Matrix, metrics: Sequence[str], rules: Sequence[Rule], source: str = ""
+) -> Table | None:
+    """With no `source`, each cell takes the first table that has it, its own backbone first."""
+    if not source and matrix.options.keys() & {"labeled", "prior"}:
+        return None
+    found = {
+        (row, column, metric): figure
+        for row, column in matrix.cells
+        for metric in metrics
+        if (figure := _look_up(matrix.param, row, column, metric, source))
+    }
+    if not found:
+        return None
+    slots = [(c, m) for c in matrix.columns for m in metrics if any(k[1:] == (c, m) for k in found)]
+    cited = sorted({figure.citation for figure in found.values()})
+    rows = [row for row in matrix.rows if any(key[0] == row for key in found)]
+    cells = {k: c for k, c in matrix.cells.items() if k[0] in rows and k[1] in dict(slots)}
+    matrix = replace(matrix, rows=rows, columns=list(dict(slots)), cells=cells)
+
+    def theirs(figure: Figure | None, column: Column) -> Text:
+        if figure is None:
+            return Text(NOT_RUN)
+        marks = [str(cited.index(figure.citation) + 1)] * (len(cited) > 1)
+        marks += ["s"] * (matrix.budget != "paper") + ["b"] * (figure.backbone != column.backbone)
+        return Text(figure.text, ",".join(marks))
+
+    def line(row: Row) -> list[Text]:
+        texts = []
+        for column, metric in slots:
+            texts += [mean_text(matrix, matrix.cell(row, column), metric, rule) for rule in rules]
+            texts.append(theirs(found.get((row, column, metric)), column))
+        return texts
+
+    notes = [
+        f"{n}: {text}." if len(cited) > 1 else f"Source: {text}." for n, text in enumerate(cited, 1)
+    ]
+    if matrix.budget != "paper":
+        notes.append(f"s: ours ran on the {matrix.budget} budget, not on the paper's schedule.")
+    if others := {
+        f.backbone or "not stated" for k, f in found.items() if f.backbone != k[1].backbone
+    }:
+        notes.append(f"b: the paper's backbone is not ours ({', '.join(sorted(others))}).")
+    ours = [f"Ours, {rule}" for rule in rules] if len(rules) > 1 else ["Ours"]
+    return Table(
+        name,
+        "Beside the published figures",
+        f"{wording.metric_phrase(metrics)}: ours beside the published figure. "
+        + wording.conditions(matrix, rules),
+        ["Method", *[*ours, "Published"] * len(slots)],
+        sections(matrix, line),
+        notes + wording.notes(matrix, rules),
+        [
+            (c.label + f", {wording.metric_title(m)}" * (len(metrics) > 1), len(rules) + 1)
+            for c, m in slots
+        ],
+    )
+
+
+def _look_up(param: str, row: Row, column: Column, metric: str, source: str) -> Figure | None:
+    if row.variant not in ("", "tuned"):
+        return None
+    key = row.method if row.swept is None else f"{row.method} {param}={show_value(row.swept)}"
+    figures = published_figures().get((key, column.dataset, metric), [])
+    figures = [figure for figure in figures if source in ("", figure.source)]
+    return min(figures, key=lambda figure: figure.backbone != column.backbone, default=None)

@@ -1,0 +1,149 @@
+"""Captions and notes: what a reader must know to trust a table."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from bench.report.matrix import Cell, Column, Matrix, Row, show_value, symbol
+from bench.report.table import Text
+from bench.store.record import Rule
+
+METRIC_TITLES = {
+    "accuracy": "accuracy",
+    "error": "error",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "positive_rate": "predicted-positive rate",
+    "val_accuracy": "validation accuracy",
+    "val_auc": "validation AUC",
+    "proxy_accuracy": "proxy accuracy",
+    "proxy_auc": "proxy AUC",
+    "train_positive_rate": "U rows predicted positive",
+}
+RULE_MEANINGS = {
+    "val": "best validation accuracy",
+    "last": "the last epoch",
+    "proxy": "best proxy accuracy",
+    "oracle": "best test accuracy: an upper bound, not a result",
+}
+NEED_MARKS = {"prior": "π", "support": "†"}
+NEED_NOTES = {
+    "prior": "π: given the class prior.",
+    "support": "†: trains on the validation rows, which include labeled negatives; its "
+    "validation score is optimistic.",
+    "labels": "Supervised rows use every true label.",
+}
+LISTED_PROBLEMS = 12
+
+
+def is_share(metric: str) -> bool:
+    """Whether a metric is shown in percent. A method's own logs are not."""
+    return metric in METRIC_TITLES
+
+
+def has_a_best(metric: str) -> bool:
+    return is_share(metric) and not metric.endswith(("rate", "error"))
+
+
+def metric_title(metric: str) -> str:
+    return METRIC_TITLES.get(metric, metric)
+
+
+def metric_phrase(metrics: Sequence[str]) -> str:
+    """As in "Test accuracy, precision (%)"."""
+    on_test = all(is_share(m) and not m.startswith(("val", "proxy", "train")) for m in metrics)
+    phrase = "test " * on_test + ", ".join(map(metric_title, metrics))
+    return sentence_case(phrase) + " (%)" * all(map(is_share, metrics))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def number_list(numbers: Iterable[int]) -> str:
+    ordered = sorted(set(numbers))
+    if len(ordered) > 2 and ordered[-1] - ordered[0] == len(ordered) - 1:
+        return f"seeds {ordered[0]}–{ordered[-1]}"
+    return f"seed{'s' * (len(ordered) > 1)} {', '.join(map(str, ordered))}"
+
+
+def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
+    """Seeds, budget, backbone, protocol and selection rule."""
+    entries = matrix.entries
+    parts = [
+        sentence_case(number_list(entry.spec.seed for entry in entries)),
+        f"{matrix.budget} budget" + " (a check that the code runs)" * (matrix.budget == "smoke"),
+        "backbone " + _by_column(matrix, {c: c.backbone for c in matrix.columns}),
+        f"{matrix.protocol} protocol",
+    ]
+    specs = {column: cell.entries[0].spec for (_, column), cell in matrix.cells.items()}
+    if matrix.param != "labeled":
+        parts.append(
+            "labeled positives "
+            + _by_column(matrix, {c: f"{s.labeled:,}" for c, s in specs.items()})
+        )
+    parts += [f"{k} {v}" for k, v in matrix.options.items() if k != "labeled"]
+    if rules:
+        parts.append("epoch chosen by " + " or ".join(f"{r} ({RULE_MEANINGS[r]})" for r in rules))
+    return "; ".join(parts) + "."
+
+
+def row_text(matrix: Matrix, row: Row) -> Text:
+    swept = f", {symbol(matrix.param)}={show_value(row.swept)}" if row.swept is not None else ""
+    return Text(row.label + swept, "".join(NEED_MARKS.get(need, "") for need in row.needs))
+
+
+def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
+    needs = {need for row in matrix.rows for need in row.needs}
+    written = [note for need, note in NEED_NOTES.items() if need in needs]
+    for column in matrix.columns:
+        written += _column_notes(matrix.only(column), column)
+    problems = [
+        f"{row_text(matrix, row).text} on {column.label}: {trouble}."
+        for (row, column), cell in matrix.cells.items()
+        if (trouble := _trouble(cell, rules))
+    ]
+    if len(problems) > LISTED_PROBLEMS:
+        problems[LISTED_PROBLEMS:] = [f"trials.csv has {len(problems) - LISTED_PROBLEMS} more."]
+    if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
+        written.append("c: the mean includes a collapsed seed, which predicts one class only.")
+    return written + problems
+
+
+def _by_column(matrix: Matrix, values: dict[Column, str]) -> str:
+    distinct = list(dict.fromkeys(values[column] for column in matrix.columns))
+    if len(distinct) == 1:
+        return distinct[0]
+    return ", ".join(
+        f"{value} ({', '.join(c.label for c in matrix.columns if values[c] == value)})"
+        for value in distinct
+    )
+
+
+def _column_notes(matrix: Matrix, column: Column) -> list[str]:
+    entries, written = matrix.entries, []
+    spec, about = entries[0].spec, entries[0].about
+    records = [entry.record for entry in entries if entry.record]
+    priors = list({r.spec.seed: r.prior for r in records if r.prior is not None}.values())
+    if spec.prior != "true" and priors:
+        source = "set by hand" if spec.prior[0].isdigit() else f"estimated by {spec.prior.upper()}"
+        span = f" ({min(priors):.3f} to {max(priors):.3f})" if len(set(priors)) > 1 else ""
+        written.append(f"{column.label}: prior {fmean(priors):.3f}{span}, {source}.")
+    if any("ceiling" in warning for record in records for warning in record.warnings):
+        written.append(f"{column.label}: an estimate sits at the estimator's ceiling.")
+    if spec.test_rows:
+        written.append(f"{column.label}: scored on at most {spec.test_rows} test rows.")
+    if about.data_caveat:
+        written.append(f"{column.label}: not the official data; {about.data_caveat}.")
+    return written
+
+
+def _trouble(cell: Cell, rules: Sequence[Rule]) -> str:
+    seeds = {
+        "failed": cell.seeds("failed"),
+        "missing": cell.seeds("missing"),
+        "collapsed": [seed for rule in rules for seed in cell.collapsed(rule)],
+    }
+    return "; ".join(f"{number_list(which)} {what}" for what, which in seeds.items() if which)

@@ -1,0 +1,70 @@
+"""Writing a report's files."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bench.errors import StorageError
+from bench.plotting import paper_style, render
+from bench.report.latex import to_latex
+from bench.report.outline import Section
+from bench.report.plain import to_csv, to_markdown
+from bench.report.trials_csv import trials_csv
+from bench.store.contents import Contents
+from bench.store.record import Rule
+
+MANIFEST = ".report.json"
+
+
+def write_report(out: Path, contents: Contents, sections: Sequence[Section], rule: Rule) -> None:
+    texts = {"trials.csv": trials_csv([*contents.entries, *contents.tuning], rule)}
+    files: dict[str, bytes] = {}
+    for section in sections:
+        for table in section.tables:
+            texts[f"{table.name}.tex"] = to_latex(table)
+            texts[f"{table.name}.md"] = to_markdown(table)
+            rows = [[str(text) for text in row] for row in table.rows]
+            texts[f"{table.name}.csv"] = to_csv([table.flat_header, *rows])
+        with paper_style():
+            for plot in section.plots:
+                files |= {f"{plot.name}.{kind}": data for kind, data in render(plot.draw()).items()}
+    texts["index.html"] = _page(contents, sections, files)
+    try:
+        _replace_report(out, files | {name: text.encode() for name, text in texts.items()})
+    except OSError as error:
+        raise StorageError(f"Could not write the report to {out}: {error.strerror}.") from error
+
+
+def _page(contents: Contents, sections: Sequence[Section], images: dict[str, bytes]) -> str:
+    environment = Environment(
+        loader=PackageLoader("bench.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        sections=sections,
+        counts=sorted(Counter(entry.status for entry in contents.entries).items()),
+        failed=[entry.record for entry in contents.entries if entry.status == "failed"],
+        png=lambda plot: base64.b64encode(images[f"{plot.name}.png"]).decode(),
+        latex=to_latex,
+    )
+
+
+def _replace_report(out: Path, files: dict[str, bytes]) -> None:
+    """Files that the last report wrote and this one lacks are removed; others are left alone."""
+    out.mkdir(parents=True, exist_ok=True)
+    earlier: list[str] = []
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        earlier = json.loads((out / MANIFEST).read_text())["files"]
+    for name, content in files.items():
+        (out / name).write_bytes(content)
+    for name in set(earlier) - files.keys():
+        (out / Path(name).name).unlink(missing_ok=True)
+    (out / MANIFEST).write_text(json.dumps({"format": 1, "files": sorted(files)}, indent=0) + "\n")

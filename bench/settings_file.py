@@ -1,0 +1,55 @@
+"""The settings file that `bench tune` writes and `--settings` reads."""
+
+from pathlib import Path
+from typing import Literal
+
+import tomli_w
+from filelock import FileLock
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bench.errors import BenchError
+from bench.files import read_toml, write_text
+from bench.spec import Value
+
+FORMAT = 1
+
+
+class Choice(BaseModel):
+    """The settings for one method on one dataset, and how they were chosen."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    budget: str | None = None
+    backbone: str | None = None
+    study: str | None = None
+    seeds: list[int] | None = None
+    trials: int | None = None
+    best_trial: int | None = None
+    val_accuracy: float | None = None
+    settings: dict[str, Value]
+
+
+class SettingsFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1] = 1
+    methods: dict[str, dict[str, Choice]] = {}  # by method, then dataset
+
+
+def read_settings(path: Path) -> SettingsFile:
+    try:
+        return SettingsFile.model_validate(read_toml(path, FORMAT))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BenchError(
+            f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. Settings go in "
+            "sections such as [methods.nnpu.fmnist1.settings]."
+        ) from None
+
+
+def update_settings(path: Path, method: str, dataset: str, choice: Choice) -> None:
+    """Set one entry, and keep those of other studies."""
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        content = read_settings(path) if path.exists() else SettingsFile()
+        content.methods.setdefault(method, {})[dataset] = choice
+        write_text(path, tomli_w.dumps(content.model_dump(exclude_none=True)))

@@ -1,0 +1,1 @@
+"""Speed and memory, measured against the loop that PU papers ship."""
