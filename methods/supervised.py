@@ -1,5 +1,8 @@
 """Training on every true label: the ceiling that PU methods are measured against."""
 
+from collections.abc import Set
+from typing import ClassVar
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -7,6 +10,7 @@ from bench.api import (
     Batch,
     Loop,
     Method,
+    Need,
     Report,
     Settings,
     Setup,
@@ -31,7 +35,7 @@ class PretrainedSettings(SupervisedSettings):
 class Supervised(Method):
     name, title, order = "supervised", "Supervised", 900
     groups = {"all"}
-    needs = {"labels"}
+    needs: ClassVar[Set[Need]] = {"labels"}
     settings: SupervisedSettings
     presets = {
         "all": {"weight_decay": 1e-6},

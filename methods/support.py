@@ -1,9 +1,12 @@
 """Drawing from the labeled support rows, for the methods that train on them."""
 
+from collections.abc import Set
+from typing import ClassVar
+
 import numpy as np
 from torch import Tensor
 
-from bench.api import Backbone, Method, Settings, Setup, setting, upload
+from bench.api import Backbone, Method, Need, Settings, Setup, setting, upload
 
 
 class SupportSettings(Settings):
@@ -19,7 +22,7 @@ def stratified(total: int, sizes: tuple[int, int]) -> tuple[int, int]:
 
 
 class SupportMethod(Method):
-    needs = {"support"}
+    needs: ClassVar[Set[Need]] = {"support"}
     settings: SupportSettings
 
     def __init__(self, setup: Setup) -> None:

@@ -44,6 +44,8 @@ def estimate(mixture: Mixture, estimator: str) -> float:
     if estimator == "km2" or threshold > 0.9 * mixture.gap:
         # The distance at a stretch of 1 is exactly 0.
         threshold = 0.8 * mixture.distance(1.05) / 0.05 + 0.2 * mixture.gap
+    if mixture.gap < 1e-6:  # P and U coincide, and every slope is rounding noise
+        threshold = math.inf
     low, high = LOWEST, HIGHEST
     while high - low > TOLERANCE:
         middle = (low + high) / 2

@@ -1,0 +1,26 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+
+from bench.engine.job import Job
+from bench.engine.machine import WORKER_ENVIRONMENT
+from bench.registry import Registry
+from bench.runner.grid import Grid
+from bench.runner.planner import Planner
+
+
+def plan(**grid: object) -> list[Job]:
+    return Planner(Registry(), None).jobs(Grid.model_validate(grid))
+
+
+def python(*arguments: object, env: Mapping[str, str] | None = None) -> str:
+    """The output of a fresh interpreter that has only the given worker settings."""
+    plain = {name: value for name, value in os.environ.items() if name not in WORKER_ENVIRONMENT}
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, env=plain | dict(env or {}), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout

@@ -1,0 +1,163 @@
+import csv
+import io
+import itertools
+
+import pytest
+from helpers import close, make_record
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.report.matrix import arrange
+from bench.report.plain import to_csv
+from bench.report.published import published_figures, published_table
+from bench.report.results import results_table
+from bench.report.significance import holm, paired_p, significance_table
+from bench.runner.experiment import load_experiment, shipped_experiments
+from bench.store.contents import Entry
+
+
+def matrices(*records, missing=(), param=""):
+    entries = [Entry(r.spec, r.about, r) for r in records]
+    return arrange(entries + [Entry(r.spec, r.about, None) for r in missing], param)
+
+
+def seeds(method, *accuracies, **fields):
+    return [make_record(method, seed=s, accuracy=a, **fields) for s, a in enumerate(accuracies)]
+
+
+def table_of(*records, rule="val", **options):
+    (matrix,) = matrices(*records, **options)
+    return results_table("t", "", matrix, ["accuracy"], [rule])
+
+
+def texts(table):
+    return [[str(text) + "!" * text.bold for text in row] for row in table.rows]
+
+
+def test_means_marks_bold_and_supervised_apart():
+    table = table_of(
+        *seeds("supervised", 0.95, 0.97), *seeds("nnpu", 0.9, 0.92), *seeds("lagam", 0.8, 0.8)
+    )
+    assert texts(table) == [
+        ["lagam [†]", "80.0 ± 0.0"],
+        ["nnpu [π]", "91.0 ± 1.4!"],
+        ["supervised", "96.0 ± 1.4"],
+    ]
+    assert list(map(len, table.sections)) == [2, 1]
+    for fact in ("Seeds 0, 1", "short budget", "lenet5", "paper protocol", "chosen by val"):
+        assert fact in table.caption
+
+
+def test_one_seed_gets_no_spread_and_the_oracle_is_marked():
+    table = table_of(make_record(), rule="oracle")
+    assert texts(table) == [["nnpu [π]", "90.0"]]
+    assert "upper bound" in table.caption
+    assert "±" not in table.caption
+
+
+def test_missing_failed_and_collapsed_seeds_are_shown():
+    table = table_of(
+        make_record(seed=0),
+        make_record(seed=1, accuracy=0.7, curves={"positive_rate": [0.0, 0.0, 0.0]}),
+        make_record(seed=2, accuracy=0.1, status="failed", error="Diverged"),
+        make_record("vpu", status="failed", error="Diverged"),
+        missing=[make_record(seed=3), make_record("pan")],
+    )
+    assert [row[1] for row in texts(table)] == ["80.0 ± 14.1 (n=2) [c]", "missing", "failed"]
+    assert "nnpu on fmnist1: seed 2 failed; seed 3 missing; seed 1 collapsed." in table.notes
+
+
+def test_a_one_class_predictor_is_never_the_best():
+    constant = make_record("vpu", accuracy=0.95, curves={"positive_rate": [0.0, 0.0, 0.0]})
+    assert [row[1] for row in texts(table_of(make_record(), constant))] == ["90.0!", "95.0 [c]"]
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"spec": {"settings": {"epochs": 4}}},
+        {"spec": {"settings": {"epochs": 4}}, "about": {"budget": "paper"}},
+        {"spec": {"prior": "0.4"}, "about": {"options": {"prior": "0.4"}}},
+        {"spec": {"precision": "bf16"}, "about": {"options": {"precision": "bf16"}}},
+        *(
+            {"spec": {name: value}}
+            for name, value in {
+                **{"method_revision": 2, "core_revision": 2, "data_hash": "other", "labeled": 9},
+                **{"validation": 9, "backbone": "mlp3", "prior": "km2", "protocol": "pu"},
+                "test_rows": 400,
+            }.items()
+        ),
+    ],
+)
+def test_trials_that_differ_in_more_than_the_seed_are_never_pooled(difference):
+    found = matrices(make_record(seed=0), make_record(seed=1, **difference))
+    assert [len(cell.entries) for matrix in found for cell in matrix.cells.values()] == [1, 1]
+    labels = {(m.suffix, row.label, column.label) for m in found for row, column in m.cells}
+    assert len(labels) == 2
+
+
+def test_holm_and_the_paired_test_on_worked_examples():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == close([0.03, 0.06, 0.06, 0.02])
+    assert paired_p([1, 2, 3]) == close(0.074180)  # t = 2√3 on 2 degrees of freedom
+    assert (paired_p([0, 0, 0]), paired_p([1] * 5)) == (1, 1 / 16)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
+def test_holm_lies_between_no_correction_and_bonferroni(p_values):
+    for raw, adjusted in zip(p_values, holm(p_values), strict=True):
+        assert raw <= adjusted <= min(1, raw * len(p_values)) + 1e-12
+
+
+def test_tests_pair_by_seed_and_ranks_average_over_datasets():
+    (matrix,) = matrices(
+        *seeds("a", 0.9, 0.8, 0.7),
+        *seeds("b", 0.89, 0.78, 0.67),
+        *seeds("c", 0.5, 0.6),
+        *seeds("a", 0.5, dataset="z"),
+        *seeds("b", 0.6, dataset="z"),
+    )
+    table = significance_table("t", matrix, "accuracy", "val")
+    assert texts(table) == [
+        ["a", "best!", "", "−10.0", "n/a", "1.5"],
+        ["b", "−2.0", "0.074", "best!", "", "1.5"],
+        ["c", "−30.0", "n/a", "–", "–", "–"],
+    ]
+    assert "could not go below 0.25" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"about": {"budget": "paper"}}, "89.7 ± 0.8"),
+        ({}, "89.7 ± 0.8 [s]"),
+        ({"spec": {"backbone": "mlp6"}}, "89.7 ± 0.8 [s,b]"),
+    ],
+)
+def test_published_figures_are_marked_where_conditions_differ(change, expected):
+    (matrix,) = matrices(make_record(**change), make_record("mine", **change))
+    table = published_table("t", matrix, ["accuracy"], ["val"])
+    assert texts(table) == [["nnpu [π]", "90.0", expected]]
+    assert "ICLR 2022, Table 2" in table.notes[0]
+
+
+@pytest.mark.parametrize("name", [name for name in shipped_experiments() if "table" in name])
+def test_a_shipped_table_covers_every_published_cell(name):
+    experiment = load_experiment(name)
+    grid, sweep = experiment.grid, experiment.grid.sweep
+    rows = (
+        [f"{m} {sweep.param}={v:g}" for m in grid.methods for v in sweep.values]
+        if sweep
+        else grid.methods
+    )
+    cells = {key for key, same in published_figures().items() if name in (f.source for f in same)}
+    if rows == ("all",):
+        rows = {row for row, _, _ in cells}
+    assert cells == set(itertools.product(rows, grid.datasets, experiment.view.metrics))
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0\r")))
+def test_csv_cells_stay_text(text):
+    ((cell, number),) = csv.reader(io.StringIO(to_csv([[text, -1.5]])))
+    assert cell in (text, f"'{text}")
+    assert not cell.lstrip().startswith(("=", "+", "-", "@"))
+    assert number == "-1.5"

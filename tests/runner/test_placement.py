@@ -1,0 +1,113 @@
+import os
+
+import pytest
+import torch
+from helpers import make_record
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.engine.job import Job
+from bench.errors import BenchError
+from bench.runner.devices import Placement, slot_devices, usable_cores
+from bench.runner.events import Finished, Lost
+from bench.runner.planner import shard
+from bench.runner.progress import Progress
+from bench.runner.scheduler import Scheduler
+from bench.store import Store, Trial
+
+TWO_BY_TWO = ["cuda:0", "cuda:0", "cuda:1", "cuda:1"]
+
+
+def job(seed, cost=1.0):
+    record = make_record(seed=seed)
+    return Job(Trial(spec=record.spec, about=record.about), cost=cost)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "mps", "requested", "jobs", "expected"),
+    [
+        (2, False, None, None, ["cuda:0", "cuda:1"]),
+        (2, False, None, 2, TWO_BY_TWO),
+        (2, False, "cuda:1", 3, ["cuda:1"] * 3),
+        (2, False, "cpu", 1, ["cpu"]),
+        (0, True, None, None, ["mps"]),
+        (0, False, None, None, ["cpu"] * usable_cores()),
+    ],
+)
+def test_slots(gpus, mps, requested, jobs, expected, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert slot_devices(requested, jobs) == expected
+    with pytest.raises(BenchError, match="'cuda:2' is not available"):
+        slot_devices("cuda:2", None)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/", {"cpu.max": "250000 100000"}, 2),
+        ("0::/job/step", {"job/cpu.max": "300000 100000", "job/step/cpu.max": "max 100000"}, 3),
+        (
+            "3:cpu,cpuacct:/a",
+            {"cpu/a/cpu.cfs_quota_us": "50000", "cpu/a/cpu.cfs_period_us": "100000"},
+            1,
+        ),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_cores_respect_affinity_and_cgroups(membership, files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    for name, content in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert usable_cores(tmp_path, tmp_path / "membership") == expected
+
+
+def test_trials_spread_over_gpus_and_a_lone_one_gets_a_whole_gpu():
+    placement = Placement(TWO_BY_TWO)
+    assert [placement.take(alone=False) for _ in range(2)] == [0, 2]
+    assert placement.free_slot(alone=True) is None
+    placement.release(0)
+    assert placement.take(alone=True) == 0
+    assert placement.take(alone=False) == 3
+    assert placement.free_slot(alone=False) is None
+
+
+class OneSlot:
+    """An executor in which seed 0 always runs out of memory, and seed 1 unless it is alone."""
+
+    def __init__(self):
+        self.started, self.current = [], None
+
+    def has_room(self, job):
+        return self.current is None
+
+    def start(self, job):
+        self.started.append((job.trial.spec.seed, job.alone))
+        self.current = job
+
+    def poll(self, timeout):
+        job, self.current = self.current, None
+        seed = job.trial.spec.seed
+        if seed == 0 or (seed == 1 and not job.alone):
+            return [Lost(job.id, "out of memory", out_of_memory=True)]
+        return [Finished(job.id, make_record(seed=seed))]
+
+
+def test_longest_first_and_out_of_memory_is_retried_alone_once(tmp_path):
+    executor = OneSlot()
+    scheduler = Scheduler(Store(tmp_path), executor, Progress(3, 6), lambda record: None)
+    records = scheduler.run([job(0, cost=1), job(1, cost=2), job(2, cost=3)])
+    assert executor.started == [(2, False), (1, False), (1, True), (0, False), (0, True)]
+    assert [record.status for record in records] == ["failed", "ok", "ok"]
+    assert "batch_size" in records[0].error
+
+
+@given(st.lists(st.integers(1, 9), max_size=12), st.integers(1, 5))
+def test_shards_cover_the_grid_once_with_even_costs(costs, count):
+    jobs = [job(seed, cost) for seed, cost in enumerate(costs)]
+    parts = [shard(jobs[:: (-1) ** index], index, count) for index in range(count)]
+    loads = [sum(each.cost for each in part) for part in parts]
+    assert sorted(each.id for part in parts for each in part) == sorted(each.id for each in jobs)
+    assert max(loads) - min(loads) <= max(costs, default=0)

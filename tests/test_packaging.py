@@ -1,0 +1,30 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from helpers import ROOT, outcome, start
+
+
+def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
+    source = tmp_path / "source"
+    for folder in ("bench", "methods"):
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    expected = {
+        path.relative_to(source).as_posix().replace("methods/", "bench/methods/")
+        for path in source.rglob("*.*")
+    }
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
+    subprocess.run([*build, source], check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("bench/")} == expected
+        wheel.extractall(tmp_path / "site")
+
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    grid = ("--methods", "nnpu", "--datasets", "digits", "--seeds", 1, "--budget", "smoke")
+    assert outcome(start("run", *grid, "--no-mlflow", cwd=tmp_path, env=env)).code == 0
+    assert '"commit":""' in next(tmp_path.glob("results/runs/trials/*")).read_text()

@@ -1,0 +1,118 @@
+import csv
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import optuna
+import pytest
+from helpers import PLUGIN, digits, outcome, results_of, wait_until
+from optuna.distributions import CategoricalDistribution, IntDistribution
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import TrialState
+from runner.probing import launch, trace
+
+from bench.data import decoded, library
+from bench.store import Store
+from bench.tune.space import draw_round
+
+PROBE = ("--plugin", PLUGIN, "--methods", "probe", "--datasets", "digits", "--backbone", "mlp3")
+TUNE = ("tune", *PROBE, "--trials", 12, "--no-mlflow", "--devices", "cpu")
+
+
+def journal(results):
+    (path,) = results.glob("tuning/studies/*.log")
+    return path
+
+
+def trials_in(results):
+    storage = JournalStorage(JournalFileBackend(str(journal(results))))
+    trials = optuna.load_study(study_name=None, storage=storage).trials
+    return [(trial.params, trial.value, trial.state) for trial in trials]
+
+
+def test_a_study_killed_in_its_fourth_trial_ends_as_an_undisturbed_one(cli, here):
+    driver = launch(here, *TUNE, "--jobs", 1, seconds=0.05)
+    wait_until(lambda: len({visit.trial for visit in trace(here)}) == 4)
+    driver.kill()
+    driver.wait()
+    killed = here / "results" / "runs"
+    assert len(results_of(killed / "tuning")) == 3
+    with journal(killed).open("a") as file:
+        file.write('{"op_code": 4, "worker')  # as a kill in the middle of a write leaves it
+    assert outcome(launch(here, *TUNE, "--jobs", 2)).code == 0
+    assert cli(*TUNE, "--jobs", 1, "--results", "whole").code == 0
+
+    trials = trials_in(killed)
+    assert trials == trials_in(here / "whole")
+    assert len({str(params) for params, _, _ in trials}) == len(trials) == 12
+    assert trials[0][0] == {"lr": 1e-3, "weight": 3.0}
+    assert cli(*TUNE).code == 0
+    assert trials_in(killed) == trials
+    assert len(list(killed.glob("tuning/*.png"))) == len(list(killed.glob("tuning/*.pdf"))) == 2
+
+    settings = killed / "tuning" / "settings.toml"
+    best = max(trials, key=lambda trial: trial[1])[0]
+    assert tomllib.loads(settings.read_text())["methods"]["probe"]["digits"]["settings"] == best
+    assert cli("run", *PROBE, "--settings", settings, "--seeds", 1, "--no-mlflow").code == 0
+    (record,) = Store(killed).records()
+    assert best.items() <= record.spec.settings.items()
+    table = cli("report").out
+    with (here / "reports" / "latest" / "trials.csv").open() as file:
+        rows = [(row["role"], bool(row["accuracy"])) for row in csv.DictReader(file)]
+    assert sorted(rows) == [("custom", True)] + [("tune", False)] * 12
+    assert (table.count("probe (tuned)"), "100" in table.partition("Method")[0]) == (1, False)
+
+
+def test_replacing_the_test_set_changes_no_suggestion_and_pruning_saves_epochs(
+    cli, here, monkeypatch
+):
+    command = (*TUNE, "--prune", "--jobs", 1)
+    assert cli(*command, "--results", "real").code == 0
+    data = digits()
+    noise = np.random.default_rng(0).normal(size=data.test_x.shape).astype(np.float32)
+    other = decoded.store_decoded(replace(data, test_x=noise).as_raw())
+    monkeypatch.setattr(library, "obtain", lambda *_: library.Copy(other, "", ""))
+    assert cli(*command, "--results", "noise").code == 0
+
+    assert {r.spec.data_hash for r in Store(here / "noise").tuning.records()} == {other}
+    assert trials_in(here / "noise") == trials_in(here / "real")
+    pruned = [r for r in Store(here / "real").tuning.records() if r.status == "pruned"]
+    assert (
+        len(pruned) == sum(state == TrialState.PRUNED for *_, state in trials_in(here / "real")) > 0
+    )
+    assert all(len(record.curves["val_accuracy"]) < 6 for record in pruned)
+
+    from wsgiref.util import setup_testing_defaults
+
+    from optuna_dashboard import wsgi
+
+    request = {"PATH_INFO": "/api/studies"}
+    setup_testing_defaults(request)
+    dashboard = wsgi(JournalStorage(JournalFileBackend(str(journal(here / "real")))))
+    assert b"probe-digits" in b"".join(dashboard(request, lambda *_: None))
+
+
+def test_a_small_space_is_covered_with_no_repeat():
+    space = {"kind": CategoricalDistribution(["a", "b", "c"]), "depth": IntDistribution(1, 4)}
+    trials = []
+    for _ in range(3):
+        for point in draw_round(space, {"kind": "a", "depth": 1}, trials, 4, "key"):
+            trials.append(
+                optuna.create_trial(value=point["depth"], params=point, distributions=space)
+            )
+    assert len({tuple(sorted(trial.params.items())) for trial in trials}) == 12
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[methods.nnpu.digits.settings]\nlrr = 1", "Did you mean lr"),
+        ("[methods.upu.digits.settings]\nlr = 1", "no settings for these methods"),
+        ("[nnpu]\nlr = 1", "[methods.nnpu.fmnist1.settings]"),
+    ],
+)
+def test_bad_settings_files(cli, here, text, message):
+    (here / "s.toml").write_text(text)
+    result = cli("run", "--methods", "nnpu", "--datasets", "digits", "--settings", "s.toml")
+    assert (result.code, message in result.err) == (2, True)
