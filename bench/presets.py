@@ -1,13 +1,17 @@
 """From a method's defaults, its presets and the user's overrides to one set of settings."""
 
+import functools
 import inspect
 from collections.abc import Mapping, Sequence
+from importlib import resources
+from pathlib import Path
 from typing import get_args
 
 from pydantic import ValidationError
 
 from bench.api import Method, Settings
 from bench.errors import BenchError, unknown
+from bench.settings_file import SettingsFile, read_settings
 from bench.spec import Budget, Value
 
 SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500}
@@ -52,6 +56,20 @@ def resolve(
             values["warmup_epochs"] = 1
         values |= layer("smoke")
     return _validate(method, {**values, **method.switches, **(overrides or {})})
+
+
+def tuned_preset(
+    method: type[Method], budget: Budget, dataset: str, backbone: str
+) -> dict[str, Value]:
+    """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
+    choice = _tuned_presets().methods.get(method.name, {}).get(dataset)
+    fits = choice and (choice.budget, choice.backbone) == (budget, backbone)
+    return choice.settings if choice and fits else {}
+
+
+@functools.cache
+def _tuned_presets() -> SettingsFile:
+    return read_settings(Path(str(resources.files("bench.methods") / "tuned.toml")))
 
 
 def _validate(method: type[Method], values: Mapping[str, Value]) -> Settings:

@@ -50,9 +50,10 @@ class Planner:
     ) -> Iterator[Job]:
         data, task = column.data, column.task
         targets = (data.kind, column.backbone, task.name)
-        preset = presets.resolve(method, grid.budget, targets)
+        chosen = presets.tuned_preset(method, grid.budget, task.name, column.backbone)
+        preset = presets.resolve(method, grid.budget, targets, chosen)
         from_file = grid.tuned.get(method.name, {}).get(task.name, {})
-        settings = presets.resolve(method, grid.budget, targets, from_file | given)
+        settings = presets.resolve(method, grid.budget, targets, chosen | from_file | given)
         try:
             method.check(settings, column.network, column.validation)
             if method.warmup_for(settings) >= settings.epochs:
