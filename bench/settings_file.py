@@ -1,5 +1,6 @@
 """The settings file that `bench tune` writes and `--settings` reads."""
 
+import logging
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from bench.errors import BenchError
 from bench.files import read_toml, write_text
 from bench.spec import Value
 
+log = logging.getLogger(__name__)
 FORMAT = 1
 
 
@@ -51,5 +53,10 @@ def update_settings(path: Path, method: str, dataset: str, choice: Choice) -> No
     """Set one entry, and keep those of other studies."""
     with FileLock(path.with_name(f".{path.name}.lock")):
         content = read_settings(path) if path.exists() else SettingsFile()
+        earlier = content.methods.get(method, {}).get(dataset)
+        if earlier and earlier.study != choice.study:
+            log.warning(
+                "%s: %s on %s was %s; it is replaced.", path, method, dataset, earlier.settings
+            )
         content.methods.setdefault(method, {})[dataset] = choice
         write_text(path, tomli_w.dumps(content.model_dump(exclude_none=True)))

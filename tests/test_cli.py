@@ -53,6 +53,8 @@ QUICK = ("--datasets", "digits", "--budget", "smoke", "--jobs", 1, "--no-mlflow"
         ("sweep --methods nnpu --datasets digits --param gamma=0.5,2", "nnpu.gamma=2"),
         ("sweep --methods nnpu --datasets digits --param labeled=few", "cannot be 'few'"),
         ("tune --methods supervised --datasets digits --set lr=0.1", "no setting left to tune"),
+        ("tune --methods nnpu --datasets digits --prune --seeds 2", "takes one seed"),
+        ("sweep --methods nnpu --datasets digits --param nnpu.gama=1,2", "Did you mean gamma"),
         ("report", "Run `bench run"),
         ("prior", "Give either"),
         ("prior --datasets digits --estimator km3", "Did you mean km"),
@@ -143,7 +145,7 @@ def test_sweeps_and_experiments_reach_the_report(cli, here):
         roles = sorted(row["role"] for row in csv.DictReader(file))
     assert roles == ["custom"] * 2 + ["preset"] * 2 + ["sweep"] * 4
     assert len(results_of(here / "results" / "runs")) == 8
-    assert "nnPU (lr=0.01), labeled=20" in report.out
+    assert "nnPU (lr=0.01, labeled=20)" in report.out
     assert "γ=0.5" not in (here / "reports" / "latest" / "results-smoke.md").read_text()
     assert {"mine.pdf", "sweep-gamma.png"} <= {p.name for p in here.glob("reports/latest/*")}
 

@@ -54,21 +54,19 @@ def running(
         )
 
 
-def unfinished(jobs: Sequence[Job], store: Store) -> list[Job]:
-    pending, edited = [], set()
-    for job in jobs:
-        record = finished_record(job, store)
-        if record is None:
-            pending.append(job)
-        elif record.about.plugin_hash != job.trial.about.plugin_hash:
-            edited.add(record.spec.method)
+def warn_of_edits(jobs: Sequence[Job], store: Store) -> None:
+    edited = {
+        record.spec.method
+        for job in jobs
+        if job.plugins and (record := finished_record(job, store))
+        if record.about.plugin_hash != job.trial.about.plugin_hash
+    }
     for method in sorted(edited):
         log.warning(
             "The file of %s has changed since its stored trials ran, and they are reused. "
             "If the change affects results, raise its `revision`.",
             method,
         )
-    return pending
 
 
 def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:

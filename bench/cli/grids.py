@@ -4,7 +4,7 @@ import logging
 
 from typer import Exit
 
-from bench.cli.execution import open_executor, print_plan, running, unfinished
+from bench.cli.execution import open_executor, print_plan, running, warn_of_edits
 from bench.cli.options import RunOptions
 from bench.cli.request import make_planner
 from bench.errors import BenchError, unknown
@@ -15,14 +15,17 @@ from bench.report.results import results_table
 from bench.report.wording import METRIC_TITLES
 from bench.runner.grid import Grid, parse_shard
 from bench.runner.planner import shard
+from bench.runner.scheduler import finished_record
 from bench.spec import digest
 from bench.store import Plan, Store, View
-from bench.store.contents import Entry
+from bench.store.contents import entry_for
 
 log = logging.getLogger(__name__)
 
 
-def run_grid(options: RunOptions, grid: Grid, name: str = "", view: View | None = None) -> None:
+def run_grid(
+    options: RunOptions, grid: Grid, name: str = "", view: View | None = None, source: str = ""
+) -> None:
     shown, param = view or View(), grid.sweep.param if grid.sweep else ""
     _check_view(shown, param)
     part = parse_shard(options.shard) if options.shard else (0, 1)
@@ -33,13 +36,20 @@ def run_grid(options: RunOptions, grid: Grid, name: str = "", view: View | None 
     ):
         raise BenchError(f"{options.settings} has no settings for these methods and datasets.")
     jobs = shard(everything, *part) if options.shard else everything
-    pending = unfinished(jobs, store)
+    pending = [job for job in jobs if not finished_record(job, store)]
+    warn_of_edits(jobs, store)
     if options.dry_run:
         print_plan(jobs, pending)
         return
 
     with open_executor(options, store) as executor:
-        plan = Plan(name=name, view=view, param=param, trials=[job.trial for job in everything])
+        plan = Plan(
+            name=name,
+            view=view,
+            param=param,
+            source=source,
+            trials=[job.trial for job in everything],
+        )
         store.write_plan(digest([name, grid.model_dump()]), plan)
         log.info(
             "%d trials: %d finished, %d to run.", len(jobs), len(jobs) - len(pending), len(pending)
@@ -47,7 +57,7 @@ def run_grid(options: RunOptions, grid: Grid, name: str = "", view: View | None 
         with running(options, store, executor, pending) as run:
             run(pending)
 
-    entries = [Entry(job.trial.spec, job.trial.about, store.read(job.id)) for job in jobs]
+    entries = [entry_for(job.trial, store.read(job.id)) for job in jobs]
     for matrix in arrange(entries, param):
         print(to_terminal(results_table("", "", matrix, shown.metrics, shown.select or ["val"])))
     if failed := [entry for entry in entries if entry.status == "failed"]:

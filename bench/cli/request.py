@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from bench.cli.options import RunOptions
-from bench.data.tasks import get_task
+from bench.data.tasks import get_source, get_task
 from bench.errors import BenchError
 from bench.registry import Plugin, Registry
 from bench.runner.grid import Grid, parse_assignment, parse_names, parse_seeds
@@ -47,10 +47,13 @@ def _with_settings_file(grid: Grid, options: RunOptions) -> Grid:
     tuned: dict[str, dict[str, Any]] = {}
     for method, choices in read_settings(options.settings).methods.items():
         for dataset, choice in choices.items():
-            tuned.setdefault(method, {})[get_task(dataset).name] = choice.settings
-            if choice.budget not in (None, grid.budget):
+            task = get_task(dataset)
+            tuned.setdefault(method, {})[task.name] = choice.settings
+            backbones = grid.backbones or [get_source(task.source).backbone]
+            fits = choice.budget in (None, grid.budget) and choice.backbone in (None, *backbones)
+            if task.name in grid.datasets and not fits:
                 log.warning(
-                    "%s on %s was tuned for the %s budget, not for %s.",
-                    *(method, dataset, choice.budget, grid.budget),
+                    "%s on %s was tuned under other conditions: the %s budget on %s.",
+                    *(method, dataset, choice.budget, choice.backbone),
                 )
     return grid.model_copy(update={"tuned": tuned})

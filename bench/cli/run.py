@@ -18,12 +18,14 @@ def run(
     from bench.cli.grids import run_grid
     from bench.cli.request import make_grid
     from bench.runner.experiment import load_experiment
+    from bench.spec import digest
 
     if experiment is None:
         run_grid(options, make_grid(options))
     else:
         loaded = load_experiment(experiment)
-        run_grid(options, make_grid(options, loaded.grid), loaded.name, loaded.view)
+        source = digest(loaded.grid.model_dump())
+        run_grid(options, make_grid(options, loaded.grid), loaded.name, loaded.view, source)
 
 
 @with_run_options

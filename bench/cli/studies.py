@@ -1,6 +1,7 @@
 """Running studies from start to settings file."""
 
 import logging
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,9 +9,10 @@ from optuna.trial import TrialState
 from tabulate import tabulate
 from typer import Exit
 
-from bench.cli.execution import open_executor, running
+from bench.cli.execution import open_executor, running, warn_of_edits
 from bench.cli.options import RunOptions
 from bench.cli.request import make_grid, make_planner
+from bench.errors import BenchError
 from bench.runner.grid import parse_shard
 from bench.settings_file import Choice, read_settings, update_settings
 from bench.store import Store
@@ -28,9 +30,15 @@ def run_tuning(options: RunOptions, trials: int, prune: bool, out: Path | None) 
     index, count = parse_shard(options.shard) if options.shard else (0, 1)
     store = Store(options.results).tuning
     settings_path = (out or store.root) / "settings.toml"
+    if prune and len(grid.seeds) > 1:
+        raise BenchError("--prune compares single trials, so it takes one seed. Drop one option.")
+    nearest = next(folder for folder in settings_path.absolute().parents if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BenchError(f"{nearest} is not a folder that can be written. Choose another --out.")
     if settings_path.exists():
         read_settings(settings_path)  # a file that cannot be updated is refused before training
     studies = plan_studies(make_planner(options), grid, trials, prune)[index::count]
+    warn_of_edits([job for study in studies for job in study.first_jobs], store)
     if options.dry_run:
         rows = [[study.name, trials, ", ".join(study.space)] for study in studies]
         print(tabulate(rows, ["study", "trials", "settings searched"]))
@@ -48,7 +56,10 @@ def run_tuning(options: RunOptions, trials: int, prune: bool, out: Path | None) 
         )
     )
     print(f"\nValidation accuracy (%). Use the best with: bench run --settings {settings_path} ...")
-    if any(study.stored.get_trials(states=[TrialState.FAIL]) for study in studies):
+    failing = [study for study in studies if study.stored.get_trials(states=[TrialState.FAIL])]
+    for study in failing:
+        log.warning("A study has failed trials. To try them again, delete %s.", study.path(store))
+    if failing:
         raise Exit(1)
 
 

@@ -34,7 +34,7 @@ def sensitivity(name: str, matrix: Matrix, metric: str, rules: Sequence[Rule]) -
     lines: dict[tuple[Row, Column], dict[Any, Cell]] = {}
     for column in matrix.columns:
         for row in matrix.rows:
-            if matrix.cell(row, column).records:
+            if matrix.cell(row, column).entries:
                 line = lines.setdefault((replace(row, swept=None), column), {})
                 line[row.swept] = matrix.cell(row, column)
     values = sorted({value for line in lines.values() for value in line})
@@ -48,7 +48,17 @@ def sensitivity(name: str, matrix: Matrix, metric: str, rules: Sequence[Rule]) -
                 xs = [value if numeric else values.index(value) for value in line]
                 samples = [list(cell.values(metric, rule).values()) for cell in line.values()]
                 label = column.label if one_method else f"{row.label}, {column.label}"
-                _band(axes, xs, samples, metric, label=label, **series_style(index))
+                style = series_style(index)
+                means = _band(axes, xs, samples, metric, label=label, **style)
+                flawed = [bool(_flaw(matrix, cell, [rule])) for cell in line.values()]
+                hollow: dict[str, Any] = {
+                    "facecolors": "white",
+                    "edgecolors": style["color"],
+                    "zorder": 3,
+                }
+                axes.scatter(
+                    np.array(xs)[flawed], means[flawed], 22, marker=style["marker"], **hollow
+                )
             if not numeric:
                 axes.set_xticks(range(len(values)), list(map(str, values)))
             elif values[0] > 0 and values[-1] / values[0] >= 30:
@@ -60,7 +70,9 @@ def sensitivity(name: str, matrix: Matrix, metric: str, rules: Sequence[Rule]) -
         return figure
 
     caption = f"{wording.metric_phrase([metric])} against {symbol(matrix.param)}. {BANDS}"
-    return Plot(name, f"{caption} {wording.conditions(matrix, rules)}", draw)
+    if any(_flaw(matrix, cell, rules) for cell in matrix.cells.values()):
+        caption += " Hollow points lack a seed or include a collapsed one."
+    return Plot(name, _captioned(caption, matrix, rules), draw)
 
 
 def compared_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
@@ -71,7 +83,14 @@ def compared_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
         figure, panels = _panels(len(metrics), len(cells) + 1, sharey=False)
         for axes, metric in zip(panels, metrics, strict=True):
             for index, (row, cell) in enumerate(cells.items()):
-                _curve(axes, cell, metric, label=row.label, markevery=0.15, **series_style(index))
+                _curve(
+                    axes,
+                    cell,
+                    metric,
+                    label=_label(matrix, row),
+                    markevery=0.15,
+                    **series_style(index),
+                )
             prior = next(iter(cells.values())).records[0].true_prior
             if metric.endswith("positive_rate") and prior is not None:
                 axes.axhline(100 * prior, color="black", ls=":", lw=0.9, label="True prior")
@@ -80,7 +99,7 @@ def compared_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
         _legend(figure, panels[0])
         return figure
 
-    return Plot(name, f"Curves by epoch. {BANDS} {wording.conditions(matrix, ())}", draw)
+    return Plot(name, _captioned(f"Curves by epoch. {BANDS}", matrix, ()), draw)
 
 
 def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
@@ -102,7 +121,7 @@ def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
             _curve(axes, cell, metric, color=COLOURS[0])
             if warmup := cell.records[0].warmup_epochs:
                 axes.axvspan(0.5, warmup + 0.5, color="#000000", alpha=0.08, lw=0)
-            axes.set_title(textwrap.fill(row.label, LABEL_WIDTH), fontsize=7, y=1, pad=3)
+            axes.set_title(textwrap.fill(_label(matrix, row), LABEL_WIDTH), fontsize=7, y=1, pad=3)
             axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
             axes.yaxis.set_major_locator(MaxNLocator(4))
             axes.tick_params(labelleft=place % across == 0)
@@ -112,7 +131,7 @@ def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
 
     caption = f"{_axis_label(metric)} by epoch on {matrix.columns[0].label}. {BANDS}"
     grey = "Grey marks the warm-up, which no rule selects from."
-    return Plot(name, f"{caption} {grey} {wording.conditions(matrix, ())}", draw)
+    return Plot(name, _captioned(f"{caption} {grey}", matrix, ()), draw)
 
 
 def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
@@ -125,7 +144,7 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
             (mean,), (spread,) = _summary([list(cell.values(metric, rule).values())], metric)
             cost = fmean(r.run.cpu_seconds if on_cpu else r.run.wall_seconds for r in cell.records)
             style: dict[str, Any] = series_style(index) | {"linestyle": "none", "markersize": 4.5}
-            axes.plot(max(cost, 0.01), mean, label=row.label, **style)
+            axes.plot(max(cost, 0.01), mean, label=_label(matrix, row, [rule]), **style)
             axes.vlines(max(cost, 0.01), mean - spread, mean + spread, style["color"], lw=0.7)
         _log_x(axes)
         axes.set_xlabel(f"{'CPU' if on_cpu else 'Wall'} seconds per trial")
@@ -134,12 +153,26 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
         return figure
 
     caption = f"{_axis_label(metric)} against cost. Bars span one sample standard deviation."
-    return Plot(name, f"{caption} {wording.conditions(matrix, [rule])}", draw)
+    return Plot(name, _captioned(caption, matrix, [rule]), draw)
 
 
 def _finished(matrix: Matrix) -> dict[Row, Cell]:
     cells = {row: matrix.cell(row, matrix.columns[0]) for row in matrix.rows}
     return {row: cell for row, cell in cells.items() if cell.records}
+
+
+def _flaw(matrix: Matrix, cell: Cell, rules: Sequence[Rule]) -> str:
+    flaws = [f"n={len(cell.records)}"] * (len(cell.records) < matrix.seed_count)
+    return ", ".join(flaws + ["collapsed"] * any(map(cell.collapsed, rules)))
+
+
+def _label(matrix: Matrix, row: Row, rules: Sequence[Rule] = ()) -> str:
+    flaw = _flaw(matrix, matrix.cell(row, matrix.columns[0]), rules)
+    return wording.row_text(matrix, row).text + f" ({flaw})" * bool(flaw)
+
+
+def _captioned(text: str, matrix: Matrix, rules: Sequence[Rule]) -> str:
+    return " ".join([text, wording.conditions(matrix, rules), *wording.problems(matrix, rules)])
 
 
 def _axis_label(metric: str) -> str:
@@ -180,10 +213,11 @@ def _summary(samples: Sequence[Sequence[float]], metric: str) -> tuple[Any, Any]
 
 def _band(
     axes: Axes, xs: Sequence[float], samples: Sequence[Sequence[float]], metric: str, **style: Any
-) -> None:
+) -> Any:
     means, spreads = _summary(samples, metric)
     axes.plot(xs, means, **style)
     axes.fill_between(xs, means - spreads, means + spreads, color=style["color"], alpha=0.18, lw=0)
+    return means
 
 
 def _curve(axes: Axes, cell: Cell, metric: str, **style: Any) -> None:

@@ -5,6 +5,7 @@ import unicodedata
 
 from bench.report.table import Table, Text
 
+WIDEST = 9  # columns of numbers; more would shrink past reading
 SPECIAL = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     # Braced, since they would be read as arguments of the line break before them.
@@ -44,7 +45,18 @@ def to_latex(table: Table) -> str:
         r"\centering\small",
         rf"\caption{{{escape(table.caption)}}}",
         rf"\label{{tab:{table.name}}}",
-        r"\smallskip",
+    ]
+    for part in table.stacked(WIDEST):
+        lines += _tabular(part)
+    if table.notes:
+        notes = " ".join(escape(note) for note in table.notes)
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
+    return "\n".join([*lines, r"\end{table}", ""])
+
+
+def _tabular(table: Table) -> list[str]:
+    lines = [
+        r"\par\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}",
         r"\toprule",
@@ -53,11 +65,7 @@ def to_latex(table: Table) -> str:
     ]
     for section in table.sections:
         lines += [r"\midrule", *(_line([_cell(cell) for cell in row]) for row in section)]
-    lines += [r"\bottomrule", r"\end{tabular}}"]
-    if table.notes:
-        notes = " ".join(escape(note) for note in table.notes)
-        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
-    return "\n".join([*lines, r"\end{table}", ""])
+    return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
 def _group_lines(table: Table) -> list[str]:

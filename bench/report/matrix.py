@@ -159,7 +159,7 @@ def _rows(entries: list[Entry], param: str, revised: set[str]) -> dict[Row, list
         spec, about = entry.spec, entry.about
         parts = [f"{symbol(k)}={show_value(v)}" for k, v in about.overrides.items() if k != param]
         parts += ["tuned"] * about.tuned + [f"rev. {_revision(entry)}"] * (spec.method in revised)
-        swept = spec.labeled if param == "labeled" else spec.settings.get(param)
+        swept = about.swept if param else None
         variant = ", ".join([*parts, *filter(None, [extra])])
         return Row(spec.method, about.title, about.needs, about.order, variant, swept)
 

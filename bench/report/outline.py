@@ -1,5 +1,6 @@
 """Deciding which tables and figures a store gives."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,16 +33,17 @@ def outline(contents: Contents, rule: Rule | None, metrics: Sequence[str]) -> li
     stored = {*wording.METRIC_TITLES, *(name for record in records for name in record.curves)}
     for metric in set(metrics) - stored:
         raise unknown("metric", metric, sorted(stored))
-    ordinary = [entry for entry in contents.entries if entry.about.role != "sweep"]
     sections = [
         _overview(matrix, rule or DEFAULT_RULE, metrics or ["accuracy"])
-        for matrix in arrange(ordinary)
+        for matrix in arrange(contents.listings)
     ]
     for showing in contents.showings:
         matrices = arrange(showing.entries, showing.param)
         for matrix in matrices:
             name = showing.name + f"-{matrix.suffix}" * (len(matrices) > 1)
-            sections.append(_showing(_slug(name), showing, matrix, rule, metrics))
+            sections.append(
+                _showing(_unused(_slug(name), sections), showing, matrix, rule, metrics)
+            )
     return sections
 
 
@@ -85,6 +87,14 @@ def _showing(
         if _has_values(part := matrix.only(column), metrics[0]):
             plots.append(figures.compared_curves(f"{name}-{_slug(column.label)}", part, metrics))
     return Section(name, view.title or showing.name, tables, plots)
+
+
+def _unused(name: str, sections: Sequence[Section]) -> str:
+    """Names become file names, so a second use would overwrite the first."""
+    taken = {"trials", *(part.name for s in sections for part in s.tables)}
+    taken |= {plot.name for section in sections for plot in section.plots}
+    candidates = (f"{name}-{number}" if number > 1 else name for number in itertools.count(1))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _has_values(matrix: Matrix, metric: str) -> bool:

@@ -93,13 +93,17 @@ def contenders(matrix: Matrix, column: Column, metric: str, rule: Rule) -> dict[
 
 
 def best_rows(matrix: Matrix, column: Column, metric: str, rule: Rule) -> list[Row]:
-    """Those that print the highest mean, best first. A one-class predictor never leads."""
+    """Those that print the highest mean, best first. A one-class predictor never leads.
+
+    Nor does a method with a failed seed, if another has none: its mean is of the survivors.
+    """
     means = contenders(matrix, column, metric, rule)
     if len(means) < 2 or not wording.has_a_best(metric):
         return []
     cells = {row: matrix.cell(row, column) for row in means}
     alive = [row for row, cell in cells.items() if len(cell.collapsed(rule)) < len(cell.records)]
-    ranked = sorted(alive, key=lambda row: -means[row])
+    whole = [row for row in alive if not cells[row].seeds("failed")]
+    ranked = sorted(whole or alive, key=lambda row: -means[row])
     return [row for row in ranked if percent(means[row]) == percent(means[ranked[0]])]
 
 

@@ -1,6 +1,7 @@
 """A table apart from its format. Every string in it is plain text; each renderer escapes it."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,17 @@ class Table:
     @property
     def rows(self) -> list[list[Text]]:
         return [row for section in self.sections for row in section]
+
+    def stacked(self, widest: int) -> list["Table"]:
+        """Parts of about equal width, cut between groups, each with the first column."""
+        count = len(self.groups) or len(self.header) - 1
+        span = self.groups[0][1] if self.groups else 1
+        per_part = math.ceil(count / math.ceil(count / max(1, widest // span)))
+        parts = []
+        for first in range(0, count, per_part):
+            last = first + per_part >= count  # it also takes the columns that have no group
+            kept = slice(1 + first * span, None if last else 1 + (first + per_part) * span)
+            blocks = [[[row[0], *row[kept]] for row in block] for block in self.sections]
+            header, groups = [self.header[0], *self.header[kept]], self.groups[first:][:per_part]
+            parts.append(replace(self, header=header, sections=blocks, groups=groups))
+        return parts

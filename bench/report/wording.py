@@ -1,6 +1,7 @@
 """Captions and notes: what a reader must know to trust a table."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from bench.report.matrix import Cell, Column, Matrix, Row, show_value, symbol
@@ -91,8 +92,10 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
 
 
 def row_text(matrix: Matrix, row: Row) -> Text:
-    swept = f", {symbol(matrix.param)}={show_value(row.swept)}" if row.swept is not None else ""
-    return Text(row.label + swept, "".join(NEED_MARKS.get(need, "") for need in row.needs))
+    if row.swept is not None:
+        swept = f"{symbol(matrix.param)}={show_value(row.swept)}"
+        row = replace(row, variant=", ".join(filter(None, [row.variant, swept])))
+    return Text(row.label, "".join(NEED_MARKS.get(need, "") for need in row.needs))
 
 
 def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
@@ -100,16 +103,20 @@ def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
     written = [note for need, note in NEED_NOTES.items() if need in needs]
     for column in matrix.columns:
         written += _column_notes(matrix.only(column), column)
-    problems = [
+    if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
+        written.append("c: the mean includes a collapsed seed, which predicts one class only.")
+    return written + problems(matrix, rules)
+
+
+def problems(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
+    found = [
         f"{row_text(matrix, row).text} on {column.label}: {trouble}."
         for (row, column), cell in matrix.cells.items()
         if (trouble := _trouble(cell, rules))
     ]
-    if len(problems) > LISTED_PROBLEMS:
-        problems[LISTED_PROBLEMS:] = [f"trials.csv has {len(problems) - LISTED_PROBLEMS} more."]
-    if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
-        written.append("c: the mean includes a collapsed seed, which predicts one class only.")
-    return written + problems
+    if len(found) > LISTED_PROBLEMS:
+        found[LISTED_PROBLEMS:] = [f"trials.csv has {len(found) - LISTED_PROBLEMS} more."]
+    return found
 
 
 def _by_column(matrix: Matrix, values: dict[Column, str]) -> str:
@@ -126,7 +133,9 @@ def _column_notes(matrix: Matrix, column: Column) -> list[str]:
     entries, written = matrix.entries, []
     spec, about = entries[0].spec, entries[0].about
     records = [entry.record for entry in entries if entry.record]
-    priors = list({r.spec.seed: r.prior for r in records if r.prior is not None}.values())
+    priors = list(
+        {(r.spec.seed, r.spec.labeled): r.prior for r in records if r.prior is not None}.values()
+    )
     if spec.prior != "true" and priors:
         source = "set by hand" if spec.prior[0].isdigit() else f"estimated by {spec.prior.upper()}"
         span = f" ({min(priors):.3f} to {max(priors):.3f})" if len(set(priors)) > 1 else ""
@@ -146,4 +155,7 @@ def _trouble(cell: Cell, rules: Sequence[Rule]) -> str:
         "missing": cell.seeds("missing"),
         "collapsed": [seed for rule in rules for seed in cell.collapsed(rule)],
     }
-    return "; ".join(f"{number_list(which)} {what}" for what, which in seeds.items() if which)
+    found = [f"{number_list(which)} {what}" for what, which in seeds.items() if which]
+    if len({record.about.plugin_hash for record in cell.records}) > 1:
+        found.append("its plugin file was edited between seeds")
+    return "; ".join(found)

@@ -112,7 +112,8 @@ def _run_on_node(job: Job, gpu: bool, dataset: list[Any]) -> Event:
         record = run_trial(job, device, checkpoint)
     except OutOfMemory as error:
         return Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True)
-    checkpoint.unlink(missing_ok=True)
+    if record.status != "failed":
+        checkpoint.unlink(missing_ok=True)
     if gpu and device == "cpu":
         record.warnings.append("Ray gave it a GPU that torch cannot see, so it ran on the CPU.")
     return Finished(job.id, record)

@@ -65,6 +65,7 @@ def parse_assignment(text: str, flag: str) -> tuple[str, str]:
 def parse_sweep(text: str) -> Sweep:
     """NAME=A,B,C or NAME=START:STOP:STEP, with STOP included."""
     name, listed = parse_assignment(text, "--param")
+    name = name.rpartition(".")[2]  # as --set would write it
     if ":" not in listed:
         return Sweep(param=name, values=parse_names(listed))
     try:

@@ -78,6 +78,9 @@ class Planner:
             dataset_order=list(TASKS).index(task.name) if task.name in TASKS else len(TASKS),
             needs=tuple(sorted(method.needs_for(settings))),
             overrides={name: value for name, value in changed.items() if name in given},
+            swept=(dict(settings) | {"labeled": column.labeled})[grid.sweep.param]
+            if grid.sweep
+            else None,
             tuned=any(name not in given for name in changed),
             options=column.options,
             data_caveat=column.caveat,

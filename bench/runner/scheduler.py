@@ -40,6 +40,7 @@ class Scheduler:
         self._claims: dict[str, BaseFileLock] = {}
         self._running: dict[str, Job] = {}
         self._losses: Counter[str] = Counter()
+        self._furthest: Counter[str] = Counter()
         self._records: dict[str, Record] = {}
 
     def run(self, jobs: Sequence[Job]) -> list[Record]:
@@ -53,7 +54,7 @@ class Scheduler:
                     return [self._records[job.id] for job in jobs]
                 for event in self._executor.poll(POLL_SECONDS):
                     if isinstance(event, Advanced):
-                        self._progress.advanced(self._running[event.trial_id], event.epochs)
+                        self._advance(self._running[event.trial_id], event.epochs)
                     elif isinstance(event, Finished):
                         self._store_record(self._running.pop(event.trial_id), event.record)
                     else:
@@ -84,11 +85,16 @@ class Scheduler:
         fresh = record and record.status == "failed" and record.run.finished > self._started
         return record if fresh else None
 
+    def _advance(self, job: Job, epochs: int) -> None:
+        if epochs > self._furthest[job.id]:  # only deaths with no progress between them add up
+            self._furthest[job.id], self._losses[job.id] = epochs, 0
+        self._progress.advanced(job, epochs)
+
     def _recover(self, job: Job, event: Lost) -> None:
         self._losses[job.id] += 1
         losses = self._losses[job.id]
         if losses == ATTEMPTS or (event.out_of_memory and job.alone):
-            error = f"Given up after {losses} attempts: {event.reason}."
+            error = f"Given up after repeated attempts: {event.reason}."
             if event.out_of_memory:
                 error += f" Try a smaller --set {job.trial.spec.method}.batch_size=..."
             run = Run(finished=time.time())

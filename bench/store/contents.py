@@ -1,7 +1,7 @@
 """A store's plans and records joined, so that every trial has a status."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from bench.spec import TrialSpec
@@ -33,31 +33,53 @@ class Showing:
 
 @dataclass(frozen=True)
 class Contents:
-    entries: list[Entry]
+    entries: list[Entry]  # each trial once
+    listings: list[Entry]  # each trial once for every row that it was asked for in, sweeps aside
     showings: list[Showing]
     tuning: list[Entry]
 
 
+def entry_for(trial: Trial, record: Record | None) -> Entry:
+    """The request says where a result goes; only the record knows what the method was given."""
+    about = trial.about
+    if record and (record.about.needs, record.about.plugin_hash) != (
+        about.needs,
+        about.plugin_hash,
+    ):
+        facts = {"needs": record.about.needs, "plugin_hash": record.about.plugin_hash}
+        about = about.model_copy(update=facts)
+    return Entry(trial.spec, about, record)
+
+
 def read_contents(store: Store) -> Contents:
     records = {record.spec.id: record for record in store.records()}
-    plans = list(store.plans())
-    trials: dict[str, Trial] = dict(records)
-    # One trial can be asked for in several ways. A sweep never hides it from the main tables.
-    for trial in (trial for plan in plans for trial in plan.trials):
-        if trial.spec.id not in trials or trial.about.role != "sweep":
-            trials[trial.spec.id] = trial
+    plans = sorted(store.plans(), key=lambda plan: plan.written)
+    trials = [trial for plan in plans for trial in plan.trials]
+    planned = {trial.spec.id for trial in trials}
+    trials += [record for key, record in records.items() if key not in planned]
+    ordinary = [trial for trial in trials if trial.about.role != "sweep"]
 
-    def join(listed: Iterable[Trial]) -> list[Entry]:
-        unique = {trial.spec.id: trial for trial in listed}
-        return [Entry(t.spec, t.about, records.get(key)) for key, t in sorted(unique.items())]
+    def join(listed: Iterable[Trial], key: Callable[[Trial], str]) -> list[Entry]:
+        unique = sorted({key(trial): trial for trial in listed}.items())
+        return [entry_for(trial, records.get(trial.spec.id)) for _, trial in unique]
 
     named: dict[tuple[str, str], list[Plan]] = defaultdict(list)
     for plan in plans:
         if plan.view:
             named[plan.name, plan.param].append(plan)
-    showings = [
-        Showing(name, same[-1].view or View(), param, join(t for p in same for t in p.trials))
-        for (name, param), same in sorted(named.items())
-    ]
-    tuning = [Entry(record.spec, record.about, record) for record in store.tuning.records()]
-    return Contents(join(trials.values()), showings, tuning)
+    showings = []
+    for (name, param), same in sorted(named.items()):
+        newest = same[-1]
+        current = (trial for plan in same if plan.source == newest.source for trial in plan.trials)
+        showings.append(Showing(name, newest.view or View(), param, join(current, _place)))
+    return Contents(
+        join([*trials, *ordinary], lambda trial: trial.spec.id),
+        join(ordinary, _place),
+        showings,
+        [entry_for(record, record) for record in store.tuning.records()],
+    )
+
+
+def _place(trial: Trial) -> str:
+    about = trial.about
+    return str([trial.spec.id, about.budget, about.overrides, about.tuned, about.options])

@@ -48,7 +48,7 @@ class Store:
         return self._read_all("plans", Plan)
 
     def write(self, record: Record) -> None:
-        """Store a record. Only then is its checkpoint dropped."""
+        """Store a record. Only then is its checkpoint dropped; a failed trial's retry needs it."""
         path, checkpoint = self.record_path(record.spec.id), self.checkpoint_path(record.spec.id)
         with self.writing(path):
             if path in self.damaged:
@@ -57,7 +57,8 @@ class Store:
             write_text(path, _encode(record))
         for leftover in checkpoint.parent.glob(f"{checkpoint.name}*{PARTIAL_SUFFIX}"):
             leftover.unlink(missing_ok=True)
-        checkpoint.unlink(missing_ok=True)
+        if record.status != "failed":
+            checkpoint.unlink(missing_ok=True)
 
     def write_plan(self, key: str, plan: Plan) -> None:
         path = self.root / "plans" / f"{key}.json"

@@ -1,5 +1,6 @@
 """What a command asked for, kept so that missing trials can be shown as missing."""
 
+import time
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,4 +26,6 @@ class Plan(BaseModel):
     name: str = ""  # of the experiment or sweep, if it is one
     view: View | None = None
     param: str = ""  # what a sweep varies
+    source: str = ""  # a hash of the experiment file's grid; plans of an older one are not shown
+    written: float = Field(default_factory=time.time)
     trials: list[Trial]

@@ -22,6 +22,7 @@ class About(BaseModel):
     dataset_order: int
     needs: tuple[Need, ...]
     overrides: dict[str, Value] = {}  # settings that differ from the preset
+    swept: Value | None = None  # its value in a sweep
     tuned: bool = False  # whether a settings file changed others
     options: dict[str, Value] = {}  # labeled, validation, prior, precision: where not the default
     data_caveat: str = ""

@@ -52,7 +52,11 @@ class Writer:
         trial_id = record.spec.id + ("-tune" if record.about.role == "tune" else "")
         with self._lock:
             runs = list(self._search(f"tags.`{ID_TAG}` = '{trial_id}'"))
-            if not any(run.data.tags.get(DONE_TAG) == version for run in runs):
+            # A finished run may be another store's copy of this trial, which is as good.
+            whole = [run for run in runs if DONE_TAG in run.data.tags]
+            if not any(
+                r.data.tags[DONE_TAG] == version or r.info.status == "FINISHED" for r in whole
+            ):
                 for run in runs:
                     self._client.delete_run(run.info.run_id)
                 self._create(record, trial_id, version)

@@ -30,7 +30,9 @@ def report(cli, here):
     ]
     swept = [
         make_record(
-            "p3mix", spec={"settings": {"gamma": gamma}}, about={"role": "sweep", "title": "P³Mix"}
+            "p3mix",
+            spec={"settings": {"gamma": gamma}},
+            about={"role": "sweep", "title": "P³Mix", "swept": gamma},
         )
         for gamma in (0.5, 0.9)
     ]

@@ -67,6 +67,12 @@ def test_missing_failed_and_collapsed_seeds_are_shown():
     assert "nnpu on fmnist1: seed 2 failed; seed 3 missing; seed 1 collapsed." in table.notes
 
 
+def test_the_survivors_of_a_failing_method_do_not_lead():
+    failed = make_record("vpu", seed=1, status="failed", error="Diverged")
+    table = table_of(*seeds("nnpu", 0.9, 0.9), make_record("vpu", accuracy=0.99), failed)
+    assert [row[1] for row in texts(table)] == ["90.0 ± 0.0!", "99.0 (n=1)"]
+
+
 def test_a_one_class_predictor_is_never_the_best():
     constant = make_record("vpu", accuracy=0.95, curves={"positive_rate": [0.0, 0.0, 0.0]})
     assert [row[1] for row in texts(table_of(make_record(), constant))] == ["90.0!", "95.0 [c]"]
@@ -161,3 +167,17 @@ def test_csv_cells_stay_text(text):
     assert cell in (text, f"'{text}")
     assert not cell.lstrip().startswith(("=", "+", "-", "@"))
     assert number == "-1.5"
+
+
+@pytest.mark.parametrize("datasets", [1, 4, 5, 11])
+def test_stacking_a_wide_table_keeps_every_cell_under_its_heading(datasets):
+    records = [make_record(m, f"d{n}", 0, 0.5 + n / 99) for m in "ab" for n in range(datasets)]
+    (matrix,) = matrices(*records)
+
+    def cells(table):
+        return list(zip(table.flat_header, *table.rows, strict=True))[1:]
+
+    for table in (table_of(*records), significance_table("t", matrix, "accuracy", "val")):
+        parts = table.stacked(9)
+        assert [cell for part in parts for cell in cells(part)] == cells(table)
+        assert max(len(part.header) for part in parts) <= 1 + 9

@@ -119,7 +119,7 @@ def test_failing_trials_are_recorded_and_the_others_go_on(here):
     assert [by_method[name].status for name in methods.split(",")] == ["failed"] * 3 + ["ok"] * 3
     assert by_method["diverges"].error.startswith("Diverged")
     assert 'must include "prior"' in by_method["raises"].error
-    assert "3 attempts: its worker exited (7)" in by_method["exits"].error
+    assert "repeated attempts: its worker exited (7)" in by_method["exits"].error
     assert "out of memory" in result.err
     assert "constant on digits, seed 0 collapsed" in result.err
     assert "diverges on Digits: seed 0 failed" in result.out
