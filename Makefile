@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: demo test
+.PHONY: demo test reference
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/bench run --methods all --datasets digits --seeds 2 --results results/demo
@@ -9,6 +9,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	VENV=$(abspath $(VENV)) $(VENV)/bin/tox
+
+reference: $(VENV)/.installed
+	$(VENV)/bin/bench report --results results/reference --out reports/reference
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)

@@ -75,7 +75,7 @@ class VPU(Method):
         },
         "short/lenet5": {
             **{"steps": 24, "batch_size": 128, "positives": 128},
-            **{"lr": 3e-4, "normaliser_rows": 0},
+            **{"lr": 3e-4, "normaliser_rows": 20000},
         },
         "short/table": {"steps": 10, "normaliser_rows": 0},
     }

@@ -3,8 +3,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pytest
 from helpers import close, make_record
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
 
 from bench.api import Settings, setting
 from bench.api.settings import identity
@@ -103,6 +106,14 @@ def test_a_store_of_format_1_still_opens_whole(cli, here):
     report = cli("report", "--results", "old")
     assert (report.code, "damaged" in report.err) == (0, False)
     assert "nnPU [π]" in report.out
-    assert len(list(Store(here / "old").plans())) == 1
+    old = Store(here / "old")
+    assert [len(list(kind)) for kind in (old.plans(), old.records(), old.tuning.records())] == [
+        1,
+        2,
+        2,
+    ]
+    (journal,) = here.glob("old/tuning/studies/*.log")
+    storage = JournalStorage(JournalFileBackend(str(journal)))
+    assert len(optuna.load_study(study_name=None, storage=storage).trials) == 2
     settings = ("--settings", "old/tuning/settings.toml", "--budget", "smoke", "--dry-run")
     assert cli("run", "--methods", "nnpu", "--datasets", "digits", *settings).code == 0
