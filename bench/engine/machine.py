@@ -1,6 +1,8 @@
 """Setting a process up for training, and recording what it ran on."""
 
+import ctypes
 import functools
+import gc
 import importlib.metadata
 import platform
 import re
@@ -33,6 +35,10 @@ def prepare(device: str) -> None:
     torch.set_num_threads(1)
     # Weight decay drives dead units' weights to denormals, which CPUs handle very slowly.
     torch.set_flush_denormal(True)
+    # What the last trial freed is scattered over the heap, and would add to this one's peak.
+    gc.collect()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
     if device.startswith("cuda"):
         torch.cuda.set_device(torch.device(device).index or 0)
         torch.use_deterministic_algorithms(True, warn_only=True)

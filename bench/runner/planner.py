@@ -89,12 +89,13 @@ class Planner:
         test_rows = SMOKE_TEST_ROWS if (grid.budget, data.kind) == ("smoke", "image") else None
         evaluated = settings.epochs * (test_rows or len(data.test_x))
         rows = rows_processed(method, settings, len(data.train_x)) + EVALUATION_COST * evaluated
+        resolved = identity(settings)
         for seed in grid.seeds:
             spec = TrialSpec(
                 method=method.name,
                 method_revision=method.revision,
                 core_revision=CORE_REVISION,
-                settings=identity(settings),
+                settings=resolved,
                 dataset=task.name,
                 data_hash=data.hash,
                 labeled=column.labeled,

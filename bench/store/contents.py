@@ -82,4 +82,4 @@ def read_contents(store: Store) -> Contents:
 
 def _place(trial: Trial) -> str:
     about = trial.about
-    return str([trial.spec.id, about.budget, about.overrides, about.tuned, about.options])
+    return f"{trial.spec.id} {about.budget} {about.overrides} {about.tuned} {about.options}"

@@ -1,7 +1,8 @@
 """A store is a folder of independent files, so two stores merge by copying one into the other."""
 
-import json
+import hashlib
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,11 +13,11 @@ from pydantic import ValidationError
 
 from bench.errors import BenchError, StorageError
 from bench.files import PARTIAL_SUFFIX, write_text
-from bench.spec import digest
 from bench.store.plan import Plan
 from bench.store.record import Record
 
 log = logging.getLogger(__name__)
+HEAD = re.compile(rb'\{"format": ?(?P<format>\d+)(,"checksum":"(?P<checksum>\w+)",)?')
 Stored = TypeVar("Stored", Record, Plan)
 
 
@@ -121,18 +122,22 @@ class Store:
 
 
 def _encode(stored: Record | Plan) -> str:
-    content = stored.model_dump(mode="json")
-    head = {"format": stored.format, "checksum": digest(content)}
-    return json.dumps(head | content, separators=(",", ":")) + "\n"
+    rest = stored.model_dump_json(exclude={"format"}).removeprefix("{")
+    return f'{{"format":{stored.format},"checksum":"{_checksum(rest.encode())}",{rest}\n'
 
 
 def _decode(path: Path, kind: type[Stored]) -> Stored:
-    content = json.loads(path.read_bytes())
-    if not isinstance(content, dict):
-        raise ValueError("it is not a JSON object")
-    version = content.get("format")
-    if isinstance(version, int) and version > kind.model_fields["format"].default:
+    content = path.read_bytes().rstrip()
+    head = HEAD.match(content)
+    if head is None:
+        raise ValueError("it does not start with its format")
+    if (version := int(head["format"])) > kind.model_fields["format"].default:
         raise BenchError(f"{path} has format {version}, from a newer pu-baselines. Upgrade.")
-    if content.pop("checksum", None) != digest(content):
+    if head["checksum"] != _checksum(content[head.end() :]).encode():
         raise ValueError("its checksum does not match")
-    return kind.model_validate(content)
+    return kind.model_validate_json(content)
+
+
+def _checksum(rest: bytes) -> str:
+    """Of the bytes after it, which is much faster than parsing and encoding them again."""
+    return hashlib.sha256(rest).hexdigest()[:16]
