@@ -9,7 +9,8 @@ from typing import get_args
 
 from pydantic import ValidationError
 
-from bench.api import Method, Settings
+from bench.api import Backbone, Method, Settings
+from bench.encoders import HEAD
 from bench.errors import BenchError, unknown
 from bench.settings_file import SettingsFile, read_settings
 from bench.spec import Budget, Value
@@ -56,6 +57,45 @@ def resolve(
             values["warmup_epochs"] = 1
         values |= layer("smoke")
     return _validate(method, {**values, **method.switches, **(overrides or {})})
+
+
+def targets_for(kind_of_input: str, backbone: str, encoded: bool) -> list[str]:
+    """To a method, an encoder's features are a table."""
+    return ["table", HEAD, "features"] if encoded else [kind_of_input, backbone]
+
+
+def check(
+    method: type[Method], settings: Settings, network: Backbone, validation_rows: int, where: str
+) -> None:
+    try:
+        method.check(settings, network, validation_rows)
+        if method.warmup_for(settings) >= settings.epochs:
+            raise ValueError(
+                f"its {method.warmup_for(settings)} warm-up epochs leave none of its "
+                f"{settings.epochs} epochs to select"
+            )
+    except ValueError as error:
+        raise BenchError(f"{method.name} cannot run on {where}: {error}.") from error
+
+
+def overrides_by_method(
+    given: Mapping[str, Value], methods: Sequence[type[Method]]
+) -> dict[type[Method], dict[str, Value]]:
+    """From keys that are "METHOD.SETTING", or "SETTING" for every method that has it."""
+    by_name = {method.name: method for method in methods}
+    fields = {method: settings_class(method).model_fields for method in methods}
+    overrides: dict[type[Method], dict[str, Value]] = {method: {} for method in methods}
+    # Plain names first, so that a method's own setting wins.
+    for key, value in sorted(given.items(), key=lambda item: "." in item[0]):
+        owner, _, name = key.rpartition(".")
+        if owner and owner not in by_name:
+            raise BenchError(f"'{key}' is for a method outside this run: {', '.join(by_name)}.")
+        owners = [by_name[owner]] if owner else [m for m in methods if name in fields[m]]
+        if not owners:
+            raise unknown("setting", name, sorted({n for known in fields.values() for n in known}))
+        for method in owners:
+            overrides[method][name] = value
+    return overrides
 
 
 def tuned_preset(

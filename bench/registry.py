@@ -17,7 +17,7 @@ from bench.api import Method
 from bench.errors import BenchError, unknown
 
 ENTRY_POINT_GROUP = "pu_baselines.methods"
-GROUPS = ("all", "ablation", "extra")
+GROUPS = ("all", "ablation", "extra", "fit")
 
 
 @dataclass(frozen=True)

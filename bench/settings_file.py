@@ -27,7 +27,9 @@ class Choice(BaseModel):
     seeds: list[int] | None = None
     trials: int | None = None
     best_trial: int | None = None
-    val_accuracy: float | None = None
+    val_accuracy: float | None = None  # or one of the next two: whichever was the objective
+    proxy_accuracy: float | None = None
+    proxy_auc: float | None = None
     settings: dict[str, Value]
 
 

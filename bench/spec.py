@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -15,7 +16,11 @@ Value = bool | int | float | str
 Budget = Literal["smoke", "short", "paper"]
 Precision = Literal["auto", "fp32", "bf16"]
 Role = Literal["preset", "custom", "sweep", "tune"]
+Rule = Literal["val", "last", "proxy", "proxy_auc", "oracle"]
 Need = Literal["prior", "support", "labels", "classes"]
+Labeling = Literal["random", "easy", "hard", "subclass"]
+Sampling = Literal["inside", "one-sample", "two-sample"]
+PROTOCOLS = ("paper", "pu")
 
 
 def digest(content: object) -> str:
@@ -27,6 +32,10 @@ def digest(content: object) -> str:
 def stream(seed: int, purpose: str, epoch: int = 0) -> np.random.Generator:
     """An independent generator, so that no draw shifts another purpose's or epoch's draws."""
     return np.random.default_rng(int(digest([seed, purpose, epoch]), 16))
+
+
+def needs_negatives(needs: Iterable[Need]) -> bool:
+    return any(need != "prior" for need in needs)
 
 
 class TrialSpec(BaseModel):
@@ -52,6 +61,10 @@ class TrialSpec(BaseModel):
     precision: Precision
     seed: int
     test_rows: int | None = None  # `smoke` scores image tasks on this many test rows
+    encoder_hash: str = ""  # of the weights, when the backbone is a pretrained encoder
+    labeling: Labeling = "random"
+    sampling: Sampling = "inside"
+    prior_factor: float = 1.0
 
     @cached_property
     def id(self) -> str:

@@ -28,18 +28,21 @@ LOGIT_LIMIT = 10
 STAGE_TWO_FINAL_LR_SHARE = 0.7
 
 
-class DistPUSettings(Settings):
+class TwoStageSettings(Settings):
     lr: float = learning_rate(5e-4, 1e-4, 1e-3)
     warmup_epochs: int = setting(60, "Epochs of stage 1, which has no mixup.", ge=0)
-    warmup_entropy: float = setting(0.002, "Weight of U's entropy in stage 1.", ge=0)
     mixup_lr: float = setting(
         5e-5, "Stage 2's learning rate.", gt=0, search=Range(2e-5, 5e-4, True)
     )
     mixup_weight_decay: float = setting(1e-3, "Stage 2's L2 penalty.", ge=0)
-    entropy_weight: float = setting(0.004, "Weight that U's entropy rises to in stage 2.", ge=0)
-    mixed_entropy: float = setting(0.04, "Weight of the mixed rows' entropy.", ge=0)
     mixup_weight: float = setting(5.0, "Weight of the mixup loss.", ge=0, search=Range(1, 5))
     alpha: float = setting(6.0, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
+
+
+class DistPUSettings(TwoStageSettings):
+    warmup_entropy: float = setting(0.002, "Weight of U's entropy in stage 1.", ge=0)
+    entropy_weight: float = setting(0.004, "Weight that U's entropy rises to in stage 2.", ge=0)
+    mixed_entropy: float = setting(0.04, "Weight of the mixed rows' entropy.", ge=0)
 
 
 def distribution_loss(logits: Tensor, labeled: Tensor, prior: float) -> Tensor:
@@ -56,21 +59,13 @@ def limited(logits: Tensor) -> Tensor:
     return logits.clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
 
 
-class DistPU(Method):
-    name, title, order = "dist_pu", "Dist-PU", 500
-    groups = {"all"}
+class TwoStage(Method):
+    """A `loss` alone, and then with mixup on stored soft targets."""
+
     needs = {"prior"}
-    settings: DistPUSettings
+    settings: TwoStageSettings
     passes = 1.5
     targets: Tensor
-    presets = {
-        "all": {"weight_decay": 5e-3},
-        "paper": {"epochs": 120},
-        # Targets are refreshed when a row is visited, so U is cut to what an epoch can visit.
-        "short": {"warmup_epochs": 10, "max_unlabeled": 4000},
-        "short/lenet5": {"epochs": 24, "warmup_epochs": 12, "max_unlabeled": 15000},
-        "short/table": {"epochs": 30, "warmup_epochs": 15, "max_unlabeled": 0},
-    }
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -99,21 +94,42 @@ class DistPU(Method):
         return self.descend(self.loss(batch))
 
     def loss(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def mixed_passes(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows' logits, the mixed rows' logits and the mixup loss. Targets are refreshed."""
+        targets = torch.maximum(self.targets[batch.index], batch.labeled)
+        weight = self.rng.beta(self.settings.alpha, self.settings.alpha)
+        partner = torch.randperm(len(targets), device=self.device)
+        mixed = limited(self.net(mix(batch.x, batch.x[partner], weight)))
+        logits = limited(self.net(batch.x))
+        self.targets[batch.index] = logits.detach().sigmoid()
+        mixed_targets = mix(targets, targets[partner], weight)
+        return logits, mixed, functional.binary_cross_entropy_with_logits(mixed, mixed_targets)
+
+
+class DistPU(TwoStage):
+    name, title, order = "dist_pu", "Dist-PU", 500
+    groups = {"all"}
+    settings: DistPUSettings
+    presets = {
+        "all": {"weight_decay": 5e-3},
+        "paper": {"epochs": 120},
+        # Targets are refreshed when a row is visited, so U is cut to what an epoch can visit.
+        "short": {"warmup_epochs": 10, "max_unlabeled": 4000},
+        "short/lenet5": {"epochs": 24, "warmup_epochs": 12, "max_unlabeled": 15000},
+        "short/table": {"epochs": 30, "warmup_epochs": 15, "max_unlabeled": 0},
+    }
+
+    def loss(self, batch: Batch) -> Tensor:
         settings, prior, unlabeled = self.settings, self.data.prior, 1 - batch.labeled
         if self.current_epoch < self.warmup_epochs:
             logits = self.net(batch.x)
             doubt = masked_mean(entropy(limited(logits)), unlabeled)
             return distribution_loss(logits, batch.labeled, prior) + settings.warmup_entropy * doubt
 
-        targets = torch.maximum(self.targets[batch.index], batch.labeled)
-        weight = self.rng.beta(settings.alpha, settings.alpha)
-        partner = torch.randperm(len(targets), device=self.device)
-        mixed = limited(self.net(mix(batch.x, batch.x[partner], weight)))
-        logits = limited(self.net(batch.x))
-        self.targets[batch.index] = logits.detach().sigmoid()
+        logits, mixed, mixup = self.mixed_passes(batch)
         ramped = settings.entropy_weight * entropy_ramp(self.stage_two_progress)
-        mixed_targets = mix(targets, targets[partner], weight)
-        mixup = functional.binary_cross_entropy_with_logits(mixed, mixed_targets)
         return (
             distribution_loss(logits, batch.labeled, prior)
             + ramped * masked_mean(entropy(logits), unlabeled)

@@ -79,6 +79,7 @@ def label_gains(
 class LaGAM(SupportMethod):
     name, title, order = "lagam", "LaGAM", 400
     groups = {"all", "ablation"}
+    assumes_population = False
     settings: LaGAMSettings
     passes = 4
     labels: Tensor

@@ -19,7 +19,8 @@ def trajectory(name):
         training(name, stage, optimizer="sgd", lr=0.003, max_unlabeled=100)
         for stage in (stage_of(), images)
     ]
-    return [epoch["train/loss"] for run in runs for epoch in finish(run).history]
+    metric = "train/loss" if runs[0].method.uses_network else "proxy_auc"
+    return [epoch[metric] for run in runs for epoch in finish(run).history]
 
 
 @pytest.mark.parametrize("name", METHODS)

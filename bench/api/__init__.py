@@ -17,6 +17,7 @@ from bench.api.toolbox import (
     set_learning_rate,
 )
 from bench.backbones import Backbone
+from bench.prior.bbe import best_bin_estimate
 from bench.spec import Need
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Support",
     "TrainingData",
     "average_into",
+    "best_bin_estimate",
     "cosine",
     "entropy",
     "frozen_statistics",

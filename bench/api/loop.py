@@ -23,9 +23,14 @@ class Loop:
         self._data, self._settings, self._rng, self._step = data, settings, rng, step
         self._logged: dict[str, list[Tensor | float]] = defaultdict(list)
 
-    def batches(self, unlabeled: Indices | None = None, steps: int | None = None) -> list[Indices]:
-        """An epoch of P with U, or with the given part of U, made up as the settings say."""
-        positive = self._data.positive_index
+    def batches(
+        self,
+        unlabeled: Indices | None = None,
+        steps: int | None = None,
+        positive: Indices | None = None,
+    ) -> list[Indices]:
+        """An epoch of P with U, or of the given parts of them, made up as the settings say."""
+        positive = self._data.positive_index if positive is None else positive
         unlabeled = self._data.unlabeled_index if unlabeled is None else unlabeled
         if not self._settings.positives:
             return self.shuffled(np.concatenate([positive, unlabeled]), steps)

@@ -40,6 +40,8 @@ class Method(nn.Module):
     presets: ClassVar[Mapping[str, Mapping[str, Value]]] = {}
     switches: ClassVar[Mapping[str, Value]] = {}  # what makes this variant, in every budget
     passes: ClassVar[float] = 1  # training passes per row, to start long trials first
+    assumes_population: ClassVar[bool] = True  # on one-sample data, P is put back into U for it
+    uses_network: ClassVar[bool] = True  # False leaves out `net` and `optimizer`
 
     settings: Settings  # annotate it with your own subclass
     rng: np.random.Generator  # for draws on the host; it and torch are reseeded each epoch
@@ -49,8 +51,9 @@ class Method(nn.Module):
         super().__init__()
         self.settings = setup.settings
         self.data = setup.data
-        self.net = setup.new_network()
-        self.optimizer = self.new_optimizer(self.net.parameters())
+        if self.uses_network:
+            self.net = setup.new_network()
+            self.optimizer = self.new_optimizer(self.net.parameters())
 
     def step(self, batch: Batch) -> Report:
         """One update. It returns the loss, or several named values, for the curves.

@@ -64,7 +64,8 @@ class Support:
 class TrainingData:
     """P and U, and the extras that the method declared in `needs`.
 
-    `rows` lists P and then U. U has the population's distribution: P was not taken out of it.
+    `rows` lists P and then U. U has the population's distribution, unless the data is one-sample
+    and the method has set `assumes_population` to False.
     """
 
     def __init__(
@@ -76,8 +77,11 @@ class TrainingData:
         support: Support | None = None,
         labels: Tensor | None = None,
         classes: Tensor | None = None,
+        twins: Indices | None = None,
     ) -> None:
         self.rows = rows
+        # For each row of P, the position in `rows` of its copy in U, or -1 if it has none.
+        self.twins: Indices = np.full(positives, -1) if twins is None else twins
         self.positive = rows.subset(slice(positives))
         self.unlabeled = rows.subset(slice(positives, None))
         self.positive_index: Indices = np.arange(positives)

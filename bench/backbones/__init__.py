@@ -8,8 +8,9 @@ from bench.backbones import cnn, mlp, resnet
 from bench.backbones.base import Backbone, Shape
 from bench.errors import BenchError, unknown
 
-__all__ = ["BACKBONES", "Backbone", "build_backbone", "outline"]
+__all__ = ["BACKBONES", "FOR_OWN_DATA", "Backbone", "build_backbone", "outline"]
 
+FOR_OWN_DATA = {"table": "mlp6", "image": "lenet5"}
 _FOR_ANY_INPUT = {"mlp3": mlp.mlp3, "mlp6": mlp.mlp6, "mlp7": mlp.mlp7}
 BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
     "lenet5": cnn.lenet5,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bench.cli import data, listing, prior, report, run, status, tune
+from bench.cli import data, fit, listing, prior, report, run, status, tune
 from bench.errors import BenchError, StorageError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app.command()(run.run)
 app.command()(report.report)
 app.command()(tune.tune)
 app.command()(run.sweep)
+app.command()(fit.fit)
+app.command()(fit.predict)
 app.command()(prior.prior)
 app.command("list")(listing.list_names)
 app.command()(status.status)

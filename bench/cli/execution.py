@@ -54,6 +54,12 @@ def running(
         )
 
 
+def applicable(jobs: Sequence[Job]) -> list[Job]:
+    if left := dict.fromkeys(job.trial.spec.method for job in jobs if not job.trial.applicable):
+        log.info("Not applicable under `pu`, which has no labeled negatives: %s.", ", ".join(left))
+    return [job for job in jobs if job.trial.applicable]
+
+
 def warn_of_edits(jobs: Sequence[Job], store: Store) -> None:
     edited = {
         record.spec.method

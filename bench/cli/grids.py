@@ -4,7 +4,7 @@ import logging
 
 from typer import Exit
 
-from bench.cli.execution import open_executor, print_plan, running, warn_of_edits
+from bench.cli.execution import applicable, open_executor, print_plan, running, warn_of_edits
 from bench.cli.options import RunOptions
 from bench.cli.request import make_planner
 from bench.errors import BenchError, unknown
@@ -36,10 +36,11 @@ def run_grid(
     ):
         raise BenchError(f"{options.settings} has no settings for these methods and datasets.")
     jobs = shard(everything, *part) if options.shard else everything
-    pending = [job for job in jobs if not finished_record(job, store)]
+    runnable = applicable(jobs)
+    pending = [job for job in runnable if not finished_record(job, store)]
     warn_of_edits(jobs, store)
     if options.dry_run:
-        print_plan(jobs, pending)
+        print_plan(runnable, pending)
         return
 
     with open_executor(options, store) as executor:
@@ -50,16 +51,17 @@ def run_grid(
             source=source,
             trials=[job.trial for job in everything],
         )
-        store.write_plan(digest([name, grid.model_dump()]), plan)
-        log.info(
-            "%d trials: %d finished, %d to run.", len(jobs), len(jobs) - len(pending), len(pending)
-        )
+        store.write_plan(digest([name, grid.key]), plan)
+        done = len(runnable) - len(pending)
+        log.info("%d trials: %d finished, %d to run.", len(runnable), done, len(pending))
         with running(options, store, executor, pending) as run:
             run(pending)
 
     entries = [entry_for(job.trial, store.read(job.id)) for job in jobs]
     for matrix in arrange(entries, param):
-        print(to_terminal(results_table("", "", matrix, shown.metrics, shown.select or ["val"])))
+        print(
+            to_terminal(results_table("", "", matrix, shown.metrics, matrix.rules(*shown.select)))
+        )
     if failed := [entry for entry in entries if entry.status == "failed"]:
         path = store.record_path(failed[0].spec.id)
         log.info("%d failed; the same command tries them again. Details: %s", len(failed), path)

@@ -22,6 +22,15 @@ Plugins = Annotated[
 ]
 Labeled = Annotated[int | None, Option(metavar="N", help="Labeled positives. [default: 1000]")]
 Validation = Annotated[int | None, Option(metavar="N", help="Validation rows. [default: 500]")]
+LabelColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="Of your file. [default: label, target or class]")
+]
+IdColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="Of your file; never a feature. [default: id]")
+]
+Overrides = Annotated[
+    list[str] | None, Option(metavar="[METHOD.]NAME=VALUE", help="Override a setting. Repeatable.")
+]
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -32,23 +41,35 @@ def _text(metavar: str, help: str) -> Any:
 class RunOptions:
     """None means "not given", so that an experiment's own value stands."""
 
-    methods: Annotated[str | None, _text("LIST", "Methods or groups: all, ablation.")] = None
-    datasets: Annotated[str | None, _text("LIST", "Tasks, or SOURCE:0+3+5.")] = None
+    methods: Annotated[str | None, _text("LIST", "Methods or groups: all, ablation, extra.")] = None
+    datasets: Annotated[str | None, _text("LIST", "Tasks, SOURCE:0+3+5, or your files.")] = None
     seeds: Annotated[str | None, _text("N|LIST", "A count (5) or a list (3,7 or 100,).")] = None
     budget: Annotated[
         Literal["smoke", "short", "paper"] | None, Option(help="Training length. [default: short]")
     ] = None
-    protocol: Annotated[str | None, _text("NAME", "How rows are labeled. [default: paper]")] = None
-    backbone: Annotated[str | None, _text("NAME", "The network. [default: the dataset's]")] = None
+    protocol: Annotated[str | None, _text("NAME", "paper, or pu: no negative label.")] = None
+    backbone: Annotated[str | None, _text("NAME", "A network or a pretrained encoder.")] = None
     labeled: Labeled = None
+    labeled_share: Annotated[
+        float | None, _text("SHARE", "Of the positives, in place of --labeled.")
+    ] = None
     validation: Validation = None
-    prior: Annotated[str | None, _text("SOURCE", "true, km1, km2 or a number.")] = None
+    labeling: Annotated[
+        Literal["random", "easy", "hard", "subclass"] | None,
+        Option(help="Which positives get a label. [default: random]"),
+    ] = None
+    sampling: Annotated[
+        Literal["inside", "one-sample", "two-sample"] | None,
+        Option(help="How U relates to P. [default: P lies inside U]"),
+    ] = None
+    prior: Annotated[str | None, _text("SOURCE", "true, auto, km2 and so on, or a number.")] = None
+    prior_factor: Annotated[float | None, _text("X", "Multiply the prior by this.")] = None
+    label: LabelColumn = None
+    id: IdColumn = None
     precision: Annotated[
         Literal["auto", "fp32", "bf16"] | None, Option(help="Of the network's passes.")
     ] = None
-    set: Annotated[
-        list[str] | None, _text("[METHOD.]NAME=VALUE", "Override a setting. Repeatable.")
-    ] = None
+    set: Overrides = None
     settings: Annotated[Path | None, _text("FILE", "Settings from `bench tune`.")] = None
     plugin: Plugins = None
     devices: Annotated[str | None, _text("LIST", "cpu, mps or cuda:0,cuda:1. [default: all]")] = (

@@ -19,7 +19,9 @@ def prior(
     datasets: Annotated[str | None, Option(metavar="LIST", help="Tasks to estimate for.")] = None,
     positive: Annotated[Path | None, Option(metavar="P.npy", help="Your positive rows.")] = None,
     unlabeled: Annotated[Path | None, Option(metavar="U.npy", help="Your unlabeled rows.")] = None,
-    estimator: Annotated[str, Option(metavar="NAME", help="km1 or km2.")] = "km2",
+    estimator: Annotated[
+        str, Option(metavar="NAME", help="km2, km1, auto, bbe, dedpul, en or tice.")
+    ] = "km2",
     seed: Annotated[int, Option(min=0, metavar="N", help="Of the split and the sample.")] = 0,
     labeled: Labeled = None,
     validation: Validation = None,
@@ -69,5 +71,6 @@ def _sentence(result: dict[str, Any]) -> str:
         f"prior {result['prior']:.3f} ({result['estimator'].upper()} on {result['positives']:,} "
         f"positive and {result['unlabeled']:,} unlabeled rows)"
     )
+    text += ", interval {:.3f} to {:.3f}".format(*result["interval"]) if result["interval"] else ""
     text += f"; the true one is {result['true_prior']:.3f}" if result.get("true_prior") else ""
     return f"{result['dataset']}: {text}" if "dataset" in result else text

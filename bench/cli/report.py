@@ -16,15 +16,15 @@ def report(
     results: Results = DEFAULT_RESULTS,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write.")] = Path("reports/latest"),
     select: Annotated[
-        Literal["val", "last", "proxy", "oracle"] | None,
-        Option(help="How the epoch is chosen. [default: val, or an experiment's own]"),
+        Literal["val", "last", "proxy", "proxy_auc", "oracle"] | None,
+        Option(help="How the epoch is chosen. [default: the protocol's or the experiment's]"),
     ] = None,
     metric: Annotated[
         str | None, Option(metavar="LIST", help="Stored metrics to table. [default: accuracy]")
     ] = None,
 ) -> None:
     """Write tables, figures, index.html and trials.csv from the stored trials."""
-    from bench.report.outline import DEFAULT_RULE, outline
+    from bench.report.outline import outline
     from bench.report.plain import to_terminal
     from bench.report.writer import write_report
     from bench.runner.grid import parse_names
@@ -38,7 +38,7 @@ def report(
             "or point --results at another store."
         )
     sections = outline(contents, select, parse_names(metric) if metric else ())
-    write_report(out, contents, sections, select or DEFAULT_RULE)
+    write_report(out, contents, sections, select)
     for section in sections:
         print(f"{section.title}\n\n{to_terminal(section.tables[0])}")
     if not sections:

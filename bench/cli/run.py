@@ -18,14 +18,13 @@ def run(
     from bench.cli.grids import run_grid
     from bench.cli.request import make_grid
     from bench.runner.experiment import load_experiment
-    from bench.spec import digest
 
     if experiment is None:
         run_grid(options, make_grid(options))
     else:
         loaded = load_experiment(experiment)
-        source = digest(loaded.grid.model_dump())
-        run_grid(options, make_grid(options, loaded.grid), loaded.name, loaded.view, source)
+        grid = make_grid(options, loaded.grid)
+        run_grid(options, grid, loaded.name, loaded.view, loaded.grid.key)
 
 
 @with_run_options
@@ -33,7 +32,10 @@ def sweep(
     options: RunOptions,
     param: Annotated[
         str,
-        Option(metavar="NAME=VALUES", help="A setting or `labeled`: beta=0.1:1.0:0.1 or a list."),
+        Option(
+            metavar="NAME=VALUES",
+            help="A setting, labeled or prior_factor: beta=0.1:1.0:0.1 or a list.",
+        ),
     ],
 ) -> None:
     """Run one setting, or the number of labeled positives, over a list or a range."""

@@ -24,6 +24,8 @@ def status(results: Results = DEFAULT_RESULTS) -> None:
         contents.entries, key=lambda entry: (entry.spec.dataset, entry.about.order)
     ):
         spec, state = entry.spec, entry.status
+        if not entry.applicable:
+            continue
         if state != "ok" and store.is_claimed(spec.id):
             state = "running"
         elif state == "missing":
@@ -38,5 +40,5 @@ def status(results: Results = DEFAULT_RESULTS) -> None:
     for record in (entry.record for entry in contents.entries if entry.record):
         if record.status == "failed":
             print(f"Failed: {record.spec}. {record.error.splitlines()[0]}")
-        elif record.collapsed("val"):
+        elif record.collapsed(record.usual_rule):
             print(f"Collapsed to one class: {record.spec}.")

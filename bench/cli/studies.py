@@ -9,15 +9,17 @@ from optuna.trial import TrialState
 from tabulate import tabulate
 from typer import Exit
 
-from bench.cli.execution import open_executor, running, warn_of_edits
+from bench.cli.execution import applicable, open_executor, running, warn_of_edits
 from bench.cli.options import RunOptions
 from bench.cli.request import make_grid, make_planner
 from bench.errors import BenchError
 from bench.runner.grid import parse_shard
 from bench.settings_file import Choice, read_settings, update_settings
+from bench.spec import Rule
 from bench.store import Store
+from bench.store.record import rule_under
 from bench.tune.plots import write_plots
-from bench.tune.study import Study
+from bench.tune.study import OBJECTIVES, Study
 from bench.tune.tuning import opened, plan_studies, run_studies
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,9 @@ log = logging.getLogger(__name__)
 FIRST_SEED = 100
 
 
-def run_tuning(options: RunOptions, trials: int, prune: bool, out: Path | None) -> None:
+def run_tuning(
+    options: RunOptions, trials: int, prune: bool, rule: Rule | None, out: Path | None
+) -> None:
     grid = make_grid(replace(options, seeds=options.seeds or "1"), first_seed=FIRST_SEED)
     index, count = parse_shard(options.shard) if options.shard else (0, 1)
     store = Store(options.results).tuning
@@ -37,7 +41,10 @@ def run_tuning(options: RunOptions, trials: int, prune: bool, out: Path | None) 
         raise BenchError(f"{nearest} is not a folder that can be written. Choose another --out.")
     if settings_path.exists():
         read_settings(settings_path)  # a file that cannot be updated is refused before training
-    studies = plan_studies(make_planner(options), grid, trials, prune)[index::count]
+    planner = make_planner(options)
+    if not applicable(planner.jobs(grid)):
+        raise BenchError("None of these methods can be tuned under `pu`.")
+    studies = plan_studies(planner, grid, trials, prune, rule)[index::count]
     warn_of_edits([job for study in studies for job in study.first_jobs], store)
     if options.dry_run:
         rows = [[study.name, trials, ", ".join(study.space)] for study in studies]
@@ -55,7 +62,8 @@ def run_tuning(options: RunOptions, trials: int, prune: bool, out: Path | None) 
             rows, ["method", "dataset", "trials", "preset", "best", "settings"], floatfmt=".1f"
         )
     )
-    print(f"\nValidation accuracy (%). Use the best with: bench run --settings {settings_path} ...")
+    objective = OBJECTIVES[rule_under(grid.protocol, rule)]
+    print(f"\n{objective} (%). Use the best with: bench run --settings {settings_path} ...")
     failing = [study for study in studies if study.stored.get_trials(states=[TrialState.FAIL])]
     for study in failing:
         log.warning("A study has failed trials. To try them again, delete %s.", study.path(store))
@@ -76,9 +84,8 @@ def _conclude(study: Study, settings_path: Path) -> list[object]:
         seeds=[job.trial.spec.seed for job in study.first_jobs],
         trials=len(trials),
         best_trial=best.number,
-        val_accuracy=round(best.value, 6),
         settings=study.fixed | best.params,
-    )
+    ).model_copy(update={study.metric: round(best.value, 6)})
     update_settings(settings_path, spec.method, spec.dataset, choice)
     write_plots(study, settings_path.parent)
     shown = ", ".join(f"{name}={value}" for name, value in best.params.items())

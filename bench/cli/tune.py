@@ -1,7 +1,7 @@
 """`bench tune`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -13,11 +13,15 @@ def tune(
     options: RunOptions,
     trials: Annotated[int, Option(min=1, metavar="N", help="Trials in each study.")] = 20,
     prune: Annotated[bool, Option("--prune", help="Stop trials that trail the median.")] = False,
+    select: Annotated[
+        Literal["val", "proxy", "proxy_auc"] | None,
+        Option(help="The objective. [default: val, or proxy under --protocol pu]"),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="For settings and plots. [default: RESULTS/tuning]")
     ] = None,
 ) -> None:
-    """Search each method's declared ranges by validation accuracy, on seeds from 100 up."""
+    """Search each method's declared ranges by validation score, on seeds from 100 up."""
     from bench.cli.studies import run_tuning
 
-    run_tuning(options, trials, prune, out)
+    run_tuning(options, trials, prune, select, out)

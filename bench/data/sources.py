@@ -1,12 +1,12 @@
 """The datasets: their classes, their forms on disk, and where they come from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from bench.data.cifar100_classes import SUPERCLASSES
-from bench.data.formats import cifar, folders, idx, stl, tables
+from bench.data.formats import cifar, folders, idx, stl, tables, uci
 from bench.data.formats.raw import Raw
 
 
@@ -68,6 +68,19 @@ def _idx_source(
         system_folder=system_folder,
         downloads={f"{address}{file}.gz": md5 for file, md5 in zip(idx.NAMES, packed, strict=True)},
         rows=(60_000, 10_000),
+    )
+
+
+def _uci_source(name: str, classes: Sequence[str], layout: uci.Layout) -> Source:
+    return Source(
+        name,
+        tuple(classes),
+        "mlp6",
+        layout.address,
+        forms=(Form(partial(tables.find_file, layout.file), layout.read),),
+        folders=("uci",),
+        downloads={layout.address: layout.md5},
+        single_file=True,
     )
 
 
@@ -200,8 +213,11 @@ _ALL = (
         ("genuine", "fraud"),
         "mlp6",
         "https://www.kaggle.com/datasets/mlg-ulb/creditcardfraud",
-        forms=(Form(tables.find_creditcard, tables.read_creditcard),),
+        forms=(Form(partial(tables.find_file, "creditcard.csv"), tables.read_creditcard),),
         single_file=True,
     ),
+    _uci_source("spambase", ("ham", "spam"), uci.SPAMBASE),
+    _uci_source("mushroom", ("edible", "poisonous"), uci.MUSHROOM),
+    _uci_source("letter", uci.LETTER.class_codes, uci.LETTER),
 )
 SOURCES = {source.name: source for source in _ALL}

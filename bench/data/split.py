@@ -1,4 +1,4 @@
-"""The `paper` protocol: which training rows are labeled, unlabeled or held out."""
+"""The protocols: which training rows are labeled, unlabeled or held out."""
 
 from dataclasses import dataclass
 
@@ -6,26 +6,43 @@ import numpy as np
 
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS, Array
+from bench.data.labeling import labeling_order, seen_classes
+from bench.data.population import prior_with_positives
 from bench.data.tasks import Task
 from bench.errors import BenchError
-from bench.spec import stream
+from bench.spec import Labeling, Sampling, stream
 
 LABELED = 1000
 VALIDATION = 500
 # Small sets scale the two counts down to these shares.
 LABELED_SHARE = 0.3
 VALIDATION_SHARE = 0.1
+# Under `pu` only the labeled rows among them are known positives, so it takes many more.
+PU_VALIDATION = 10_000
+PU_VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Split:
-    """Positions in the training rows. `unlabeled` includes `positive`; `validation` is apart."""
+    """Positions in the training rows. `validation` is apart from `positive` and `unlabeled`."""
 
     positive: Array
     unlabeled: Array
     validation: Array
     labels: Array  # of all training rows: 1, 0, or -1 where nobody knows
     test_labels: Array
+    one_sample: bool = False  # whether P was taken out of U, which leaves U short of positives
+    validation_positive: Array | None = None  # under `pu`: the validation rows with a label
+
+    @property
+    def population(self) -> Array:
+        """U with the population's distribution."""
+        return np.union1d(self.positive, self.unlabeled) if self.one_sample else self.unlabeled
+
+    def population_prior(self, prior: float) -> float:
+        """From the share of positives in `unlabeled` to that in `population`."""
+        sizes = len(self.positive), len(self.unlabeled)
+        return prior_with_positives(prior, *sizes) if self.one_sample else prior
 
     @property
     def true_prior(self) -> float | None:
@@ -37,49 +54,112 @@ def binarise(classes: Array, task: Task) -> Array:
     return np.where(classes == UNKNOWN_CLASS, UNKNOWN_CLASS, np.isin(classes, task.positive))
 
 
-def usual_validation(data: Dataset) -> int:
+def usual_validation(data: Dataset, protocol: str = "paper") -> int:
+    if protocol == "pu":
+        return min(PU_VALIDATION, max(2, int(PU_VALIDATION_SHARE * _known_rows(data))))
     return min(VALIDATION, max(2, int(VALIDATION_SHARE * _known_rows(data))))
 
 
-def usual_labeled(data: Dataset, task: Task, validation: int) -> int:
+def usual_labeled(data: Dataset, task: Task, validation: int, protocol: str = "paper") -> int:
+    """The same under both protocols, so that they can be compared."""
+    validation = usual_validation(data) if protocol == "pu" else validation
     scaled = int(LABELED_SHARE * _available_positives(data, task, validation))
     return task.labeled or max(1, min(LABELED, scaled))
 
 
+def labeled_for_share(data: Dataset, task: Task, share: float) -> int:
+    if not 0 < share < 1:
+        raise BenchError(f"--labeled-share {share} is not between 0 and 1. Write 30% as 0.3.")
+    return max(1, round(share * int(np.isin(data.train_classes, task.positive).sum())))
+
+
 def resolve_sizes(
-    data: Dataset, task: Task, labeled: int | None, validation: int | None
+    data: Dataset,
+    task: Task,
+    labeled: int | None,
+    validation: int | None,
+    protocol: str = "paper",
+    labeling: Labeling = "random",
 ) -> tuple[int, int]:
     """Fill in the protocol's counts, and refuse those that the data cannot give."""
     for name, classes in (("training", data.train_classes), ("test", data.test_classes)):
         if not {0, 1} <= set(np.unique(binarise(classes, task))):
             raise BenchError(f"The {name} rows of {task.name} are all of one class.")
-    validation = usual_validation(data) if validation is None else validation
+    if labeling == "subclass" and len(task.positive) < 2:
+        raise BenchError(
+            f"--labeling subclass takes several positive classes, and {task.name} has one."
+        )
+    validation = usual_validation(data, protocol) if validation is None else validation
     if not 2 <= validation <= _known_rows(data) // 2:
         raise BenchError(
             f"--validation must lie between 2 and {_known_rows(data) // 2:,} on {task.name}."
         )
-    labeled = usual_labeled(data, task, validation) if labeled is None else labeled
-    available = _available_positives(data, task, validation)
-    if not 1 <= labeled <= available:
+    labeled = usual_labeled(data, task, validation, protocol) if labeled is None else labeled
+    available = _available_positives(data, task, validation * (protocol != "pu"), labeling)
+    fewest = 2 if protocol == "pu" else 1
+    if not fewest <= labeled <= available:
         raise BenchError(
-            f"{task.name} has {available:,} positives outside its validation rows, so "
-            f"{labeled:,} cannot be labeled. Give --labeled a number from 1 to {available:,}."
+            f"{task.name} has {available:,} positives that can get a label, so {labeled:,} "
+            f"cannot be labeled. Give --labeled a number from {fewest} to {available:,}."
         )
     return labeled, validation
 
 
-def make_split(data: Dataset, task: Task, labeled: int, validation: int, seed: int) -> Split:
+def make_split(
+    data: Dataset,
+    task: Task,
+    labeled: int,
+    validation: int,
+    seed: int,
+    protocol: str = "paper",
+    labeling: Labeling = "random",
+    sampling: Sampling = "inside",
+) -> Split:
     classes = np.asarray(data.train_classes)
-    labels = binarise(classes, task)
+    labels, rows = binarise(classes, task), np.arange(len(classes))
     shuffled = stream(seed, "validation").permutation(len(classes))
-    quotas = _validation_quotas(classes, task, validation)
-    held_out = np.sort(
-        np.concatenate([shuffled[classes[shuffled] == c][:count] for c, count in quotas.items()])
+
+    def draw_labeled(pool: Array) -> Array:
+        return labeling_order(data, labels, pool[labels[pool] == 1], labeling, seed)[:labeled]
+
+    if protocol == "pu":
+        # Both kinds of row are held out in their natural proportion, as proxy accuracy needs.
+        is_labeled = np.isin(shuffled, draw_labeled(rows))
+        count = min(max(round(labeled * validation / len(rows)), 1), labeled - 1)
+        held_positive, positive = np.split(shuffled[is_labeled], [count])
+        held_out = np.union1d(held_positive, shuffled[~is_labeled][: validation - count])
+        pool = np.setdiff1d(rows, held_out)
+    else:
+        quotas = _validation_quotas(classes, task, validation)
+        by_class = [shuffled[classes[shuffled] == c][:count] for c, count in quotas.items()]
+        held_out, held_positive = np.sort(np.concatenate(by_class)), None
+        pool = np.setdiff1d(rows, held_out)
+        positive = draw_labeled(pool)
+    return Split(
+        np.sort(positive),
+        _unlabeled_rows(pool, positive, labels, sampling, seed),
+        held_out,
+        labels,
+        binarise(data.test_classes, task),
+        sampling == "one-sample",
+        held_positive,
     )
-    pool = np.setdiff1d(np.arange(len(classes)), held_out)
-    # A prefix of one shuffle, so that a sweep over `labeled` only adds rows.
-    positive = stream(seed, "labeled").permutation(pool[labels[pool] == 1])[:labeled]
-    return Split(np.sort(positive), pool, held_out, labels, binarise(data.test_classes, task))
+
+
+def _unlabeled_rows(
+    pool: Array, positive: Array, labels: Array, sampling: Sampling, seed: int
+) -> Array:
+    if sampling == "inside":
+        return pool
+    rest = np.setdiff1d(pool, positive)
+    if sampling == "one-sample":
+        return rest
+    # The same share of the negatives leaves too, so that U keeps the population's prior.
+    negative = stream(seed, "two-sample").permutation(pool[labels[pool] == 0])
+    leaving = round(len(negative) * len(positive) / (labels[pool] == 1).sum())
+    if leaving == len(negative):
+        raise BenchError("With every positive labeled, two-sample data has no U. Lower --labeled.")
+    return np.setdiff1d(rest, negative[:leaving])
 
 
 def _validation_quotas(classes: Array, task: Task, total: int) -> dict[int, int]:
@@ -98,7 +178,10 @@ def _known_rows(data: Dataset) -> int:
     return int((data.train_classes != UNKNOWN_CLASS).sum())
 
 
-def _available_positives(data: Dataset, task: Task, validation: int) -> int:
-    quotas = _validation_quotas(data.train_classes, task, validation)
-    held_out = sum(quotas.get(label, 0) for label in task.positive)
-    return int(np.isin(data.train_classes, task.positive).sum()) - held_out
+def _available_positives(
+    data: Dataset, task: Task, validation: int, labeling: Labeling = "random"
+) -> int:
+    classes = data.train_classes[np.isin(data.train_classes, task.positive)]
+    seen = seen_classes(classes) if labeling == "subclass" else np.unique(classes)
+    quotas = _validation_quotas(data.train_classes, task, validation) if validation else {}
+    return int(np.isin(classes, seen).sum()) - sum(quotas.get(label, 0) for label in seen.tolist())

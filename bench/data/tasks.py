@@ -11,7 +11,7 @@ from bench.errors import BenchError, unknown
 class Task:
     name: str
     title: str
-    source: str
+    source: str  # empty for a user's own data
     positive: tuple[int, ...]
     labeled: int | None = None  # where the papers depart from the protocol's count
 
@@ -29,7 +29,11 @@ _ALL = (
     Task("alzheimer", "Alzheimer", "alzheimer", (0, 1, 3), labeled=769),
     Task("alzheimer_moderate", "Alzheimer (moderate)", "alzheimer", (1,)),
     Task("creditcard", "Credit card", "creditcard", (1,), labeled=100),
+    Task("spambase", "Spambase", "spambase", (1,)),
+    Task("mushroom", "Mushroom", "mushroom", (1,)),
+    Task("letter", "Letter", "letter", tuple(range(13))),
 )
+OWN_PREFIX = "own:"
 TASKS = {task.name: task for task in _ALL}
 
 
@@ -43,6 +47,8 @@ def get_task(name: str) -> Task:
     """A named task, or `SOURCE:0+3+5` with classes given by number or by name."""
     if name in TASKS:
         return TASKS[name]
+    if name.startswith(OWN_PREFIX):  # its rows are stored as classes 0 and 1
+        return Task(name, name.removeprefix(OWN_PREFIX), "", (1,))
     source_name, colon, listed = name.partition(":")
     if not colon:
         if name in SOURCES:

@@ -15,8 +15,9 @@ class Job:
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
     alone: bool = False  # give it a device to itself
-    # Pruning: by epoch, the validation accuracy that the trial must have reached.
+    # Pruning: by epoch, the value of `bar_metric` that the trial must have reached.
     bar: Mapping[int, float] = field(default_factory=dict)
+    bar_metric: str = "val_accuracy"
 
     @property
     def id(self) -> str:

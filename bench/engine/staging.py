@@ -13,7 +13,8 @@ from bench.data.formats.raw import Array
 from bench.data.scaling import scaling
 from bench.data.split import Split
 from bench.engine.evaluator import Evaluator
-from bench.spec import Need, stream
+from bench.errors import BenchError
+from bench.spec import Need, needs_negatives, stream
 
 WATCHED_ROWS = 1000
 
@@ -23,41 +24,51 @@ class Stage:
         self.data, self.split, self.prior, self.seed, self.device = data, split, prior, seed, device
         self._scaling = [self._tensor(value) for value in scaling(data)]
 
-    def training_data(self, needs: Collection[Need], max_unlabeled: int) -> TrainingData:
+    def training_data(
+        self, needs: Collection[Need], max_unlabeled: int, population: bool = True
+    ) -> TrainingData:
         """P, U and the declared extras. Nothing else is ever handed to a method."""
-        split = self.split
-        unlabeled = self._sample(split.unlabeled, max_unlabeled, "unlabeled subset")
+        split, prior, unlabeled = self.split, self.prior, self.split.unlabeled
+        if split.validation_positive is not None and needs_negatives(needs):
+            raise BenchError("The method needs labeled negatives, and there are none.")
+        if population:
+            prior, unlabeled = split.population_prior(prior), split.population
+        unlabeled = self._sample(unlabeled, max_unlabeled, "unlabeled subset")
         index = np.concatenate([split.positive, unlabeled])
+        places = len(split.positive) + np.searchsorted(unlabeled, split.positive)
         support = None
         if "support" in needs:
-            support = Support(self._rows(split.validation), self._labels(split.validation))
+            support = Support(self.rows(split.validation), self._labels(split.validation))
         return TrainingData(
-            self._rows(index),
+            self.rows(index),
             len(split.positive),
-            prior=self.prior if "prior" in needs else None,
+            prior=prior if "prior" in needs else None,
             support=support,
             labels=self._labels(index) if "labels" in needs else None,
             classes=self._classes(index) if "classes" in needs else None,
+            twins=np.where(np.isin(split.positive, unlabeled), places, -1),
         )
 
     def evaluator(self, test_rows: int | None = None, *, with_test: bool = True) -> Evaluator:
         split = self.split
         tested = _with_both_classes(split.test_labels, test_rows)
         watched = self._sample(split.unlabeled, (test_rows or 0) // 4 or WATCHED_ROWS, "watched")
+        known = split.validation_positive
         return Evaluator(
             self._test_rows(tested) if with_test else None,
             split.test_labels[tested],
-            self._rows(split.validation),
-            split.labels[split.validation],
-            self._rows(watched),
-            self.prior,
+            self.rows(split.validation),
+            split.labels[split.validation] if known is None else np.isin(split.validation, known),
+            self.rows(watched),
+            split.population_prior(self.prior),
+            pu_only=known is not None,
         )
 
     @cached_property
     def _train_x(self) -> Tensor:
         return self._tensor(self.data.train_x)
 
-    def _rows(self, index: Array) -> Rows:
+    def rows(self, index: Array) -> Rows:
         return Rows(self._train_x, self._tensor(index), *self._scaling)
 
     def _test_rows(self, index: Array) -> Rows:

@@ -1,13 +1,14 @@
 """A method in training: epochs, each seeded afresh and followed by an evaluation."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from bench.api import Backbone, Loop, Method, Settings, Setup
 from bench.backbones import build_backbone
-from bench.engine.evaluator import Diverged, Evaluator
+from bench.engine.evaluator import Diverged
 from bench.engine.staging import Stage
 from bench.spec import stream
 from bench.store.record import Curves
@@ -22,7 +23,7 @@ class Training:
         settings: Settings,
         stage: Stage,
         backbone: str,
-        evaluate: Evaluator,
+        evaluate: Callable[[Method], dict[str, float]],
         bf16: bool = False,
     ) -> None:
         def new_network() -> Backbone:
@@ -33,7 +34,8 @@ class Training:
         self.seed = stage.seed
         self.evaluate = evaluate
         self.history: list[dict[str, float]] = []
-        data = stage.training_data(kind.needs_for(settings), settings.max_unlabeled)
+        needs = kind.needs_for(settings)
+        data = stage.training_data(needs, settings.max_unlabeled, kind.assumes_population)
         self._seed_torch("initial weights", 0)
         self.method = kind(Setup(settings, data, new_network)).to(stage.device)
 

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import torch
 
-from bench.data.decoded import open_decoded
-from bench.data.split import make_split
+from bench.data.decoded import Dataset, open_decoded
+from bench.data.split import Split, make_split
 from bench.data.tasks import get_task
+from bench.encoders import HEAD
+from bench.encoders.cache import embedded_dataset
+from bench.encoders.hub import require_same
 from bench.engine import machine
 from bench.engine.checkpoint import Checkpoint
 from bench.engine.evaluator import Diverged
@@ -17,7 +20,7 @@ from bench.engine.staging import Stage
 from bench.engine.training import Training
 from bench.errors import BenchError
 from bench.presets import settings_class
-from bench.prior import ESTIMATORS
+from bench.prior import ESTIMATORS, usable
 from bench.prior.of_split import estimate_for
 from bench.registry import Registry
 from bench.spec import CORE_REVISION, digest
@@ -101,7 +104,23 @@ class _Attempt:
         if (kind.revision, CORE_REVISION) != (spec.method_revision, spec.core_revision):
             raise BenchError("The worker has another version of the code. Install the same one.")
         data = open_decoded(spec.data_hash)
-        split = make_split(data, get_task(spec.dataset), spec.labeled, spec.validation, spec.seed)
+        split = make_split(
+            *(data, get_task(spec.dataset), spec.labeled, spec.validation, spec.seed),
+            *(spec.protocol, spec.labeling, spec.sampling),
+        )
+        if spec.encoder_hash:
+            require_same(spec.backbone, spec.encoder_hash)
+            data = embedded_dataset(spec.data_hash, spec.backbone, self.device)
+        self.stage = Stage(data, split, self._prior(data, split), spec.seed, self.device)
+        # Features and estimates are shared by many trials, so none is charged for them.
+        self.meter = machine.Meter()
+        settings = settings_class(kind).model_validate(spec.settings)
+        evaluator = self.stage.evaluator(spec.test_rows, with_test=not self.tuning)
+        backbone = HEAD if spec.encoder_hash else spec.backbone
+        return Training(kind, settings, self.stage, backbone, evaluator, self.bf16)
+
+    def _prior(self, data: Dataset, split: Split) -> float:
+        spec = self.spec
         if spec.prior in ESTIMATORS:
             estimate = estimate_for(data, split, spec.prior, spec.seed)
             self.warnings.extend(filter(None, [estimate.warning]))
@@ -109,12 +128,12 @@ class _Attempt:
         else:
             prior = split.true_prior if spec.prior == "true" else float(spec.prior)
         assert prior is not None
-        self.stage = Stage(data, split, prior, spec.seed, self.device)
-        settings = settings_class(kind).model_validate(spec.settings)
-        evaluator = self.stage.evaluator(spec.test_rows, with_test=not self.tuning)
-        return Training(kind, settings, self.stage, spec.backbone, evaluator, self.bf16)
+        wanted = prior * spec.prior_factor
+        if (prior := usable(wanted)) != wanted:
+            self.warnings.append(f"A prior of {wanted:.3g} cannot be used; it got {prior}.")
+        return prior
 
     def _is_below_bar(self, training: Training) -> bool:
-        scores = [epoch["val_accuracy"] for epoch in training.history]
+        scores = [epoch[self.job.bar_metric] for epoch in training.history]
         eligible = scores[training.method.warmup_epochs :]
         return bool(eligible) and max(eligible) < self.job.bar.get(len(scores) - 1, 0.0)

@@ -1,60 +1,83 @@
 """Estimating the share of positives among the unlabeled rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.data.formats.raw import Array
 from bench.errors import BenchError, unknown
+from bench.prior.result import Estimate
 from bench.spec import stream
+
+__all__ = ["ESTIMATORS", "Estimate", "estimate", "sample_rows", "usable"]
 
 # Move this when an estimate would change, so that cached ones are made again.
 REVISION = 1
-ESTIMATORS = ("km1", "km2")
-MAX_ROWS = 2000
+KERNEL_ESTIMATORS = ("km1", "km2")
+ESTIMATORS = ("auto", "bbe", "dedpul", "en", "tice", *KERNEL_ESTIMATORS)
+KERNEL_ROWS = 2000
+MAX_ROWS = 30_000
 MAX_COLUMNS = 50
 MIN_ROWS = 10
-
-
-@dataclass(frozen=True)
-class Estimate:
-    prior: float
-    estimator: str
-    positives: int  # rows used
-    unlabeled: int
-    warning: str = ""
+USABLE = (0.0001, 0.999)
 
 
 def estimate(positive: Array, unlabeled: Array, estimator: str = "km2", seed: int = 0) -> Estimate:
-    """Use up to 2,000 rows of each; wider rows are cut to their first 50 principal components."""
-    from bench.prior import km
-
+    """Images, and for KM wide tables too, are cut to their first 50 principal components."""
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
     if min(len(positive), len(unlabeled)) < MIN_ROWS:
         raise BenchError(f"Estimating a prior takes at least {MIN_ROWS} rows of each kind.")
-    positive = positive[sample_rows(np.arange(len(positive)), seed)]
-    unlabeled = unlabeled[sample_rows(np.arange(len(unlabeled)), seed)]
+    positive, unlabeled = (
+        rows[sample_rows(np.arange(len(rows)), estimator, seed)] for rows in (positive, unlabeled)
+    )
     points = np.concatenate([unlabeled, positive]).reshape(len(unlabeled) + len(positive), -1)
     # One thread, so that the answer does not depend on the machine's cores.
     with threadpool_limits(1):
-        if points.shape[1] > MAX_COLUMNS:
+        if points.shape[1] > MAX_COLUMNS and (estimator in KERNEL_ESTIMATORS or positive.ndim > 2):
             points = _principal_components(points)
-        prior = km.estimate(km.Mixture(points, len(unlabeled)), estimator)
-    warning = ""
+        if estimator in KERNEL_ESTIMATORS:
+            return _by_kernels(points, len(unlabeled), estimator)
+        return _by_trees(points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed)
+
+
+def usable(prior: float) -> float:
+    """Methods divide by the prior and by its complement."""
+    return min(max(prior, USABLE[0]), USABLE[1])
+
+
+def sample_rows(rows: Array, estimator: str, seed: int) -> Array:
+    most = KERNEL_ROWS if estimator in KERNEL_ESTIMATORS else MAX_ROWS
+    if len(rows) <= most:
+        return rows
+    return np.sort(stream(seed, "prior sample").choice(rows, most, replace=False))
+
+
+def _by_kernels(points: Array, unlabeled: int, estimator: str) -> Estimate:
+    from bench.prior import km
+
+    prior, warning = km.estimate(km.Mixture(points, unlabeled), estimator), ""
     if prior >= km.CEILING:
         warning = (
             f"{estimator.upper()} returned its ceiling of 0.875: it cannot tell P from U, and "
             "the true prior may lie anywhere. Give one with --prior if you can."
         )
-    return Estimate(prior, estimator, len(positive), len(unlabeled), warning)
+    return Estimate(prior, estimator, len(points) - unlabeled, unlabeled, warning)
 
 
-def sample_rows(rows: Array, seed: int) -> Array:
-    if len(rows) <= MAX_ROWS:
-        return rows
-    return np.sort(stream(seed, "prior sample").choice(rows, MAX_ROWS, replace=False))
+def _by_trees(positive: Array, unlabeled: Array, estimator: str, seed: int) -> Estimate:
+    from bench.prior import auto, bbe, dedpul, scores, tice
+
+    sizes = len(positive), len(unlabeled)
+    if estimator == "tice":
+        folds = stream(seed, "tice folds").permutation(sum(sizes)) % tice.FOLDS
+        return Estimate(tice.tice(positive, unlabeled, folds), estimator, *sizes)
+    scored = scores.out_of_fold(positive, unlabeled, seed)
+    if estimator == "auto":
+        return auto.auto(*scored)
+    if estimator == "en":
+        return Estimate(scores.elkan_noto(scored[0]), estimator, *sizes)
+    from_scores = bbe.best_bin_estimate if estimator == "bbe" else dedpul.dedpul
+    return Estimate(from_scores(*scored), estimator, *sizes)
 
 
 def _principal_components(points: Array) -> Array:

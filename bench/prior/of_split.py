@@ -2,12 +2,15 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import numpy as np
 from filelock import FileLock
 
 from bench import prior
 from bench.data.decoded import Dataset, cache_dir
+from bench.data.formats.raw import Array
+from bench.data.population import prior_with_positives
 from bench.data.scaling import scaling
 from bench.data.split import Split
 from bench.files import write_text
@@ -15,7 +18,27 @@ from bench.spec import digest
 
 
 def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prior.Estimate:
-    samples = [prior.sample_rows(rows, seed) for rows in (split.positive, split.unlabeled)]
+    """Of the share of positives in the split's U."""
+    # A row's copy in U would teach a classifier that the held-out original is unlabeled.
+    apart = estimator not in prior.KERNEL_ESTIMATORS
+    rest = np.setdiff1d(split.unlabeled, split.positive) if apart else split.unlabeled
+    samples = [prior.sample_rows(rows, estimator, seed) for rows in (split.positive, rest)]
+    found = _cached(data, samples, estimator)
+    if not (taken_out := len(split.unlabeled) - len(rest)):
+        return found
+
+    def in_whole(share: float) -> float:
+        return prior_with_positives(share, taken_out, len(rest))
+
+    return replace(
+        found,
+        prior=in_whole(found.prior),
+        interval=found.interval and (in_whole(found.interval[0]), in_whole(found.interval[1])),
+        others={name: in_whole(value) for name, value in found.others.items()},
+    )
+
+
+def _cached(data: Dataset, samples: list[Array], estimator: str) -> prior.Estimate:
     key = digest([prior.REVISION, estimator, data.hash, *(rows.tolist() for rows in samples)])
     path = cache_dir() / "priors" / f"{key}.json"
     with FileLock(cache_dir() / "locks" / f"{key}.lock"):

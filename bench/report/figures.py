@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from bench.plotting import COLOURS, COLUMN_INCHES, PAGE_INCHES, series_style
 from bench.report import wording
 from bench.report.matrix import Cell, Column, Matrix, Row, symbol
-from bench.store.record import Rule
+from bench.spec import Rule
 
 PANEL_INCHES = 1.9
 LEGEND_LINE_INCHES = 0.16

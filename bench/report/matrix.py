@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-from bench.spec import Need, Value, digest
+from bench.spec import Need, Rule, Value, digest
 from bench.store import Record
 from bench.store.contents import Entry
-from bench.store.record import Rule
+from bench.store.record import rule_under
 
 Key = TypeVar("Key")
 GREEK = {"alpha": "α", "beta": "β", "gamma": "γ", "eta": "η"}
@@ -90,6 +90,10 @@ class Matrix:
         protocol = [] if self.protocol == "paper" else [self.protocol]
         return "-".join([self.budget, *protocol, *(f"{k}_{v}" for k, v in self.options.items())])
 
+    def rules(self, *wanted: Rule | None) -> list[Rule]:
+        """The wanted rules as this protocol has them, or else its own."""
+        return list(dict.fromkeys(rule_under(self.protocol, rule) for rule in wanted or [None]))
+
     def cell(self, row: Row, column: Column) -> Cell:
         return self.cells.get((row, column), Cell())
 
@@ -106,7 +110,9 @@ def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:
 
     matrices = []
     groups = _grouped(entries, conditions)
-    for (budget, protocol, options), members in sorted(groups.items(), key=lambda g: str(g[0])):
+    for (budget, protocol, options), members in sorted(
+        groups.items(), key=lambda group: (*group[0][:2], len(group[0][2]), str(group[0]))
+    ):
         cells: dict[tuple[Row, Column], Cell] = {}
         columns = _columns(members, param)
         revisions = {(e.spec.method, _revision(e)) for e in members}
@@ -135,11 +141,15 @@ def _grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key,
 
 
 def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
+    weights = Counter(name for name, _ in {(e.spec.backbone, e.spec.encoder_hash) for e in entries})
+    reweighted = {name for name, count in weights.items() if count > 1}
+
     def facts(entry: Entry) -> tuple[str, ...]:
         spec = entry.spec
         return (
             *(spec.dataset, spec.backbone, f"copy {spec.data_hash[:6]}"),
-            "" if param == "labeled" else f"{spec.labeled} labeled",
+            f"weights {spec.encoder_hash[:6]}" if spec.backbone in reweighted else "",
+            "" if param.startswith("labeled") else f"{spec.labeled} labeled",
             *(f"{spec.validation} validation", f"prior {spec.prior}"),
             f"{spec.test_rows or 'all'} test rows",
         )
@@ -148,7 +158,9 @@ def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
     columns = {}
     for key in sorted(groups, key=lambda key: (groups[key][0].about.dataset_order, key)):
         siblings = [other for other in groups if other[0] == key[0]]
-        telling = [fact for i, fact in enumerate(key) if any(s[i] != fact for s in siblings)]
+        telling = [
+            fact for i, fact in enumerate(key) if fact and any(s[i] != fact for s in siblings)
+        ]
         label = ", ".join([groups[key][0].about.dataset_title, *telling])
         columns[Column(key[0], key[1], label)] = groups[key]
     return columns

@@ -4,19 +4,18 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from bench.errors import unknown
 from bench.report import figures, wording
+from bench.report.cases import cases_table
 from bench.report.matrix import Matrix, arrange
 from bench.report.published import published_table
 from bench.report.results import cost_table, results_table
 from bench.report.significance import significance_table
 from bench.report.table import Table
+from bench.spec import Rule
 from bench.store.contents import Contents, Showing
-from bench.store.record import Rule
 
-DEFAULT_RULE: Rule = "val"
 MOST_METHODS_IN_A_FIGURE = 35
 
 
@@ -34,16 +33,24 @@ def outline(contents: Contents, rule: Rule | None, metrics: Sequence[str]) -> li
     for metric in set(metrics) - stored:
         raise unknown("metric", metric, sorted(stored))
     sections = [
-        _overview(matrix, rule or DEFAULT_RULE, metrics or ["accuracy"])
+        _overview(matrix, matrix.rules(rule)[0], metrics or ["accuracy"])
         for matrix in arrange(contents.listings)
     ]
     for showing in contents.showings:
         matrices = arrange(showing.entries, showing.param)
+        first = len(sections)
         for matrix in matrices:
             name = showing.name + f"-{matrix.suffix}" * (len(matrices) > 1)
             sections.append(
                 _showing(_unused(_slug(name), sections), showing, matrix, rule, metrics)
             )
+            if len(matrices) > 1:
+                title = f"{sections[-1].title}: {_case(matrix)}"
+                sections[-1] = replace(sections[-1], title=title)
+        if len(matrices) > 1 and all(m.columns == matrices[0].columns for m in matrices):
+            name, shown = _unused(_slug(showing.name), sections), metrics or showing.view.metrics
+            table = cases_table(name, matrices, shown, rule)
+            sections.insert(first, Section(name, showing.view.title or showing.name, [table], []))
     return sections
 
 
@@ -55,16 +62,17 @@ def _overview(matrix: Matrix, rule: Rule, metrics: Sequence[str]) -> Section:
         published_table(f"published-{suffix}", matrix, metrics, [rule]),
     ]
     plots = []
+    by_auc: list[Rule] = ["proxy_auc"] if matrix.protocol == "pu" else []
+    compared = matrix.rules("val", "last", "proxy", *by_auc, "oracle")
     for column in matrix.columns:
         part, tail = matrix.only(column), f"{suffix}-{_slug(column.label)}"
         title = f"Selection rules on {column.label}"
-        tables.append(results_table(f"rules-{tail}", title, part, [metric], get_args(Rule)))
+        tables.append(results_table(f"rules-{tail}", title, part, [metric], compared))
         if _has_values(part, metric) and len(part.rows) <= MOST_METHODS_IN_A_FIGURE:
             plots.append(figures.learning_curves(f"curves-{tail}", part, metric))
             plots.append(figures.against_cost(f"cost-{tail}", part, metric, rule))
     tables.append(cost_table(f"cost-{suffix}", matrix))
-    options = "".join(f", {name} {value}" for name, value in matrix.options.items())
-    title = f"All trials: {matrix.budget} budget{options}"
+    title = f"All trials: {_case(matrix)}"
     return Section(f"all-{suffix}", title, [table for table in tables if table], plots)
 
 
@@ -72,7 +80,7 @@ def _showing(
     name: str, showing: Showing, matrix: Matrix, rule: Rule | None, metrics: Sequence[str]
 ) -> Section:
     view = showing.view
-    rules = [rule] if rule else view.select or [DEFAULT_RULE]
+    rules = matrix.rules(rule) if rule else matrix.rules(*view.select)
     metrics = metrics or view.metrics
     table = results_table(name, "Results", matrix, metrics, rules)
     tables = [table]
@@ -87,6 +95,12 @@ def _showing(
         if _has_values(part := matrix.only(column), metrics[0]):
             plots.append(figures.compared_curves(f"{name}-{_slug(column.label)}", part, metrics))
     return Section(name, view.title or showing.name, tables, plots)
+
+
+def _case(matrix: Matrix) -> str:
+    protocol = [f"{matrix.protocol} protocol"] * (matrix.protocol != "paper")
+    options = [f"{name.replace('_', ' ')} {value}" for name, value in matrix.options.items()]
+    return ", ".join([f"{matrix.budget} budget", *protocol, *options])
 
 
 def _unused(name: str, sections: Sequence[Section]) -> str:

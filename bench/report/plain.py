@@ -51,6 +51,6 @@ def _markdown(text: str) -> str:
 
 
 def _inert(value: object) -> object:
-    """Spreadsheets run text that starts like a formula."""
-    is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+    """Spreadsheets run text that starts like a formula. A signed number is none."""
+    is_formula = isinstance(value, str) and re.match(r"(?![-+][\d.]+\Z)\s*[=+\-@]|[\t\r]", value)
     return f"'{value}" if is_formula else value

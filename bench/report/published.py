@@ -10,7 +10,7 @@ from bench.report import wording
 from bench.report.matrix import Column, Matrix, Row, show_value
 from bench.report.results import NOT_RUN, mean_text, sections
 from bench.report.table import Table, Text
-from bench.store.record import Rule
+from bench.spec import Rule
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ def published_table(
     name: str, matrix: Matrix, metrics: Sequence[str], rules: Sequence[Rule], source: str = ""
 ) -> Table | None:
     """With no `source`, each cell takes the first table that has it, its own backbone first."""
-    if not source and matrix.options.keys() & {"labeled", "prior"}:
+    if not source and (
+        matrix.protocol != "paper" or matrix.options.keys() - {"validation", "precision"}
+    ):
         return None
     found = {
         (row, column, metric): figure

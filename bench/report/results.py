@@ -8,9 +8,10 @@ import numpy as np
 from bench.report import wording
 from bench.report.matrix import Cell, Column, Matrix, Row
 from bench.report.table import Table, Text
-from bench.store.record import Rule
+from bench.spec import Rule
 
 NOT_RUN = "–"
+NOT_APPLICABLE = "n/a"
 
 
 def results_table(
@@ -109,6 +110,8 @@ def best_rows(matrix: Matrix, column: Column, metric: str, rule: Rule) -> list[R
 
 def mean_text(matrix: Matrix, cell: Cell, metric: str, rule: Rule, bold: bool = False) -> Text:
     values = list(cell.values(metric, rule).values())
+    if cell.seeds("not_applicable"):
+        return Text(NOT_APPLICABLE)
     if not values:
         return Text(
             "failed" if cell.seeds("failed") else "missing" if cell.seeds("missing") else NOT_RUN

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bench.report.matrix import Cell, Column, Matrix, Row, show_value, symbol
 from bench.report.table import Text
-from bench.store.record import Rule
+from bench.spec import Rule
 
 METRIC_TITLES = {
     "accuracy": "accuracy",
@@ -27,6 +27,7 @@ RULE_MEANINGS = {
     "val": "best validation accuracy",
     "last": "the last epoch",
     "proxy": "best proxy accuracy",
+    "proxy_auc": "best proxy AUC",
     "oracle": "best test accuracy: an upper bound, not a result",
 }
 NEED_MARKS = {"prior": "π", "support": "†"}
@@ -36,6 +37,7 @@ NEED_NOTES = {
     "validation score is optimistic.",
     "labels": "Supervised rows use every true label.",
 }
+NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
 LISTED_PROBLEMS = 12
 
 
@@ -80,12 +82,12 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
         f"{matrix.protocol} protocol",
     ]
     specs = {column: cell.entries[0].spec for (_, column), cell in matrix.cells.items()}
-    if matrix.param != "labeled":
+    if not matrix.param.startswith("labeled"):
         parts.append(
             "labeled positives "
             + _by_column(matrix, {c: f"{s.labeled:,}" for c, s in specs.items()})
         )
-    parts += [f"{k} {v}" for k, v in matrix.options.items() if k != "labeled"]
+    parts += [f"{k.replace('_', ' ')} {v}" for k, v in matrix.options.items() if k != "labeled"]
     if rules:
         parts.append("epoch chosen by " + " or ".join(f"{r} ({RULE_MEANINGS[r]})" for r in rules))
     return "; ".join(parts) + "."
@@ -98,9 +100,16 @@ def row_text(matrix: Matrix, row: Row) -> Text:
     return Text(row.label, "".join(NEED_MARKS.get(need, "") for need in row.needs))
 
 
-def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
+def need_notes(matrix: Matrix) -> list[str]:
     needs = {need for row in matrix.rows for need in row.needs}
-    written = [note for need, note in NEED_NOTES.items() if need in needs]
+    return [note for need, note in NEED_NOTES.items() if need in needs]
+
+
+def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
+    written, entries = need_notes(matrix), matrix.entries
+    written += [NOT_APPLICABLE_NOTE] * any(not entry.applicable for entry in entries)
+    for encoder in sorted({entry.spec.backbone for entry in entries if entry.spec.encoder_hash}):
+        written.append(f"{encoder} was pretrained on outside data; methods train a head on it.")
     for column in matrix.columns:
         written += _column_notes(matrix.only(column), column)
     if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
@@ -136,8 +145,11 @@ def _column_notes(matrix: Matrix, column: Column) -> list[str]:
     priors = list(
         {(r.spec.seed, r.spec.labeled): r.prior for r in records if r.prior is not None}.values()
     )
-    if spec.prior != "true" and priors:
+    if spec.prior != "true" and priors and matrix.param != "prior_factor":
         source = "set by hand" if spec.prior[0].isdigit() else f"estimated by {spec.prior.upper()}"
+        source += f" and multiplied by {spec.prior_factor:g}" * (spec.prior_factor != 1)
+        truths = {r.spec.seed: r.true_prior for r in records if r.true_prior is not None}
+        source += f"; the true one is {fmean(truths.values()):.3f}" if truths else ""
         span = f" ({min(priors):.3f} to {max(priors):.3f})" if len(set(priors)) > 1 else ""
         written.append(f"{column.label}: prior {fmean(priors):.3f}{span}, {source}.")
     if any("ceiling" in warning for record in records for warning in record.warnings):

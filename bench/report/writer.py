@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from bench.errors import StorageError
 from bench.plotting import paper_style, render
@@ -15,13 +15,15 @@ from bench.report.latex import to_latex
 from bench.report.outline import Section
 from bench.report.plain import to_csv, to_markdown
 from bench.report.trials_csv import trials_csv
+from bench.spec import Rule
 from bench.store.contents import Contents
-from bench.store.record import Rule
 
 MANIFEST = ".report.json"
 
 
-def write_report(out: Path, contents: Contents, sections: Sequence[Section], rule: Rule) -> None:
+def write_report(
+    out: Path, contents: Contents, sections: Sequence[Section], rule: Rule | None
+) -> None:
     texts = {"trials.csv": trials_csv([*contents.entries, *contents.tuning], rule)}
     files: dict[str, bytes] = {}
     for section in sections:
@@ -40,15 +42,20 @@ def write_report(out: Path, contents: Contents, sections: Sequence[Section], rul
         raise StorageError(f"Could not write the report to {out}: {error.strerror}.") from error
 
 
-def _page(contents: Contents, sections: Sequence[Section], images: dict[str, bytes]) -> str:
+def template(package: str, name: str) -> Template:
+    """It may extend base.html."""
     environment = Environment(
-        loader=PackageLoader("bench.report", "."),
+        loader=ChoiceLoader([PackageLoader(owner, ".") for owner in (package, "bench.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(
+    return environment.get_template(name)
+
+
+def _page(contents: Contents, sections: Sequence[Section], images: dict[str, bytes]) -> str:
+    return template("bench.report", "page.html").render(
         sections=sections,
         counts=sorted(Counter(entry.status for entry in contents.entries).items()),
         failed=[entry.record for entry in contents.entries if entry.status == "failed"],

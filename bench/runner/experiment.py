@@ -40,8 +40,6 @@ def load_experiment(name: str) -> Experiment:
     if isinstance(grid, dict):
         if isinstance(grid.get("seeds"), int):
             grid["seeds"] = parse_seeds(str(grid["seeds"]))
-        if grid.get("prior") is True:
-            grid["prior"] = "true"
         if isinstance(grid.get("set"), dict):
             grid["set"] = _dotted(grid["set"])
     try:

@@ -2,37 +2,61 @@
 
 from decimal import Decimal, InvalidOperation
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from bench.errors import BenchError
-from bench.spec import Budget, Precision, Value
+from bench.spec import Budget, Labeling, Precision, Sampling, Value, digest
 
 MAX_SWEEP_VALUES = 1000
+SWEEPABLE = ("labeled", "labeled_share", "prior_factor")
 
 
 class Sweep(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    param: str  # a setting, or "labeled"
+    param: str  # a setting, or one of SWEEPABLE
     values: tuple[Value, ...] = Field(min_length=1)
 
 
-class Grid(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Case(BaseModel):
+    """The conditions of a table, apart from its methods, datasets and budget."""
 
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    protocol: str = "paper"
+    labeled: int | None = None
+    labeled_share: float | None = None
+    validation: int | None = None
+    labeling: Labeling = "random"
+    sampling: Sampling = "inside"
+    prior: str | float = "true"
+    prior_factor: float = 1.0
+
+    @field_validator("prior", mode="before")
+    @classmethod
+    def _unquoted_true(cls, value: object) -> object:
+        return "true" if value is True else value
+
+
+class Grid(Case):
     methods: tuple[str, ...] = Field(min_length=1)
     datasets: tuple[str, ...] = Field(min_length=1)
     seeds: tuple[int, ...] = Field(default=(0, 1, 2, 3, 4), min_length=1)
     budget: Budget = "short"
-    protocol: str = "paper"
     backbones: tuple[str, ...] = ()  # none: each dataset's own
-    labeled: int | None = None
-    validation: int | None = None
-    prior: str | float = "true"
+    backbone_of: dict[str, str] = {}  # by dataset, in place of its own
     precision: Precision = "auto"
+    label: str | None = None  # the column of true labels, when a dataset is a file
+    id: str | None = None
+    use_tuned: bool = True  # whether the presets that were tuned per dataset apply
+    cases: tuple[Case, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
     tuned: dict[str, dict[str, dict[str, Value]]] = {}  # by method, then dataset; `set` wins
     sweep: Sweep | None = None
+
+    @property
+    def key(self) -> str:
+        return digest(self.model_dump(exclude_defaults=True))
 
 
 def parse_names(text: str) -> tuple[str, ...]:
@@ -65,7 +89,7 @@ def parse_assignment(text: str, flag: str) -> tuple[str, str]:
 def parse_sweep(text: str) -> Sweep:
     """NAME=A,B,C or NAME=START:STOP:STEP, with STOP included."""
     name, listed = parse_assignment(text, "--param")
-    name = name.rpartition(".")[2]  # as --set would write it
+    name = name.rpartition(".")[2].replace("-", "_")  # as --set would write it
     if ":" not in listed:
         return Sweep(param=name, values=parse_names(listed))
     try:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from bench import presets
-from bench.api import Method
+from bench.api import Method, Settings
 from bench.api.method import rows_processed
 from bench.api.settings import identity
 from bench.data.tasks import TASKS, get_task
 from bench.engine.job import Job
-from bench.errors import BenchError, unknown
+from bench.errors import BenchError
+from bench.inputs.benchmark import is_own
 from bench.registry import Registry, title_of
 from bench.runner.columns import Column, Columns
-from bench.runner.grid import Grid
+from bench.runner.grid import SWEEPABLE, Case, Grid
 from bench.spec import CORE_REVISION, Role, TrialSpec, Value
 from bench.store import About, Trial
 
@@ -28,11 +31,13 @@ class Planner:
     def jobs(self, grid: Grid, role: Role | None = None) -> list[Job]:
         """The grid's jobs, each once. Without a `role`, each gets what its settings imply."""
         methods = self.registry.expand(grid.methods)
-        datasets = [get_task(name).name for name in grid.datasets]
+        for name in grid.datasets:  # a misspelt one is refused before any is downloaded
+            if not is_own(name):
+                get_task(name)
         jobs: dict[str, Job] = {}
-        for point in _sweep_points(grid, methods):
-            overrides = _overrides(point, methods)
-            for dataset in datasets:
+        for point in (point for case in _cases(grid) for point in _sweep_points(case, methods)):
+            overrides = presets.overrides_by_method(point.set, methods)
+            for dataset in grid.datasets:
                 for backbone in point.backbones or (None,):
                     column = self._columns.build(point, dataset, backbone)
                     for method in methods:
@@ -49,20 +54,17 @@ class Planner:
         role: Role | None,
     ) -> Iterator[Job]:
         data, task = column.data, column.task
-        targets = (data.kind, column.backbone, task.name)
-        chosen = presets.tuned_preset(method, grid.budget, task.name, column.backbone)
+        encoder_hash = column.encoder_hash
+        targets = presets.targets_for(data.kind, column.backbone, bool(encoder_hash))
+        chosen = {}
+        # What was set for one dataset was chosen with its labeled negatives.
+        if grid.use_tuned and grid.protocol == "paper":
+            targets.append(task.name)
+            chosen = presets.tuned_preset(method, grid.budget, task.name, column.backbone)
         preset = presets.resolve(method, grid.budget, targets, chosen)
         from_file = grid.tuned.get(method.name, {}).get(task.name, {})
         settings = presets.resolve(method, grid.budget, targets, chosen | from_file | given)
-        try:
-            method.check(settings, column.network, column.validation)
-            if method.warmup_for(settings) >= settings.epochs:
-                raise ValueError(
-                    f"its {method.warmup_for(settings)} warm-up epochs leave none of its "
-                    f"{settings.epochs} epochs to select"
-                )
-        except ValueError as error:
-            raise BenchError(f"{method.name} cannot run on {task.name}: {error}.") from error
+        presets.check(method, settings, column.network, column.validation, task.name)
 
         changed = {name: value for name, value in settings if value != getattr(preset, name)}
         if role is None:
@@ -78,9 +80,7 @@ class Planner:
             dataset_order=list(TASKS).index(task.name) if task.name in TASKS else len(TASKS),
             needs=tuple(sorted(method.needs_for(settings))),
             overrides={name: value for name, value in changed.items() if name in given},
-            swept=(dict(settings) | {"labeled": column.labeled})[grid.sweep.param]
-            if grid.sweep
-            else None,
+            swept=_swept(grid, settings),
             tuned=any(name not in given for name in changed),
             options=column.options,
             data_caveat=column.caveat,
@@ -106,6 +106,10 @@ class Planner:
                 precision=grid.precision,
                 seed=seed,
                 test_rows=test_rows,
+                encoder_hash=encoder_hash,
+                labeling=grid.labeling,
+                sampling=grid.sampling,
+                prior_factor=grid.prior_factor,
             )
             plugins = (plugin,) if plugin else ()
             yield Job(Trial(spec=spec, about=about), plugins, rows * column.network.cost)
@@ -116,33 +120,29 @@ def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
     return sorted(jobs, key=lambda job: (-job.cost, job.id))[index::count]
 
 
+def _cases(grid: Grid) -> list[Grid]:
+    return [grid.model_copy(update=c.model_dump(exclude_unset=True)) for c in grid.cases] or [grid]
+
+
+def _swept(grid: Grid, settings: Settings) -> Value | None:
+    if grid.sweep is None:
+        return None
+    value: Value = getattr(grid if grid.sweep.param in SWEEPABLE else settings, grid.sweep.param)
+    return value
+
+
 def _sweep_points(grid: Grid, methods: Sequence[type[Method]]) -> Iterator[Grid]:
     if grid.sweep is None:
         yield grid
         return
     param = grid.sweep.param
     for value in grid.sweep.values:
-        if param == "labeled":
-            if not str(value).isdecimal():
-                raise BenchError(f"The number of labeled positives cannot be '{value}'.")
-            yield grid.model_copy(update={"labeled": int(value)})
+        if param in SWEEPABLE:
+            try:
+                case = Case.model_validate({param: value})
+            except ValidationError:
+                raise BenchError(f"{param} cannot be '{value}'.") from None
+            yield grid.model_copy(update={param: getattr(case, param)})
         else:
             swept = {f"{method.name}.{param}": value for method in methods}
             yield grid.model_copy(update={"set": grid.set | swept})
-
-
-def _overrides(grid: Grid, methods: Sequence[type[Method]]) -> dict[type[Method], dict[str, Value]]:
-    by_name = {method.name: method for method in methods}
-    fields = {method: presets.settings_class(method).model_fields for method in methods}
-    overrides: dict[type[Method], dict[str, Value]] = {method: {} for method in methods}
-    # Plain names first, so that a method's own setting wins.
-    for key, value in sorted(grid.set.items(), key=lambda item: "." in item[0]):
-        owner, _, name = key.rpartition(".")
-        if owner and owner not in by_name:
-            raise BenchError(f"'{key}' is for a method outside this run: {', '.join(by_name)}.")
-        owners = [by_name[owner]] if owner else [m for m in methods if name in fields[m]]
-        if not owners:
-            raise unknown("setting", name, sorted({n for known in fields.values() for n in known}))
-        for method in owners:
-            overrides[method][name] = value
-    return overrides

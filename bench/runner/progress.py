@@ -10,6 +10,7 @@ from rich.console import Console
 
 from bench.engine.job import Job
 from bench.store import Record
+from bench.store.record import CRITERION
 
 log = logging.getLogger(__name__)
 QUIET_SECONDS = 60
@@ -61,7 +62,7 @@ class Progress:
         self._say(f"{record.spec}: {_outcome(record)}")
         for warning in record.warnings:
             log.warning("%s: %s", record.spec, warning)
-        if record.status == "ok" and record.collapsed("val"):
+        if record.status == "ok" and record.collapsed(record.usual_rule):
             log.warning("%s collapsed: it predicts one class for every test row.", record.spec)
 
     def _count(self, job: Job, share: float) -> None:
@@ -87,5 +88,6 @@ def _outcome(record: Record) -> str:
         return f"FAILED. {record.error.splitlines()[0]}"
     if record.status == "pruned":
         return "pruned"
-    accuracy = record.selected("val")["val_accuracy"]
-    return f"validation accuracy {100 * accuracy:.1f}, {record.run.cpu_seconds:.0f} CPU s"
+    rule = record.usual_rule
+    name, accuracy = "validation" if rule == "val" else rule, record.selected(rule)[CRITERION[rule]]
+    return f"{name} accuracy {100 * accuracy:.1f}, {record.run.cpu_seconds:.0f} CPU s"

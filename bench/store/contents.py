@@ -15,10 +15,13 @@ class Entry:
     spec: TrialSpec
     about: About
     record: Record | None
+    applicable: bool = True
 
     @property
     def status(self) -> str:
-        return self.record.status if self.record else "missing"
+        if self.record:
+            return self.record.status
+        return "missing" if self.applicable else "not_applicable"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def entry_for(trial: Trial, record: Record | None) -> Entry:
     ):
         facts = {"needs": record.about.needs, "plugin_hash": record.about.plugin_hash}
         about = about.model_copy(update=facts)
-    return Entry(trial.spec, about, record)
+    return Entry(trial.spec, about, record, trial.applicable)
 
 
 def read_contents(store: Store) -> Contents:

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bench.store.record import Rule, Trial
+from bench.spec import Rule
+from bench.store.record import Trial
 
 
 class View(BaseModel):

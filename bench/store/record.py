@@ -4,11 +4,22 @@ from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, model_validator
 
-from bench.spec import Budget, Need, Role, TrialSpec, Value
+from bench.spec import Budget, Need, Role, Rule, TrialSpec, Value, needs_negatives
 
-Rule = Literal["val", "last", "proxy", "oracle"]
 Curves = dict[str, list[float | None]]
-CRITERION = {"val": "val_accuracy", "proxy": "proxy_accuracy", "oracle": "accuracy"}
+CRITERION = {
+    "val": "val_accuracy",
+    "proxy": "proxy_accuracy",
+    "proxy_auc": "proxy_auc",
+    "oracle": "accuracy",
+}
+
+
+def rule_under(protocol: str, wanted: Rule | None = None) -> Rule:
+    """The rule to use. `pu` has no labeled validation rows, so `proxy` stands in for `val`."""
+    if wanted in (None, "val"):
+        return "proxy" if protocol == "pu" else "val"
+    return wanted
 
 
 class About(BaseModel):
@@ -24,7 +35,7 @@ class About(BaseModel):
     overrides: dict[str, Value] = {}  # settings that differ from the preset
     swept: Value | None = None  # its value in a sweep
     tuned: bool = False  # whether a settings file changed others
-    options: dict[str, Value] = {}  # labeled, validation, prior, precision: where not the default
+    options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
     plugin_hash: str = ""
 
@@ -32,6 +43,10 @@ class About(BaseModel):
 class Trial(BaseModel):
     spec: TrialSpec
     about: About
+
+    @property
+    def applicable(self) -> bool:
+        return not (self.spec.protocol == "pu" and needs_negatives(self.about.needs))
 
 
 class Run(BaseModel):
@@ -65,11 +80,15 @@ class Record(Trial):
     def _has_an_epoch_to_select(self) -> Self:
         if self.status == "ok":
             on_test = () if self.about.role == "tune" else ("accuracy", "positive_rate")
-            for name in ("val_accuracy", "proxy_accuracy", *on_test):
+            for name in (CRITERION[self.usual_rule], "proxy_accuracy", *on_test):
                 curve = self.curves.get(name, [])
                 if len(curve) <= self.warmup_epochs or None in curve:
                     raise ValueError(f"its {name} curve is incomplete")
         return self
+
+    @property
+    def usual_rule(self) -> Rule:
+        return rule_under(self.spec.protocol)
 
     @property
     def rules(self) -> list[Rule]:
@@ -86,7 +105,7 @@ class Record(Trial):
     def selected_epoch(self, rule: Rule) -> int:
         """The first best epoch after the warm-up, counted from 0."""
         if rule == "last":
-            return len(self.curves["val_accuracy"]) - 1
+            return len(self.curves["proxy_accuracy"]) - 1
         curve = self.curves[CRITERION[rule]]
         return max(range(self.warmup_epochs, len(curve)), key=lambda epoch: curve[epoch] or 0.0)
 

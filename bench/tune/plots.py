@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from optuna.trial import TrialState
 
 from bench.plotting import COLOURS, COLUMN_INCHES, paper_style, render
-from bench.tune.study import Study
+from bench.tune.study import OBJECTIVES, Study
 
 
 def write_plots(study: Study, out: Path) -> None:
@@ -33,7 +33,9 @@ def _history(study: Study) -> Figure:
             axes.step(numbers, best, where="post", color=COLOURS[1], label="Best so far", zorder=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(
-        xlabel="Trial (0 is the preset)", ylabel="Validation accuracy (%)", title=_title(study)
+        xlabel="Trial (0 is the preset)",
+        ylabel=f"{OBJECTIVES[study.rule]} (%)",
+        title=_title(study),
     )
     figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -17,18 +17,24 @@ from bench.errors import BenchError
 from bench.presets import settings_class
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
-from bench.spec import digest
+from bench.spec import Rule, digest
 from bench.store import Record, Store
+from bench.store.record import CRITERION, rule_under
 from bench.tune.space import ROUND, Point, draw_round, point_count, space_around
 
 FORMAT = 1
 PRUNE_FROM_SHARE = 1 / 3
+OBJECTIVES = {"val": "Validation accuracy", "proxy": "Proxy accuracy", "proxy_auc": "Proxy AUC"}
 
 
 class Study:
-    def __init__(self, planner: Planner, grid: Grid, trials: int, prune: bool) -> None:
+    def __init__(
+        self, planner: Planner, grid: Grid, trials: int, prune: bool, rule: Rule | None = None
+    ) -> None:
         """`grid` has one method and one dataset."""
         self._planner, self._grid, self._prune, self.wanted = planner, grid, prune, trials
+        self.rule = rule_under(grid.protocol, rule)
+        self.metric = CRITERION[self.rule]
         self.first_jobs = planner.jobs(grid, "tune")
         self.spec = spec = self.first_jobs[0].trial.spec
         start = settings_class(planner.registry[spec.method]).model_validate(spec.settings)
@@ -48,6 +54,7 @@ class Study:
         # The data's hash names the study but does not seed it: it covers the test rows too.
         self._key = digest([spec.method, spec.dataset, grid.seeds])
         identity = [[job.id for job in self.first_jobs], str(self.space), prune]
+        identity += [self.rule] * (self.rule != "val")
         self.name = re.sub(r"[^\w-]+", "_", f"{spec.method}-{spec.dataset}-{digest(identity)[:8]}")
 
     def path(self, store: Store) -> Path:
@@ -95,12 +102,12 @@ class Study:
         return [(point, self._jobs(point, bar)) for point in points[len(trials) % ROUND :]]
 
     def tell(self, point: Point, records: Sequence[Record]) -> None:
-        """The objective is the validation accuracy at the selected epoch, averaged over seeds."""
+        """The objective is the rule's criterion at the selected epoch, averaged over seeds."""
         statuses = {record.status for record in records}
         state, value, curve = TrialState.FAIL, None, {}
         if "failed" not in statuses:
             state = TrialState.PRUNED if "pruned" in statuses else TrialState.COMPLETE
-            best_so_far = zip(*map(_best_so_far, records), strict=False)
+            best_so_far = zip(*(_best_so_far(r, self.metric) for r in records), strict=False)
             curve = dict(enumerate(map(fmean, best_so_far), records[0].warmup_epochs))
             value = curve[max(curve)]
         self.stored.add_trial(
@@ -117,7 +124,10 @@ class Study:
     def _jobs(self, point: Point, bar: dict[int, float]) -> list[Job]:
         settings = {f"{self.spec.method}.{name}": value for name, value in point.items()}
         grid = self._grid.model_copy(update={"set": self._grid.set | settings})
-        return [replace(job, bar=bar) for job in self._planner.jobs(grid, "tune")]
+        return [
+            replace(job, bar=bar, bar_metric=self.metric)
+            for job in self._planner.jobs(grid, "tune")
+        ]
 
 
 class _AlreadyLocked(JournalFileOpenLock):
@@ -130,8 +140,8 @@ class _AlreadyLocked(JournalFileOpenLock):
         pass
 
 
-def _best_so_far(record: Record) -> list[float]:
-    curve = np.array(record.curves["val_accuracy"][record.warmup_epochs :], float)
+def _best_so_far(record: Record, metric: str) -> list[float]:
+    curve = np.array(record.curves[metric][record.warmup_epochs :], float)
     return list(map(float, np.maximum.accumulate(curve)))
 
 

@@ -10,18 +10,26 @@ from bench.errors import BenchError
 from bench.presets import settings_class
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
+from bench.spec import Rule
 from bench.store import Record, Store
 from bench.tune.study import Study
 
 
-def plan_studies(planner: Planner, grid: Grid, trials: int, prune: bool) -> list[Study]:
-    pairs = dict.fromkeys((j.trial.spec.method, j.trial.spec.dataset) for j in planner.jobs(grid))
+def plan_studies(
+    planner: Planner, grid: Grid, trials: int, prune: bool, rule: Rule | None = None
+) -> list[Study]:
+    pairs = {
+        (job.trial.spec.method, job.trial.spec.dataset): dataset
+        for dataset in grid.datasets
+        for job in planner.jobs(grid.model_copy(update={"datasets": (dataset,)}))
+        if job.trial.applicable
+    }
     studies = []
-    for method, dataset in pairs:
+    for (method, _), dataset in pairs.items():
         fields = settings_class(planner.registry[method]).model_fields
         own = {k: v for k, v in grid.set.items() if k.removeprefix(f"{method}.") in fields}
         single = grid.model_copy(update={"methods": (method,), "datasets": (dataset,), "set": own})
-        studies.append(Study(planner, single, trials, prune))
+        studies.append(Study(planner, single, trials, prune, rule))
     return studies
 
 

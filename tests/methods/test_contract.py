@@ -131,7 +131,7 @@ def run_on_meta(step, batch):
         step(batch)
 
 
-@every_method
+@pytest.mark.parametrize("name", [name for name in METHODS if Registry()[name].uses_network])
 def test_steps_on_images_read_nothing_on_the_host(name, monkeypatch):
     checked, real_run = [], Loop.run
 

@@ -23,14 +23,12 @@ def read_digits() -> Raw:
     return hold_out_test(x.astype(np.float32), classes)
 
 
-def find_creditcard(folder: Path) -> list[Path]:
-    return [path for path in [folder / "creditcard.csv"] if path.is_file()]
+def find_file(name: str, folder: Path) -> list[Path]:
+    return [path for path in [folder / name] if path.is_file()]
 
 
 def read_creditcard(files: list[Path]) -> Raw:
-    from bench.data.formats.delimited import read_numbers
-
-    table = read_numbers(files[0], CREDITCARD_COLUMNS)
+    table = _read_numbers(files[0], CREDITCARD_COLUMNS)
     x, classes = table[:, :-1], table[:, -1]
     if set(np.unique(classes)) != {0, 1} or (x[:, -1] < 0).any():
         raise BenchError(
@@ -46,12 +44,34 @@ def read_creditcard(files: list[Path]) -> Raw:
     return hold_out_test(x[kept], classes[kept], "" if len(x) == CREDITCARD_ROWS else caveat)
 
 
+def _read_numbers(path: Path, names: list[str]) -> Array:
+    from bench.data.sheets import read_chunks
+    from bench.data.sheets.cells import cell_error, find_column
+    from bench.data.sheets.values import Kind, ValueReader
+
+    reader, parts = ValueReader(remedy="Copy the file again."), []
+    for chunk in read_chunks(path, names):
+        found = list(filter(None, (find_column(chunk, name) for name in names)))
+        if len(found) < len(names):
+            raise BenchError(f"{path} has no header line with the columns {', '.join(names)}.")
+        kinds: dict[str, Kind] = dict.fromkeys(found, "number")
+        parts.append(reader.read(chunk, kinds).to_numpy(float))
+        for row, column in np.argwhere(np.isnan(parts[-1]))[:1]:
+            raise cell_error(chunk[found[column]], row, "not a number. Copy the file again.")
+    return np.concatenate(parts)
+
+
 def row_hashes(x: Array) -> Array:
     hashes = [hashlib.sha256(row.tobytes()).digest()[:16] for row in x]
     return np.array(hashes, dtype="S16")
 
 
 def hold_out_test(x: Array, classes: Array, caveat: str = "") -> Raw:
+    test = test_mask(x, classes)
+    return Raw((Part(x[~test], classes[~test]),), (Part(x[test], classes[test]),), caveat)
+
+
+def test_mask(x: Array, classes: Array) -> Array:
     """A split that is stratified, keeps identical rows together and ignores the rows' order."""
     _, group, sizes = np.unique(row_hashes(x), return_inverse=True, return_counts=True)
     group_class = np.full(len(sizes), classes.max())
@@ -61,5 +81,4 @@ def hold_out_test(x: Array, classes: Array, caveat: str = "") -> Raw:
         members = stream(int(label), "test split").permutation(np.flatnonzero(group_class == label))
         wanted = round(TEST_SHARE * sizes[members].sum())
         in_test[members[np.cumsum(sizes[members]) <= wanted]] = True
-    test = in_test[group]
-    return Raw((Part(x[~test], classes[~test]),), (Part(x[test], classes[test]),), caveat)
+    return in_test[group]

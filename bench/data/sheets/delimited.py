@@ -1,0 +1,73 @@
+"""Delimited text."""
+
+import codecs
+import csv
+import itertools
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from bench.data.sheets.grid import HEADER_SEARCH_ROWS, Row, find_header, frames
+from bench.errors import BenchError
+
+DELIMITERS = ",;\t|"
+LONGEST_CELL = 2**24
+
+
+def read(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
+    csv.field_size_limit(LONGEST_CELL)
+    where = f"{path}, line"
+    try:
+        with path.open(encoding=_encoding(path), newline="") as file:
+            top = list(itertools.islice(file, HEADER_SEARCH_ROWS))
+            delimiter = max(DELIMITERS, key=lambda mark: _fit(top, mark, known))
+            rows = _rows(itertools.chain(top, file), delimiter, where)
+            for frame in frames(rows, known, where, "string", pad=False):
+                frame.attrs["delimiter"] = delimiter
+                yield frame
+    except UnicodeError:
+        raise BenchError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
+        ) from None
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(4096)
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-16"
+        if b"\0" in start:
+            raise UnicodeError
+        blocks = itertools.chain([start], iter(lambda: file.read(2**20), b""))
+        with suppress(UnicodeError):
+            for _ in codecs.iterdecode(blocks, "utf-8"):
+                pass
+            return "utf-8-sig"
+    return "cp1252"
+
+
+def _fit(top: list[str], delimiter: str, known: Collection[str]) -> tuple[bool, int]:
+    rows = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+    return find_header(list(enumerate(rows)), known)[:2]
+
+
+def _rows(lines: Iterable[str], delimiter: str, where: str) -> Iterator[Row]:
+    ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal ended
+        yield from lines
+        ended = True
+
+    reader, first = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True), 1
+    unclosed = "has a quote that is never closed. Close or remove it."
+    try:
+        for cells in reader:
+            if ended:  # the reader asks past the last line only while inside quotes
+                raise BenchError(f"{where} {first} {unclosed}")
+            yield first, cells
+            first = reader.line_num + 1
+    except csv.Error:
+        raise BenchError(f"{where} {first} {unclosed}") from None

@@ -1,0 +1,71 @@
+"""From numbered rows of cells, with titles and gaps among them, to frames under a header."""
+
+import itertools
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from bench.data.sheets.cells import CHUNK_CELLS, cell_text, check_names, fold
+from bench.errors import BenchError
+
+log = logging.getLogger(__name__)
+Row = tuple[int, Sequence[Any]]
+HEADER_SEARCH_ROWS = 50
+TOTALS = ("total", "totals", "grand total", "sum", "subtotal")
+
+
+def find_header(rows: Sequence[Row], known: Collection[str]) -> tuple[bool, int, int]:
+    """Whether the header has a known name, its width, and its place in `rows`."""
+    filled = [[text for cell in cells if (text := fold(cell_text(cell)))] for _, cells in rows]
+    widest, wanted = max(map(len, filled), default=0), set(map(fold, known))
+    for place, names in enumerate(filled):
+        if 2 * len(names) > widest and wanted.intersection(names):
+            return True, len(names), place
+    return False, widest, next((i for i, names in enumerate(filled) if len(names) == widest), 0)
+
+
+def frames(
+    rows: Iterator[Row], known: Collection[str], where: str, dtype: Any, pad: bool
+) -> Iterator[pd.DataFrame]:
+    """With `pad`, a short row is filled up; otherwise it is taken for a cut-off one."""
+    rows = (row for row in rows if any(map(cell_text, row[1])))
+    top = list(itertools.islice(rows, HEADER_SEARCH_ROWS))
+    if not top:
+        return
+    place = find_header(top, known)[2]
+    names = [cell_text(cell) for cell in top[place][1]]
+    while not names[-1]:
+        names.pop()
+    check_names(f"{where} {top[place][0]}", filter(None, names))
+    body, warned = itertools.chain(top[place + 1 :], rows), False
+    while chunk := list(itertools.islice(body, max(1, CHUNK_CELLS // len(names)))):
+        cells = [_fitted(row, names, where, pad) for row in chunk]
+        frame = pd.DataFrame(cells, [number for number, _ in chunk], names, dtype)
+        if "" in names and not warned and frame[[""]].map(cell_text).astype(bool).any(axis=None):
+            log.warning("%s %d: a column with no name is left out.", where, top[place][0])
+            warned = True
+        frame = frame.drop(columns="", errors="ignore")
+        frame.attrs["where"] = where
+        yield frame
+
+
+def _fitted(row: Row, names: list[str], where: str, pad: bool) -> Sequence[Any]:
+    (number, cells), width = row, len(names)
+    first = next(filter(None, map(cell_text, cells)))
+    if fold(first).rstrip(":") in TOTALS and not all(map(cell_text, cells[:width])):
+        raise BenchError(f"{where} {number} looks like a row of totals. Delete it.")
+    if len(cells) == width:
+        return cells
+    if any(map(cell_text, cells[width:])):
+        raise BenchError(
+            f"{where} {number} has more cells than the header has names. Name every column, and "
+            "put text that holds the separator in quotes."
+        )
+    if len(cells) < width and not pad:
+        raise BenchError(
+            f"{where} {number}: column {names[len(cells)]} and those after it are absent. If the "
+            "file was cut off, copy it again; if the line is a note, delete it."
+        )
+    return [*cells[:width], *[None] * (width - len(cells))]

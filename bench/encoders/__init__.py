@@ -1,0 +1,12 @@
+"""Frozen pretrained encoders, whose features a method trains a small head on."""
+
+ALIASES = {
+    "dinov2-small": "facebook/dinov2-small",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+}
+HEAD = "mlp3"
+
+
+def is_encoder(name: str) -> bool:
+    """An alias, a Hugging Face name (OWNER/MODEL) or the path of a folder."""
+    return name in ALIASES or "/" in name

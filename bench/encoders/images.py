@@ -1,0 +1,58 @@
+"""Features of images."""
+
+import functools
+import json
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.data.formats.raw import Array
+from bench.encoders import hub
+
+BATCH = 50
+USUAL_SIDE = 224
+# DINOv2 takes any size. Enlarging small images past this costs four times as much.
+SMALL_SIDE = 112
+
+
+class ImageEncoder:
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self._device = device
+        with hub.loading(name, "an image") as (transformers, folder):
+            processing = json.loads((folder / "preprocessor_config.json").read_text())
+            model = hub.load_model(transformers, folder)
+            self._model = getattr(model, "vision_model", model).to(device)
+            self._mean, self._std = (
+                torch.tensor(processing[key], device=device).view(3, 1, 1)
+                for key in ("image_mean", "image_std")
+            )
+            size = processing.get("crop_size") or processing.get("size") or USUAL_SIDE
+            self._side = min(size.values()) if isinstance(size, dict) else size
+            self._any_size = model.config.model_type.startswith("dinov2")
+            names = [key for key, _ in self._model.named_parameters()]
+            self._class_token = any(key.endswith(("cls_token", "class_embedding")) for key in names)
+            self.width: int = self(np.zeros((1, 3, 8, 8), np.uint8)).shape[1]
+
+    @torch.inference_mode()
+    def __call__(self, images: Array) -> Array:
+        """From bytes of shape (n, 1 or 3, height, width). The whole image is resized, not cut."""
+        batches = torch.from_numpy(np.array(images)).split(BATCH)
+        return torch.cat([self._encode(batch.to(self._device)) for batch in batches]).cpu().numpy()
+
+    def _encode(self, images: Tensor) -> Tensor:
+        small = self._any_size and max(images.shape[2:]) <= SMALL_SIDE
+        side = SMALL_SIDE if small else self._side
+        pixels = functional.interpolate(images / 255, (side, side), mode="bicubic", antialias=True)
+        pixels = (pixels.clamp(0, 1) - self._mean) / self._std
+        # Not the pooler: in a classifier's checkpoint it has no trained weights.
+        hidden: Tensor = self._model(pixel_values=pixels).last_hidden_state
+        if hidden.ndim == 4:
+            return hidden.mean((2, 3))
+        return hidden[:, 0].clone() if self._class_token else hidden.mean(1)
+
+
+@functools.lru_cache(maxsize=1)
+def image_encoder(name: str, device: str = "cpu") -> ImageEncoder:
+    return ImageEncoder(name, device)

@@ -1,0 +1,36 @@
+"""Judging held-out scores with no negative label."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from bench.data.formats.raw import Array
+
+
+def proxy_auc(scores: Array, labeled: Array) -> float:
+    return float(_placements(scores, labeled)[0].mean())
+
+
+def estimated_auc(proxy: float, prior: float) -> float:
+    """The positives hidden in U tie with P on average, which pulls the proxy towards a half."""
+    return min(max((proxy - prior / 2) / (1 - prior), 0.0), 1.0)
+
+
+def difference_error(first: Array, second: Array, labeled: Array) -> float:
+    """DeLong's standard error of the difference between two proxy AUCs on the same rows."""
+    pairs = zip(_placements(first, labeled), _placements(second, labeled), strict=True)
+    return float(np.sqrt(sum(np.var(a - b, ddof=1) / len(a) for a, b in pairs)))
+
+
+def estimated_quality(flagged: Array, labeled: Array, prior: float) -> tuple[float | None, float]:
+    """Precision and recall among the unlabeled rows, taking P as a fair sample of the positives."""
+    recall, share = float(flagged[labeled].mean()), float(flagged[~labeled].mean())
+    return min(prior * recall / share, 1.0) if share else None, recall
+
+
+def _placements(scores: Array, labeled: Array) -> tuple[Array, Array]:
+    """For each row of P the share of U below it, and for each row of U the share of P."""
+    ranks = rankdata(scores)
+    of_p, of_u = (
+        (ranks[side] - rankdata(scores[side])) / (~side).sum() for side in (labeled, ~labeled)
+    )
+    return of_p, of_u

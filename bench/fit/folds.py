@@ -1,0 +1,89 @@
+"""Training one method on every fold, so that each row is scored by a model that never saw it."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from bench.api import Method, Settings
+from bench.data.decoded import Dataset
+from bench.data.formats.raw import UNKNOWN_CLASS, Array
+from bench.data.split import Split
+from bench.engine.evaluator import logits_of
+from bench.engine.staging import Stage
+from bench.engine.training import Training
+from bench.fit.criteria import proxy_auc
+from bench.spec import stream
+
+# One epoch is chosen for all folds, from few, so that the choice adds little optimism.
+EPOCHS_TRIED = 4
+
+
+class Unusable(Exception):
+    """Why a method cannot win."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fold's trained method."""
+
+    positives: int
+    rows: int
+    state: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    epoch: int  # counted from 1
+    logits: Array
+    members: list[Member]
+
+
+class Folds:
+    def __init__(self, x: Array, labeled: Array, count: int, prior: float, seed: int) -> None:
+        """The rows are in random order."""
+        unknown = np.full(len(x), UNKNOWN_CLASS)
+        self.data, self.labeled = Dataset(x, unknown, x[:0], unknown[:0], ""), labeled
+        self.prior, self.seed = prior, seed
+        self.count = min(count, int(labeled.sum()), int((~labeled).sum()))
+        place = np.where(labeled, labeled.cumsum(), (~labeled).cumsum())
+        self._splits = [
+            Split(
+                positive=np.flatnonzero(labeled & ~held),
+                unlabeled=np.flatnonzero(~labeled & ~held),
+                validation=np.flatnonzero(held),
+                labels=unknown,
+                test_labels=unknown[:0],
+                one_sample=True,
+                validation_positive=np.flatnonzero(labeled & held),
+            )
+            for held in (place % self.count == fold for fold in range(self.count))
+        ]
+
+    def cross_fit(
+        self, kind: type[Method], settings: Settings, backbone: str, device: str, deadline: float
+    ) -> CrossFit:
+        spaced = np.linspace(kind.warmup_for(settings), settings.epochs, EPOCHS_TRIED + 1)[1:]
+        fits = {e: CrossFit(e, np.empty(len(self.labeled)), []) for e in map(int, np.ceil(spaced))}
+        for fold, split in enumerate(self._splits):
+            seed = int(stream(self.seed, "fold", fold).integers(2**31))
+            stage = Stage(self.data, split, self.prior, seed, device)
+            training = Training(kind, settings, stage, backbone, evaluate=lambda _: {})
+            method = training.method
+            while not training.finished:
+                if time.monotonic() > deadline:
+                    raise Unusable("the time budget ran out")
+                training.run_epoch()
+                if fit := fits.get(len(training.history)):
+                    fit.logits[split.validation] = logits_of(method, stage.rows(split.validation))
+                    state = {
+                        k: v.cpu().clone().contiguous() for k, v in method.state_dict().items()
+                    }
+                    fit.members.append(
+                        Member(len(method.data.positive), len(method.data.rows), state)
+                    )
+        two_sided = [fit for fit in fits.values() if fit.logits.min() <= 0 < fit.logits.max()]
+        if not two_sided:
+            raise Unusable("it predicts one class for every row")
+        return max(two_sided, key=lambda fit: proxy_auc(fit.logits, self.labeled))

@@ -1,0 +1,140 @@
+"""A fitted model: JSON and safetensors, so that loading one runs no code from its files."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import BaseModel, Field
+
+from bench.api import Method, Rows, Setup, TrainingData
+from bench.backbones import build_backbone
+from bench.data.formats.raw import Array
+from bench.engine.evaluator import Diverged, logits_of
+from bench.errors import BenchError
+from bench.files import replacing, write_text
+from bench.fit.calibration import Calibration
+from bench.inputs.features import TableFeatures
+from bench.inputs.images import ImageFeatures
+from bench.presets import settings_class
+from bench.registry import Registry
+from bench.spec import Value
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+
+
+class Recipe(BaseModel):
+    """All that a score needs, but for the tensors."""
+
+    method: str
+    method_revision: int
+    settings: dict[str, Value]
+    backbone: str
+    epoch: int
+    prior: float
+    row_shape: tuple[int, ...]
+    centre: float | list[float]
+    spread: float | list[float]
+    member_sizes: list[tuple[int, int]] = Field(min_length=1)  # rows of P, and all rows
+    calibration: Calibration
+
+
+class Description(BaseModel):
+    format: Literal[1] = 1
+    weights_sha256: str
+    id_column: str | None
+    features: TableFeatures | ImageFeatures = Field(discriminator="input")
+    recipe: Recipe
+
+
+@dataclass
+class Model:
+    """The folds' methods. A row's probability is the mean of theirs."""
+
+    recipe: Recipe
+    kind: type[Method]
+    tensors: dict[str, torch.Tensor]  # named FOLD.NAME
+    _members: list[Method] = field(default_factory=list, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_members": []}
+
+    def probabilities(self, x: Array) -> Array:
+        rows = self._rows(torch.from_numpy(np.array(x)), torch.arange(len(x)))
+        try:
+            each = [self.recipe.calibration(logits_of(member, rows)) for member in self.members()]
+        except Diverged:
+            raise BenchError("The model's scores are not finite. Fit it again.") from None
+        return np.asarray(np.mean(each, 0))
+
+    def members(self) -> list[Method]:
+        if not self._members:
+            with torch.random.fork_rng(devices=[]):
+                self._members = [
+                    self._member(fold) for fold in range(len(self.recipe.member_sizes))
+                ]
+        return self._members
+
+    def _member(self, fold: int) -> Method:
+        recipe, prefix = self.recipe, f"{fold}."
+        positives, count = recipe.member_sizes[fold]
+        # A method sizes its per-row state by its data, so it gets blank rows in the same number.
+        blank = self._rows(torch.zeros(1, *recipe.row_shape), torch.zeros(count, dtype=torch.long))
+        method = self.kind(
+            Setup(
+                settings_class(self.kind).model_validate(recipe.settings),
+                TrainingData(blank, positives, prior=recipe.prior),
+                lambda: build_backbone(recipe.backbone, recipe.row_shape),
+            )
+        )
+        method.load_state_dict(
+            {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+        )
+        method.current_epoch = recipe.epoch - 1
+        return method
+
+    def _rows(self, stored: torch.Tensor, positions: torch.Tensor) -> Rows:
+        return Rows(stored, positions, *map(torch.tensor, (self.recipe.centre, self.recipe.spread)))
+
+
+def save_model(
+    folder: Path, model: Model, features: TableFeatures | ImageFeatures, id_column: str | None
+) -> None:
+    weights = safetensors.torch.save(model.tensors)
+    description = Description(
+        weights_sha256=hashlib.sha256(weights).hexdigest(),
+        id_column=id_column,
+        features=features,
+        recipe=model.recipe,
+    )
+    with replacing(folder / WEIGHTS) as file:
+        file.write(weights)
+    write_text(folder / DESCRIPTION, description.model_dump_json() + "\n")
+
+
+def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
+    if not (folder / DESCRIPTION).is_file():
+        raise BenchError(f"{folder} holds no {DESCRIPTION}. Give the --out folder of `bench fit`.")
+    try:
+        content = json.loads((folder / DESCRIPTION).read_bytes())
+        if content["format"] > FORMAT:
+            raise BenchError(f"{folder} has format {content['format']}, from a newer pu-baselines.")
+        description, weights = Description.model_validate(content), (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description.weights_sha256:
+            raise ValueError(f"{WEIGHTS} is not the file that was saved")
+        if (name := description.recipe.method) not in registry.methods:
+            raise BenchError(f"The model's method, {name}, is a plugin. Give it with --plugin.")
+        model = Model(description.recipe, registry[name], safetensors.torch.load(weights))
+        model.members()
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise BenchError(
+            f"The model in {folder} is damaged ({reason}). Copy or fit it again."
+        ) from error
+    return model, description

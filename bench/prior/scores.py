@@ -1,0 +1,36 @@
+"""Out-of-fold scores that tell P from U, and the estimator that needs nothing more."""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.model_selection import StratifiedKFold
+
+from bench.data.formats.raw import Array
+
+FOLDS = 5
+TREES = 100
+LEAF_ROWS = 5
+FLOOR = 1e-4
+
+
+def out_of_fold(positive: Array, unlabeled: Array, seed: int) -> tuple[Array, Array]:
+    """The chance of "P" for each row of P and of U, as if both had equal weight.
+
+    A model that has seen a row scores it by its label, and every estimate would fall towards 0.
+    """
+    x = np.concatenate([positive, unlabeled], dtype=np.float32)
+    labeled = np.arange(len(x)) < len(positive)
+    chance = np.empty(len(x))
+    folds = StratifiedKFold(
+        min(FOLDS, len(positive), len(unlabeled)), shuffle=True, random_state=seed
+    )
+    for train, held_out in folds.split(x, labeled):
+        forest = ExtraTreesClassifier(TREES, min_samples_leaf=LEAF_ROWS, random_state=seed)
+        chance[held_out] = forest.fit(x[train], labeled[train]).predict_proba(x[held_out])[:, 1]
+    weighted = chance * len(unlabeled) / len(positive)
+    balanced = np.clip(weighted / (weighted + 1 - chance), FLOOR, 1 - FLOOR)
+    return balanced[labeled], balanced[~labeled]
+
+
+def elkan_noto(positive: Array) -> float:
+    """Estimator e1 of Elkan and Noto (KDD 2008), from P's balanced scores."""
+    return min(float(1 / positive.mean() - 1), 1.0)

@@ -1,0 +1,50 @@
+"""An experiment's cases side by side, averaged over its datasets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from bench.report import wording
+from bench.report.matrix import Matrix, Row
+from bench.report.results import NOT_APPLICABLE, NOT_RUN, percent, sections
+from bench.report.table import Table, Text
+from bench.spec import Rule
+
+
+def cases_table(
+    name: str, matrices: Sequence[Matrix], metrics: Sequence[str], rule: Rule | None
+) -> Table:
+    rows = list(dict.fromkeys(row for matrix in matrices for row in matrix.rows))
+    slots = [(metric, matrix) for metric in metrics for matrix in matrices]
+
+    def cell(row: Row, metric: str, matrix: Matrix) -> Text:
+        (chosen,), cells = matrix.rules(rule), [matrix.cell(row, c) for c in matrix.columns]
+        if any(cell.seeds("not_applicable") for cell in cells):
+            return Text(NOT_APPLICABLE)
+        values = [cell.values(metric, chosen).values() for cell in cells]
+        if any(len(by_seed) < matrix.seed_count for by_seed in values):
+            return Text(NOT_RUN)
+        mean = fmean(map(fmean, values))
+        text = percent(mean) if wording.is_share(metric) else f"{mean:.3g}"
+        return Text(text, "c" * any(cell.collapsed(chosen) for cell in cells))
+
+    letters = [chr(ord("A") + place) for place in range(len(matrices))]
+    first = replace(matrices[0], rows=rows)
+    return Table(
+        name,
+        "The cases side by side",
+        f"{wording.metric_phrase(metrics)}, averaged over seeds and then over "
+        f"{', '.join(column.label for column in first.columns)}.",
+        ["Method", *letters * len(metrics)],
+        sections(first, lambda row: [cell(row, metric, matrix) for metric, matrix in slots]),
+        [
+            *(
+                f"{k}: {wording.conditions(m, m.rules(rule))}"
+                for k, m in zip(letters, matrices, strict=True)
+            ),
+            *wording.need_notes(first),
+            f"{NOT_RUN}: a trial is missing or failed. c: a seed collapsed.",
+            wording.NOT_APPLICABLE_NOTE,
+        ],
+        [(wording.sentence_case(wording.metric_title(m)), len(matrices)) for m in metrics],
+    )

@@ -1,0 +1,115 @@
+"""CVIR and TEDⁿ (Garg et al., NeurIPS 2021): set the top of U aside; the rest is negative."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.api import (
+    Batch,
+    Indices,
+    Loop,
+    Method,
+    Range,
+    Report,
+    Settings,
+    Setup,
+    best_bin_estimate,
+    learning_rate,
+    masked_mean,
+    predict,
+    setting,
+    upload,
+    weak_view,
+)
+
+
+class CVIRSettings(Settings):
+    lr: float = learning_rate(0.1, 1e-4, 1e-3)
+    weight_decay: float = setting(5e-4, "L2 penalty.", ge=0, search=Range(1e-4, 1e-2, log=True))
+    warmup_epochs: int = setting(0, "Epochs of P against all of U first.", ge=0)
+    weigh_by_prior: bool = setting(False, "Weigh the classes by the prior, not by a half each.")
+    augment: bool = setting(False, "Train on weak views.")
+
+
+class TEDnSettings(CVIRSettings):
+    held_out: float = setting(0.2, "Share of P and of U kept for the estimate.", gt=0, lt=1)
+
+
+def kept_rows(scores: Tensor, prior: float) -> Tensor:
+    """1.0 on every row but the prior's share that scores highest."""
+    return torch.ones_like(scores).index_fill_(0, scores.topk(int(prior * len(scores))).indices, 0)
+
+
+def cvir_loss(logits: Tensor, labeled: Tensor, kept: Tensor, weight: float = 0.5) -> Tensor:
+    positive = masked_mean(functional.softplus(-logits), labeled)
+    return weight * positive + (1 - weight) * masked_mean(functional.softplus(logits), kept)
+
+
+class CVIR(Method):
+    name, title, order = "cvir", "CVIR", 600
+    groups = {"extra"}
+    needs = {"prior"}
+    settings: CVIRSettings
+    passes = 1.3
+    presets = {
+        "paper": {"epochs": 1000, "optimizer": "sgd", "batch_size": 200, "positives": 200},
+        "paper/image": {"augment": True},
+        "short": {
+            **{"epochs": 24, "warmup_epochs": 4, "steps": 20, "batch_size": 96, "positives": 64},
+            **{"lr": 3e-4, "max_unlabeled": 4000},
+        },
+        "short/lenet5": {"steps": 70, "max_unlabeled": 20000},
+        "short/table": {"steps": 15, "max_unlabeled": 6000},
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.positive, self.unlabeled = self.data.positive_index, self.data.unlabeled_index
+
+    def current_prior(self) -> float:
+        return self.data.prior
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        self.kept = torch.zeros(len(self.data.rows), device=self.device)
+        self.weight, unlabeled = 0.5, upload(self.unlabeled, self.device)
+        if epoch < self.warmup_epochs:
+            self.kept[unlabeled] = 1
+        else:
+            prior = self.current_prior()
+            self.kept[unlabeled] = kept_rows(self.scores_of(self.unlabeled), prior)
+            self.weight = prior if self.settings.weigh_by_prior else 0.5
+            loop.log("prior", prior)
+        loop.run(loop.batches(self.unlabeled, positive=self.positive))
+
+    def step(self, batch: Batch) -> Report:
+        logits = self.net(weak_view(batch.x) if self.settings.augment else batch.x)
+        return self.descend(cvir_loss(logits, batch.labeled, self.kept[batch.index], self.weight))
+
+    def scores_of(self, rows: Indices) -> Tensor:
+        return predict(self.net, self.data.rows.subset(rows))
+
+
+class TEDn(CVIR):
+    name, title, order = "tedn", "TEDⁿ", 610
+    needs = set()
+    settings: TEDnSettings
+    presets = {**CVIR.presets, "paper": {**CVIR.presets["paper"], "warmup_epochs": 100}}
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        data, share = self.data, self.settings.held_out
+        # The rows arrive in an order that is random already.
+        count = min(max(round(share * len(data.positive)), 1), len(data.positive) - 1)
+        self.held_positive, self.positive = np.split(data.positive_index, [count])
+        # A row's copy in U goes where the row goes, so that no held-out row is trained on.
+        others = np.setdiff1d(data.unlabeled_index, data.twins)
+        held = np.union1d(others[: max(round(share * len(others)), 1)], data.twins[:count])
+        self.held_unlabeled = held[held >= 0]
+        self.unlabeled = np.setdiff1d(data.unlabeled_index, self.held_unlabeled)
+
+    def current_prior(self) -> float:
+        if not len(self.held_positive):
+            raise ValueError("TEDⁿ takes at least 2 labeled positives.")
+        held_out = self.held_positive, self.held_unlabeled
+        return best_bin_estimate(*(self.scores_of(rows).cpu().numpy() for rows in held_out))

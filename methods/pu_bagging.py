@@ -1,0 +1,68 @@
+"""PU bagging (Mordelet and Vert, 2014): many trees, each of P against a small sample of U."""
+
+import numpy as np
+import torch
+from sklearn.tree import DecisionTreeClassifier
+from torch import Tensor
+
+from bench.api import Loop, Range, Setup, setting
+
+from .nnpusb import prior_threshold
+from .trees import TreeMethod, TreeSettings, classification_tree
+
+FLOOR = 1e-3
+
+
+class BaggingSettings(TreeSettings):
+    leaf_rows: int = setting(3, "Fewest rows in a leaf.", ge=1, search=Range(1, 20, log=True))
+    bag_ratio: float = setting(
+        1.0, "U rows in a bag for each row of P.", gt=0, search=Range(0.5, 4, log=True)
+    )
+    most_positives: int = setting(10_000, "A tree draws at most this many rows of P.", ge=1)
+
+
+class PUBagging(TreeMethod):
+    name, title, order = "pu_bagging", "PU bagging", 710
+    groups = {"extra", "fit"}
+    needs = {"prior"}
+    assumes_population = False
+    settings: BaggingSettings
+    out_of_bag: Tensor
+    threshold: Tensor
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        # For each row of U: the sum of the votes of the trees that did not see it, and their count.
+        self.register_buffer("out_of_bag", torch.zeros(2, len(self.data.unlabeled)))
+        self.register_buffer("threshold", torch.tensor(0.5))
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        settings, data, known = self.settings, self.data, len(self.data.positive)
+        pool = np.setdiff1d(data.unlabeled_index, data.twins)
+        trees = []
+        for _ in range(settings.trees):
+            positive = self.rng.permutation(known)[: settings.most_positives]
+            bag = self.rng.choice(pool, max(1, round(settings.bag_ratio * len(positive))))
+            rows = np.concatenate([positive, bag])
+            fitted = DecisionTreeClassifier(
+                min_samples_leaf=settings.leaf_rows,
+                max_features="sqrt",
+                class_weight="balanced",
+                random_state=self.new_seed(),
+            ).fit(self.table[rows], rows < known)
+            trees.append(classification_tree(fitted))
+            unseen = np.ones(len(data.unlabeled), bool)
+            unseen[bag - known] = False
+            votes = trees[-1].value[fitted.apply(self.table[known:])]
+            self.out_of_bag += torch.from_numpy(np.stack([votes * unseen, unseen])).to(
+                self.out_of_bag
+            )
+        self.forest.extend(trees)
+        total, count = self.out_of_bag[:, self.out_of_bag[1] > 0]
+        if len(count):
+            self.threshold = prior_threshold(total / count, data.prior).clamp(FLOOR, 1 - FLOOR)
+        loop.log("threshold", self.threshold)
+
+    def score(self, x: Tensor) -> Tensor:
+        votes = self.forest(x) / len(self.forest)
+        return torch.logit(FLOOR / 2 + (1 - FLOOR) * votes) - self.threshold.logit()
