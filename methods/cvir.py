@@ -103,7 +103,7 @@ class TEDn(CVIR):
         count = min(max(round(share * len(data.positive)), 1), len(data.positive) - 1)
         self.held_positive, self.positive = np.split(data.positive_index, [count])
         # A row's copy in U goes where the row goes, so that no held-out row is trained on.
-        others = np.setdiff1d(data.unlabeled_index, data.twins)
+        others = data.unlabeled_only_index
         held = np.union1d(others[: max(round(share * len(others)), 1)], data.twins[:count])
         self.held_unlabeled = held[held >= 0]
         self.unlabeled = np.setdiff1d(data.unlabeled_index, self.held_unlabeled)

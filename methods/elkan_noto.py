@@ -30,7 +30,12 @@ class ElkanNoto(TreeMethod):
     groups = {"extra", "fit"}
     assumes_population = False
     settings: ElkanNotoSettings
-    presets = {**TreeMethod.presets, "all/features": {"feature_share": 0.05}}
+    presets = {
+        **TreeMethod.presets,
+        # All of U: cutting it would raise the share of positives that the correction assumes.
+        "all/image": {"feature_share": 0.02, "most_rows": 10_000},
+        "all/features": {"feature_share": 0.05, "most_rows": 20_000},
+    }
     out_of_bag: Tensor
 
     def __init__(self, setup: Setup) -> None:
@@ -40,7 +45,7 @@ class ElkanNoto(TreeMethod):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         settings, known = self.settings, len(self.data.positive)
-        rows = np.setdiff1d(np.arange(len(self.table)), self.data.twins)
+        rows = np.concatenate([self.data.positive_index, self.data.unlabeled_only_index])
         for _ in range(settings.trees):
             drawn = self.rng.choice(rows, min(len(rows), settings.most_rows))
             drawn, weights = np.unique(drawn, return_counts=True)

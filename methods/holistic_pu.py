@@ -22,6 +22,7 @@ from bench.api import (
     set_learning_rate,
     setting,
     strong_view,
+    upload,
     weak_view,
 )
 
@@ -99,6 +100,7 @@ class HolisticPU(Method):
         self.optimizer = self.new_optimizer(weights)
         others = [p for p in self.net.parameters() if p.ndim <= 1]
         self.optimizer.add_param_group({"params": others, "weight_decay": 0.0})
+        self.unlabeled = self.data.unlabeled_only_index
         self.register_buffer("history", torch.zeros(self.warmup_epochs, len(self.data.rows)))
         self.register_buffer("pseudo_labels", torch.zeros(len(self.data.rows)))
 
@@ -108,17 +110,17 @@ class HolisticPU(Method):
             raise ValueError("a trend takes warmup_epochs of at least 2")
 
     def epoch(self, epoch: int, loop: Loop) -> None:
-        known, first_phase = len(self.data.positive), epoch < self.warmup_epochs
+        rows, first_phase = upload(self.unlabeled, self.device), epoch < self.warmup_epochs
         if epoch == self.warmup_epochs:
-            self.pseudo_labels[known:] = pseudo_positives(trend(self.history[:, known:]))
-            loop.log("pseudo_positive_share", self.pseudo_labels[known:].mean())
+            self.pseudo_labels[rows] = pseudo_positives(trend(self.history[:, rows]))
+            loop.log("pseudo_positive_share", self.pseudo_labels[rows].mean())
             for network in (self.net, self.average):
                 network.load_state_dict(self.fresh.state_dict())
             self.optimizer.state.clear()
         rounds = self.settings.epochs - self.warmup_epochs
         round_ = epoch if first_phase else epoch - self.warmup_epochs
         self.ramp = (round_ / rounds) ** RAMP_POWER
-        batches = loop.batches()
+        batches = loop.batches(self.unlabeled)
         self.steps_done = round_ * len(batches)
         self.schedule_steps = max(rounds, self.warmup_epochs) * len(batches)
         loop.run(batches)
@@ -126,9 +128,9 @@ class HolisticPU(Method):
             kept.copy_(new)
         if first_phase:
             logits = predict(
-                self.average, self.data.unlabeled, lambda x: self.average(weak_view(x))
+                self.average, self.data.rows.subset(rows), lambda x: self.average(weak_view(x))
             )
-            self.history[epoch, known:] = logits.sigmoid()
+            self.history[epoch, rows] = logits.sigmoid()
 
     def step(self, batch: Batch) -> Report:
         factor = math.cos(7 / 16 * math.pi * self.steps_done / self.schedule_steps)

@@ -38,7 +38,7 @@ class PUBagging(TreeMethod):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         settings, data, known = self.settings, self.data, len(self.data.positive)
-        pool = np.setdiff1d(data.unlabeled_index, data.twins)
+        pool = data.unlabeled_only_index
         trees = []
         for _ in range(settings.trees):
             positive = self.rng.permutation(known)[: settings.most_positives]

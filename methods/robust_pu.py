@@ -61,7 +61,7 @@ class RobustPU(Method):
     best_accuracy: Tensor
     stale_rounds: Tensor
     presets = {
-        "paper": {"epochs": 500, "batch_size": 64, "max_unlabeled": 4000},
+        "paper": {"epochs": 500, "batch_size": 64},
         "short": {
             **{"epochs": 24, "warmup_epochs": 12, "steps": 30, "batch_size": 128},
             **{"positives": 32, "max_unlabeled": 4000, "warmup_lr": 1e-4},

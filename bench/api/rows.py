@@ -89,6 +89,11 @@ class TrainingData:
         self._prior, self._support, self._labels, self._classes = prior, support, labels, classes
 
     @property
+    def unlabeled_only_index(self) -> Indices:
+        """U without the copies of P's rows."""
+        return np.setdiff1d(self.unlabeled_index, self.twins)
+
+    @property
     def prior(self) -> float:
         """The share of positives in U."""
         if self._prior is None:

@@ -134,6 +134,8 @@ class _Attempt:
         return prior
 
     def _is_below_bar(self, training: Training) -> bool:
+        if not self.job.bar:
+            return False
         scores = [epoch[self.job.bar_metric] for epoch in training.history]
         eligible = scores[training.method.warmup_epochs :]
         return bool(eligible) and max(eligible) < self.job.bar.get(len(scores) - 1, 0.0)

@@ -83,7 +83,11 @@ class Folds:
                     fit.members.append(
                         Member(len(method.data.positive), len(method.data.rows), state)
                     )
-        two_sided = [fit for fit in fits.values() if fit.logits.min() <= 0 < fit.logits.max()]
+        two_sided = [fit for fit in fits.values() if _two_sided(fit.logits)]
         if not two_sided:
             raise Unusable("it predicts one class for every row")
         return max(two_sided, key=lambda fit: proxy_auc(fit.logits, self.labeled))
+
+
+def _two_sided(logits: Array) -> bool:
+    return bool(logits.min() <= 0 < logits.max())

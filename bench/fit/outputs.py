@@ -101,6 +101,6 @@ def _histogram(scores: Array, labels: Array) -> bytes:
         for axes, (title, side), colour in zip(
             figure.subplots(1, 2), sides.items(), COLOURS, strict=False
         ):
-            axes.hist(scores[labels == side], 20, (0, 1), color=colour)
+            axes.hist(scores[labels == side], bins=20, range=(0, 1), color=colour)
             axes.set(title=title, xlabel="Probability", ylabel="Rows")
         return render(figure)["png"]

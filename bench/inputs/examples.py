@@ -17,6 +17,7 @@ from bench.inputs.options import Reading
 from bench.inputs.tables import ROW_NUMBER, Table, check_size, read_table, scored_chunks
 
 FEWEST_ROWS = 20
+SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
 FILE_COLUMN = "file"
 
 
@@ -51,6 +52,12 @@ def read_examples(path: Path, reading: Reading, image_encoder: str | None = None
     ids = pd.Series(range(1, len(x) + 1), name=ROW_NUMBER) if table.ids is None else table.ids
     if (repeated := ids[ids.duplicated()]).size:
         warnings.append(f"Some ids occur twice, such as '{repeated.iloc[0]}'. Every row is scored.")
+    warnings += [
+        f"Column {name} may hold a spreadsheet's day numbers, and is read as plain numbers. If "
+        "they are dates, format them so."
+        for name, kind in table.kinds.items()
+        if kind == "number" and table.values[name].dropna().between(*SERIAL_DAYS).all()
+    ]
     notes = [labels.summary, *_describe(table)]
     id_column = None if table.ids is None else str(ids.name)
     return Examples(x, labels.values, ids, features, notes, warnings, table.cells, id_column)

@@ -42,7 +42,14 @@ def cases_table(
                 f"{k}: {wording.conditions(m, m.rules(rule))}"
                 for k, m in zip(letters, matrices, strict=True)
             ),
+            *dict.fromkeys(
+                f"{letter}, {note}" if "prior" in note else note
+                for letter, m in zip(letters, matrices, strict=True)
+                for column in m.columns
+                for note in wording.column_notes(m.only(column), column)
+            ),
             *wording.need_notes(first),
+            *[wording.PROXY_NOTE] * any("proxy" in m.rules(rule) for m in matrices),
             f"{NOT_RUN}: a trial is missing or failed. c: a seed collapsed.",
             wording.NOT_APPLICABLE_NOTE,
         ],

@@ -38,6 +38,7 @@ NEED_NOTES = {
     "labels": "Supervised rows use every true label.",
 }
 NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
+PROXY_NOTE = "Proxy accuracy uses the prior, so it reaches every method whose epoch it chooses."
 LISTED_PROBLEMS = 12
 
 
@@ -86,6 +87,7 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
         parts.append(
             "labeled positives "
             + _by_column(matrix, {c: f"{s.labeled:,}" for c, s in specs.items()})
+            + ", those among the validation rows included" * (matrix.protocol == "pu")
         )
     parts += [f"{k.replace('_', ' ')} {v}" for k, v in matrix.options.items() if k != "labeled"]
     if rules:
@@ -108,10 +110,11 @@ def need_notes(matrix: Matrix) -> list[str]:
 def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
     written, entries = need_notes(matrix), matrix.entries
     written += [NOT_APPLICABLE_NOTE] * any(not entry.applicable for entry in entries)
+    written += [PROXY_NOTE] * ("proxy" in rules)
     for encoder in sorted({entry.spec.backbone for entry in entries if entry.spec.encoder_hash}):
         written.append(f"{encoder} was pretrained on outside data; methods train a head on it.")
     for column in matrix.columns:
-        written += _column_notes(matrix.only(column), column)
+        written += column_notes(matrix.only(column), column)
     if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
         written.append("c: the mean includes a collapsed seed, which predicts one class only.")
     return written + problems(matrix, rules)
@@ -138,7 +141,7 @@ def _by_column(matrix: Matrix, values: dict[Column, str]) -> str:
     )
 
 
-def _column_notes(matrix: Matrix, column: Column) -> list[str]:
+def column_notes(matrix: Matrix, column: Column) -> list[str]:
     entries, written = matrix.entries, []
     spec, about = entries[0].spec, entries[0].about
     records = [entry.record for entry in entries if entry.record]

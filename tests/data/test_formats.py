@@ -163,3 +163,17 @@ def test_a_cut_off_table_names_the_line(tmp_path):
     lines = builders.creditcard_lines(80)
     with pytest.raises(BenchError, match=r"line 81: column V\d+"):
         imported("creditcard", write_table(tmp_path / "cut.csv", [*lines[:-1], lines[-1][:50]]))
+
+
+def test_uci_tables(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [[c, *rng.choice(list("ab?"), 22)] for c in "ep" * 20]
+    path = write_table(tmp_path / "agaricus-lepiota.data", [",".join(row) for row in rows])
+    data = imported("mushroom", path)
+    assert (data.train_x.shape, set(data.train_x.sum(1))) == ((32, 66), {22})
+    assert np.bincount(data.test_classes).tolist() == [4, 4]
+    with pytest.raises(BenchError, match="23 columns, not 58"):
+        imported("spambase", path)
+    lines = [",".join([c, *map(str, rng.integers(16, size=16))]) for c in "AMNZ" * 5]
+    letters = imported("letter", write_table(tmp_path / "letters.data", lines))
+    assert set(letters.train_classes) == {0, 12, 13, 25}
