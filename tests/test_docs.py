@@ -1,14 +1,21 @@
 """The manual's `sh` blocks are run at the smoke budget, and its links are followed."""
 
 import re
+import runpy
 import shlex
 
 import pytest
 from helpers import METHODS, ROOT
 
+from bench.registry import Registry
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FILES = {"python": "abs_pu.py", "toml": "labels.toml"}
-SHOWS = {"adding-a-method.md": "Absolute PU [π]"}
+FILES = {
+    "adding-a-method.md": "abs_pu.py",
+    "tuning.md": "labels.toml",
+    "tutorial.md": "make_export.py",
+}
+SHOWS = {"adding-a-method.md": "Absolute PU [π]", "tutorial.md": "Scored 1,500 rows"}
 
 
 def blocks(page):
@@ -23,11 +30,14 @@ def commands(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda page: page.name)
 def test_commands_run(page, cli, here):
     for kind, text in blocks(page):
-        if kind in FILES:
-            (here / FILES[kind]).write_text(text)
+        if kind in ("python", "toml"):
+            (here / FILES[page.name]).write_text(text, "utf-8")
+        if kind == "sh" and text.startswith("python "):
+            runpy.run_path(text.split()[1])
     for command in commands(page):
         trains = command[0] in ("run", "tune", "sweep")
-        result = cli(*command, *["--budget", "smoke", "--jobs", "1", "--no-mlflow"] * trains)
+        smoke = ["--budget", "smoke"] * (trains or command[0] == "fit")
+        result = cli(*command, *smoke, *["--jobs", "1", "--no-mlflow"] * trains)
         assert (result.code, bool(result.out)) == (0, True), (command, result.err)
     assert SHOWS.get(page.name, result.out) in result.out
 
@@ -45,3 +55,9 @@ def test_links_lead_somewhere(page):
 def test_every_method_is_documented():
     text = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "methods").iterdir())
     assert [name for name in METHODS if f"`{name}`" not in text] == []
+
+
+def test_every_pu_method_has_a_reference():
+    references, registry = (ROOT / "docs/methods/references.bib").read_text("utf-8"), Registry()
+    names = {kind.name for kind in registry.expand(["all", "extra"])} - {"supervised"}
+    assert names <= set(re.findall(r"\w+", references))

@@ -84,7 +84,9 @@ class Writer:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
             artifacts = (database.absolute().parent / "mlruns").as_uri() if database else None
-            return str(self._client.create_experiment(name, artifacts))
+            # Untagged, it would open in MLflow's views for language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return str(self._client.create_experiment(name, artifacts, tags))
         if experiment.lifecycle_stage != "active":  # a deleted experiment keeps its name
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
