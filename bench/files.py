@@ -37,6 +37,13 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def check_writable(path: Path) -> None:
+    """For use before slow work."""
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise BenchError(f"{nearest} is not a folder that can be written. Choose another --out.")
+
+
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     try:
         raw = path.read_bytes()

@@ -52,6 +52,10 @@ class Registry:
                 self.plugin_of[method.name] = plugin
         self.methods = dict(sorted(found.items(), key=lambda item: (item[1].order, item[0])))
 
+    @classmethod
+    def with_files(cls, paths: Iterable[Path] | None) -> "Registry":
+        return cls([Plugin.read(path) for path in paths or ()])
+
     def __getitem__(self, name: str) -> type[Method]:
         if name not in self.methods:
             raise unknown("method", name, [*self.methods, *GROUPS])

@@ -4,14 +4,16 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 # Move this when a change outside `methods/` alters results. tests/test_golden.py notices.
 CORE_REVISION = 1
 
+Array = NDArray[Any]
 Value = bool | int | float | str
 Budget = Literal["smoke", "short", "paper"]
 Precision = Literal["auto", "fp32", "bf16"]

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from bench.backbones import build_backbone
-from bench.data.formats.raw import Array
+from bench.spec import Array
 
 
 class Pictures(Dataset[tuple[Tensor, float]]):

@@ -18,13 +18,13 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
 from bench.data.decoded import open_decoded
-from bench.data.formats.raw import Array
 from bench.data.library import obtain
 from bench.data.tasks import TASKS, get_source
 from bench.engine.machine import hardware
 from bench.fit.contest import Request, run_contest
 from bench.inputs.features import TableFeatures
 from bench.registry import Registry
+from bench.spec import Array
 from benchmarks.common import python
 
 LABELED_SHARE = 0.3

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from sklearn.tree import ExtraTreeClassifier
 from torch import Tensor
 
 from bench.api import Loop, Range, Setup, setting
@@ -44,6 +43,8 @@ class ElkanNoto(TreeMethod):
         self.register_buffer("out_of_bag", torch.zeros(2, len(self.data.positive)))
 
     def epoch(self, epoch: int, loop: Loop) -> None:
+        from sklearn.tree import ExtraTreeClassifier  # slow to import
+
         settings, known = self.settings, len(self.data.positive)
         rows = np.concatenate([self.data.positive_index, self.data.unlabeled_only_index])
         for _ in range(settings.trees):

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from bench.api import Batch, Report, setting
+from bench.api import setting
 
-from .nnpu import NnPU, NnPUSettings, non_negative, risks
+from .nnpu import NnPU, NnPUSettings, risks
 
 
 class ImbPUSettings(NnPUSettings):
@@ -24,10 +24,5 @@ class ImbPU(NnPU):
     settings: ImbPUSettings
     presets = {**NnPU.presets, "paper": {"epochs": 200, "batch_size": 500, "positives": 10}}
 
-    def step(self, batch: Batch) -> Report:
-        settings, logits = self.settings, self.net(batch.x)
-        positive, negative = rebalanced(
-            logits, batch.labeled, self.data.prior, settings.target_prior
-        )
-        self.descend(non_negative(positive, negative, settings.beta, settings.gamma))
-        return positive + negative.clamp(min=-settings.beta)
+    def class_risks(self, logits: Tensor, labeled: Tensor) -> tuple[Tensor, Tensor]:
+        return rebalanced(logits, labeled, self.data.prior, self.settings.target_prior)

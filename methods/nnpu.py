@@ -53,8 +53,11 @@ class UPU(Method):
     }
 
     def step(self, batch: Batch) -> Report:
-        positive, negative = risks(self.net(batch.x), batch.labeled, self.data.prior)
+        positive, negative = self.class_risks(self.net(batch.x), batch.labeled)
         return self.descend(positive + negative)
+
+    def class_risks(self, logits: Tensor, labeled: Tensor) -> tuple[Tensor, Tensor]:
+        return risks(logits, labeled, self.data.prior)
 
 
 class NnPU(UPU):
@@ -63,7 +66,7 @@ class NnPU(UPU):
 
     def step(self, batch: Batch) -> Report:
         beta, gamma = self.settings.beta, self.settings.gamma
-        positive, negative = risks(self.net(batch.x), batch.labeled, self.data.prior)
+        positive, negative = self.class_risks(self.net(batch.x), batch.labeled)
         self.descend(non_negative(positive, negative, beta, gamma))
         return positive + negative.clamp(min=-beta)
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bench.api import Batch, Loop, Report, Setup, masked_mean, predict, setting
+from bench.api import Loop, Setup, masked_mean, predict, prior_threshold, setting
 
-from .nnpu import NnPU, NnPUSettings, non_negative
+from .nnpu import NnPU, NnPUSettings
 
 
 class NnPUSBSettings(NnPUSettings):
@@ -19,11 +19,6 @@ def logistic_risks(logits: Tensor, labeled: Tensor, prior: float) -> tuple[Tenso
         prior * masked_mean(functional.softplus(-logits), labeled),
         masked_mean(as_negative, 1 - labeled) - prior * masked_mean(as_negative, labeled),
     )
-
-
-def prior_threshold(scores: Tensor, prior: float) -> Tensor:
-    """The score above which the prior's share of `scores` lies."""
-    return scores.sort().values[min(int(len(scores) * (1 - prior)), len(scores) - 1)]
 
 
 class NnPUSB(NnPU):
@@ -49,10 +44,8 @@ class NnPUSB(NnPU):
         scores = predict(self.net, self.data.rows.subset(sample))
         self.threshold = prior_threshold(scores, self.data.prior)
 
-    def step(self, batch: Batch) -> Report:
-        positive, negative = logistic_risks(self.net(batch.x), batch.labeled, self.data.prior)
-        self.descend(non_negative(positive, negative, self.settings.beta, self.settings.gamma))
-        return positive + negative.clamp(min=-self.settings.beta)
+    def class_risks(self, logits: Tensor, labeled: Tensor) -> tuple[Tensor, Tensor]:
+        return logistic_risks(logits, labeled, self.data.prior)
 
     def score(self, x: Tensor) -> Tensor:
         return super().score(x) - self.threshold

@@ -2,12 +2,10 @@
 
 import numpy as np
 import torch
-from sklearn.tree import DecisionTreeClassifier
 from torch import Tensor
 
-from bench.api import Loop, Range, Setup, setting
+from bench.api import Loop, Range, Setup, prior_threshold, setting
 
-from .nnpusb import prior_threshold
 from .trees import TreeMethod, TreeSettings, classification_tree
 
 FLOOR = 1e-3
@@ -37,6 +35,8 @@ class PUBagging(TreeMethod):
         self.register_buffer("threshold", torch.tensor(0.5))
 
     def epoch(self, epoch: int, loop: Loop) -> None:
+        from sklearn.tree import DecisionTreeClassifier  # slow to import
+
         settings, data, known = self.settings, self.data, len(self.data.positive)
         pool = data.unlabeled_only_index
         trees = []

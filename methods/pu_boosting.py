@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import Tensor
 
 from bench.api import Loop, Range, Setup, setting
@@ -52,6 +51,8 @@ class PUBoosting(TreeMethod):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         """All trees are grown at once, and each epoch uses more of them."""
+        from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+
         settings, known = self.settings, len(self.data.positive)
         if epoch == 0:
             fitted = HistGradientBoostingClassifier(

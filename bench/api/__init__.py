@@ -14,6 +14,7 @@ from bench.api.toolbox import (
     masked_mean,
     mix,
     predict,
+    prior_threshold,
     set_learning_rate,
 )
 from bench.backbones import Backbone
@@ -43,6 +44,7 @@ __all__ = [
     "masked_mean",
     "mix",
     "predict",
+    "prior_threshold",
     "set_learning_rate",
     "setting",
     "strong_view",

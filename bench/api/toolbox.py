@@ -28,6 +28,11 @@ def entropy(logits: Tensor) -> Tensor:
     return functional.softplus(logits) - logits * logits.sigmoid()
 
 
+def prior_threshold(scores: Tensor, prior: float) -> Tensor:
+    """The score above which the prior's share of `scores` lies."""
+    return scores.sort().values[min(int(len(scores) * (1 - prior)), len(scores) - 1)]
+
+
 def cosine(start: float, end: float, progress: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
 

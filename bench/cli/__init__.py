@@ -1,5 +1,6 @@
 """The `bench` command. Commands import what they need when called, so that --help is instant."""
 
+import gc
 import logging
 import sys
 
@@ -36,6 +37,8 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    # A large store is many small objects with no cycles, which the collector would scan in vain.
+    gc.set_threshold(100_000)
     log = logging.getLogger("bench")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)

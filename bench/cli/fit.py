@@ -26,6 +26,11 @@ def fit(
     negative: Annotated[str, Option(metavar="LIST", help="Labels of known negatives.")] = "",
     ignore: Annotated[str, Option(metavar="LIST", help="Columns to leave out.")] = "",
     categorical: Annotated[str, Option(metavar="LIST", help="Columns that hold codes.")] = "",
+    numeric: Annotated[str, Option(metavar="LIST", help="Columns that hold numbers.")] = "",
+    text: Annotated[str, Option(metavar="LIST", help="Columns that hold free text.")] = "",
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="The customer or patient, if one has many rows.")
+    ] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,
@@ -54,17 +59,17 @@ def fit(
 
     from bench.encoders import is_encoder
     from bench.fit.contest import Request, run_contest
-    from bench.fit.outputs import FILES, check_writable, write_fit
+    from bench.fit.outputs import FILES, check_targets, write_fit
     from bench.fit.summary import summarise
     from bench.inputs.examples import read_examples
     from bench.inputs.labels import NEGATIVE, POSITIVE
     from bench.inputs.options import Reading
-    from bench.registry import Plugin, Registry
-    from bench.runner.columns import prior_source
+    from bench.prior import prior_source
+    from bench.registry import Registry
     from bench.runner.devices import slot_devices
     from bench.runner.grid import parse_assignment, parse_names
 
-    registry = Registry([Plugin.read(path) for path in plugin or ()])
+    registry = Registry.with_files(plugin)
     request = Request(
         methods=[kind.name for kind in registry.expand(parse_names(methods))],
         prior=prior_source(prior, ()),
@@ -76,7 +81,7 @@ def fit(
         seconds=time_budget,
         device=slot_devices(device, 1)[0],
     )
-    check_writable([out / name for name in FILES], [data])
+    check_targets([out / name for name in FILES], [data])
 
     def listed(text: str) -> tuple[str, ...]:
         return parse_names(text) if text else ()
@@ -89,12 +94,17 @@ def fit(
         negative=listed(negative),
         ignore=listed(ignore),
         categorical=listed(categorical),
+        numeric=listed(numeric),
+        text=listed(text),
+        group=group,
         sheet=sheet,
         decimal=decimal,
         dates=dates,
         text_encoder=text_encoder,
     )
-    examples = read_examples(data, reading, backbone if is_encoder(backbone or "") else None)
+    examples = read_examples(
+        data, reading, backbone if is_encoder(backbone or "") else None, request.device
+    )
     print(*examples.notes, sep="\n", flush=True)
     for warning in examples.warnings:
         log.warning(warning)
@@ -102,7 +112,11 @@ def fit(
     used = examples.labels != NEGATIVE
     labeled, scores = examples.labels[used] == POSITIVE, np.zeros(len(used))
     outcome = run_contest(
-        examples.x if used.all() else examples.x[used], labeled, request, registry
+        examples.x if used.all() else examples.x[used],
+        labeled,
+        request,
+        registry,
+        [key[used] for key in examples.keys],
     )
     scores[used] = outcome.probabilities
     summary = summarise(outcome, labeled, int((~used).sum()), examples.notes, examples.warnings)
@@ -126,13 +140,13 @@ def predict(
 ) -> None:
     """Score new rows with a fitted model."""
     from bench.fit.model import load_model
-    from bench.fit.outputs import FILES, check_writable, write_scores
+    from bench.fit.outputs import FILES, check_targets, write_scores
     from bench.inputs.examples import new_examples
     from bench.inputs.options import Reading
-    from bench.registry import Plugin, Registry
+    from bench.registry import Registry
 
-    check_writable([out], [data, *(model / name for name in FILES)])
-    fitted, saved = load_model(model, Registry([Plugin.read(path) for path in plugin or ()]))
+    check_targets([out], [data, *(model / name for name in FILES)])
+    fitted, saved = load_model(model, Registry.with_files(plugin))
     reading = Reading(id=id, sheet=sheet, decimal=decimal, dates=dates)
     chunks = new_examples(data, saved.features, saved.id_column, reading)
     rows = write_scores(out, ((ids, fitted.probabilities(x)) for ids, x in chunks))

@@ -20,10 +20,10 @@ def list_names(
     from bench.backbones import BACKBONES
     from bench.data.tasks import TASKS, get_source
     from bench.presets import resolve
-    from bench.registry import Plugin, Registry, title_of
+    from bench.registry import Registry, title_of
     from bench.runner.experiment import load_experiment, shipped_experiments
 
-    registry = Registry([Plugin.read(path) for path in plugin or ()])
+    registry = Registry.with_files(plugin)
     if method:
         _print_settings(registry[method])
         return

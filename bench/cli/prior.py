@@ -29,13 +29,18 @@ def prior(
     as_json: Annotated[bool, Option("--json", help="One JSON object per line.")] = False,
 ) -> None:
     """Estimate the share of positives among the unlabeled rows."""
-    from bench.prior import estimate
+    import numpy as np
+
+    from bench.data.groups import row_groups
+    from bench.prior import KERNEL_ESTIMATORS, estimate
     from bench.prior.arrays import read_pair
 
     if datasets and not (positive or unlabeled):
         results = _of_tasks(datasets, estimator, seed, labeled, validation, data_dir)
     elif positive and unlabeled and not datasets:
-        results = iter([asdict(estimate(*read_pair(positive, unlabeled), estimator, seed))])
+        pair = read_pair(positive, unlabeled)
+        groups = None if estimator in KERNEL_ESTIMATORS else row_groups(np.concatenate(pair))
+        results = iter([asdict(estimate(*pair, estimator, seed, groups))])
     else:
         raise BenchError("Give either --datasets, or both --positive and --unlabeled.")
     for result in results:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from bench.cli.options import RunOptions
 from bench.data.tasks import get_source, get_task
 from bench.errors import BenchError
-from bench.registry import Plugin, Registry
+from bench.registry import Registry
 from bench.runner.grid import Case, Grid, parse_assignment, parse_names, parse_seeds
 from bench.runner.planner import Planner
 from bench.settings_file import read_settings
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def make_planner(options: RunOptions) -> Planner:
-    return Planner(Registry([Plugin.read(path) for path in options.plugin or ()]), options.data_dir)
+    return Planner(Registry.with_files(options.plugin), options.data_dir)
 
 
 def make_grid(options: RunOptions, base: Grid | None = None, first_seed: int = 0) -> Grid:

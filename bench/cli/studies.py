@@ -1,7 +1,6 @@
 """Running studies from start to settings file."""
 
 import logging
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from bench.cli.execution import applicable, open_executor, running, warn_of_edit
 from bench.cli.options import RunOptions
 from bench.cli.request import make_grid, make_planner
 from bench.errors import BenchError
+from bench.files import check_writable
 from bench.runner.grid import parse_shard
 from bench.settings_file import Choice, read_settings, update_settings
 from bench.spec import Rule
@@ -36,9 +36,7 @@ def run_tuning(
     settings_path = (out or store.root) / "settings.toml"
     if prune and len(grid.seeds) > 1:
         raise BenchError("--prune compares single trials, so it takes one seed. Drop one option.")
-    nearest = next(folder for folder in settings_path.absolute().parents if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise BenchError(f"{nearest} is not a folder that can be written. Choose another --out.")
+    check_writable(settings_path)
     if settings_path.exists():
         read_settings(settings_path)  # a file that cannot be updated is refused before training
     planner = make_planner(options)

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from bench.data.formats.raw import Array, Part, Raw
-from bench.data.formats.tables import row_hashes
+from bench.data.formats.raw import Part, Raw
+from bench.data.holdout import row_hashes
 from bench.files import partial_name
+from bench.spec import Array
 
 FORMAT = 1
 ARRAYS = ("train_x", "train_classes", "test_x", "test_classes")

@@ -1,11 +1,10 @@
 """Which positives get a label: at random, by how easy they are, or by subclass."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from bench.data.decoded import Dataset
-from bench.data.formats.raw import UNKNOWN_CLASS, Array
-from bench.spec import Labeling, stream
+from bench.data.formats.raw import UNKNOWN_CLASS
+from bench.spec import Array, Labeling, stream
 
 # A positive's weight is its rank, as a share of all positives, to this power.
 BIAS = 3
@@ -26,6 +25,8 @@ def labeling_order(
         positives = positives[np.isin(classes[positives], seen_classes(classes[labels == 1]))]
     if labeling in ("random", "subclass"):
         return rng.permutation(positives)
+    from scipy.stats import rankdata  # slow to import
+
     ease = easiness(data, labels)[positives]
     weights = (rankdata(ease if labeling == "easy" else -ease) / len(positives)) ** BIAS
     return positives[np.argsort(rng.exponential(size=len(positives)) / weights, kind="stable")]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bench.data.decoded import Dataset
-from bench.data.formats.raw import Array
+from bench.spec import Array
 
 
 def scaling(data: Dataset) -> tuple[Array, Array]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.data.decoded import Dataset
-from bench.data.formats.raw import UNKNOWN_CLASS, Array
+from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.labeling import labeling_order, seen_classes
 from bench.data.population import prior_with_positives
 from bench.data.tasks import Task
 from bench.errors import BenchError
-from bench.spec import Labeling, Sampling, stream
+from bench.spec import Array, Labeling, Sampling, stream
 
 LABELED = 1000
 VALIDATION = 500

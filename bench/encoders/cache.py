@@ -13,11 +13,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from bench.data.decoded import Dataset, cache_dir, open_decoded
-from bench.data.formats.raw import Array
 from bench.encoders.hub import fingerprint
 from bench.encoders.images import image_encoder
 from bench.files import replacing
-from bench.spec import digest
+from bench.spec import Array, digest
 
 FORMAT = 1
 PIECE_ROWS = 500

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bench.data.formats.raw import Array
 from bench.encoders import hub
+from bench.spec import Array
 
 BATCH = 50
 USUAL_SIDE = 224

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from bench.data.formats.raw import Array
 from bench.encoders import hub
+from bench.spec import Array
 
 BATCH = 32
 MAX_TOKENS = 256

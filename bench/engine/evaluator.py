@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.api import Method, Rows, predict
-from bench.data.formats.raw import Array
 from bench.engine.metrics import labeled_metrics, proxy_metrics
+from bench.spec import Array
 
 
 class Diverged(Exception):

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from bench.data.formats.raw import Array
+from bench.spec import Array
 
 
 def labeled_metrics(logits: Array, labels: Array) -> dict[str, float]:

@@ -9,12 +9,11 @@ from torch import Tensor
 
 from bench.api import Rows, Support, TrainingData
 from bench.data.decoded import Dataset
-from bench.data.formats.raw import Array
 from bench.data.scaling import scaling
 from bench.data.split import Split
 from bench.engine.evaluator import Evaluator
 from bench.errors import BenchError
-from bench.spec import Need, needs_negatives, stream
+from bench.spec import Array, Need, needs_negatives, stream
 
 WATCHED_ROWS = 1000
 

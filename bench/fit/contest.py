@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from bench import presets, prior
 from bench.api import Method, Settings
 from bench.backbones import FOR_OWN_DATA, outline
-from bench.data.formats.raw import Array
+from bench.data.groups import deal_folds, noise_factor, row_groups
 from bench.data.scaling import scaling
 from bench.encoders import HEAD, is_encoder
 from bench.engine.evaluator import Diverged
@@ -24,8 +24,7 @@ from bench.fit.criteria import proxy_auc
 from bench.fit.folds import CrossFit, Folds, Unusable
 from bench.fit.model import Model, Recipe
 from bench.registry import Registry
-from bench.runner.columns import prior_source
-from bench.spec import Budget, Value, needs_negatives, stream
+from bench.spec import Array, Budget, Value, needs_negatives, stream
 
 log = logging.getLogger(__name__)
 
@@ -58,15 +57,21 @@ class Outcome:
     estimate: prior.Estimate
     candidates: list[Candidate]  # the winner first
     probabilities: Array  # out of fold, for labeled rows too
+    noise_factor: float
 
 
-def run_contest(x: Array, labeled: Array, request: Request, registry: Registry) -> Outcome:
+def run_contest(
+    x: Array, labeled: Array, request: Request, registry: Registry, keys: Sequence[Array] = ()
+) -> Outcome:
+    """Rows that share a value of one of `keys`, such as a customer's id, stay in one fold."""
     deadline = time.monotonic() + (math.inf if request.seconds is None else request.seconds)
     backbone, entrants, candidates = _entrants(x, request, registry)
-    estimate = _prior(x, labeled, request)
+    groups = row_groups(x, *keys)
+    fold_of = deal_folds(labeled, groups, request.folds, request.seed)
+    estimate = _prior(x, labeled, groups, request)
     order = stream(request.seed, "rows").permutation(len(x))
     folds = Folds(
-        x[order], labeled[order], request.folds, prior.usable(estimate.prior), request.seed
+        x[order], labeled[order], fold_of[order], prior.usable(estimate.prior), request.seed
     )
     best: tuple[Candidate, CrossFit] | None = None
     for kind, settings in entrants.items():
@@ -76,7 +81,7 @@ def run_contest(x: Array, labeled: Array, request: Request, registry: Registry) 
                 # The budget never stops the search before it has one answer.
                 limit = deadline if best else math.inf
                 fit = folds.cross_fit(kind, settings, backbone, request.device, limit)
-        except (Unusable, Diverged, ValueError) as error:
+        except (Unusable, Diverged) as error:
             log.info("Skipped %s: %s.", kind.name, error)
             candidates.append(Candidate(kind, str(error)))
             continue
@@ -91,7 +96,11 @@ def run_contest(x: Array, labeled: Array, request: Request, registry: Registry) 
     model = _model(winner.kind, entrants[winner.kind], backbone, fit, folds)
     candidates.sort(key=lambda candidate: -candidate.proxy_auc)
     return Outcome(
-        model, estimate, candidates, model.recipe.calibration(fit.logits[order.argsort()])
+        model,
+        estimate,
+        candidates,
+        model.recipe.calibration(fit.logits[order.argsort()]),
+        noise_factor(groups[labeled]),
     )
 
 
@@ -116,17 +125,21 @@ def _entrants(
             entrants[kind] = settings
     if not entrants:
         raise _no_method(skipped)
+    if request.backbone and not (encoded or any(kind.uses_network for kind in entrants)):
+        log.warning("None of these methods has a network, so the backbone changes nothing.")
     return backbone, entrants, skipped
 
 
-def _prior(x: Array, labeled: Array, request: Request) -> prior.Estimate:
-    source = prior_source(request.prior, ())
+def _prior(x: Array, labeled: Array, groups: Array, request: Request) -> prior.Estimate:
+    source = prior.prior_source(request.prior, ())
     if source not in prior.ESTIMATORS:
         return prior.Estimate(float(source), "given", int(labeled.sum()), int((~labeled).sum()))
     samples = [
         prior.sample_rows(np.flatnonzero(s), source, request.seed) for s in (labeled, ~labeled)
     ]
-    estimate = prior.estimate(x[samples[0]], x[samples[1]], source, request.seed)
+    estimate = prior.estimate(
+        x[samples[0]], x[samples[1]], source, request.seed, groups[np.concatenate(samples)]
+    )
     log.info("Prior: %.3g of the unlabeled rows are positive.", estimate.prior)
     return estimate
 

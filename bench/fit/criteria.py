@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from bench.data.formats.raw import Array
+from bench.spec import Array
 
 
 def proxy_auc(scores: Array, labeled: Array) -> float:

@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
@@ -18,22 +20,22 @@ from sklearn.utils.validation import (
 )
 
 from bench import prior as priors
-from bench.data.formats.raw import Array
+from bench.data.groups import row_groups
 from bench.data.population import prior_with_positives
 from bench.data.sheets.cells import check_names
 from bench.data.sheets.values import ValueReader
 from bench.encoders import is_encoder
 from bench.errors import BenchError
 from bench.fit.contest import Request, run_contest
-from bench.fit.summary import THRESHOLD, summarise
+from bench.fit.summary import summarise
 from bench.inputs.examples import FEWEST_ROWS
 from bench.inputs.features import TableFeatures
 from bench.inputs.kinds import infer_kinds
-from bench.inputs.labels import UNKNOWN
+from bench.inputs.labels import UNKNOWN, YES
 from bench.inputs.leaks import leak_warnings
-from bench.inputs.tables import needed_columns
+from bench.inputs.tables import check_size, needed_columns
 from bench.registry import Registry
-from bench.spec import Value
+from bench.spec import Array, Value
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def _as_value_errors() -> Iterator[None]:
 class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A binary classifier learnt from labeled positives and unlabeled rows.
 
-    `y` has two values: the greater marks a labeled positive, and the lesser an unlabeled row.
+    `y` has two values: one marks a labeled positive, and the other an unlabeled row.
     `X` is an array or a DataFrame with numbers, categories, dates, text and missing cells.
 
     Parameters
@@ -58,7 +60,8 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     backbone : the network, for methods that have one.
     settings : overrides, by "NAME" or "METHOD.NAME".
     folds : of the cross-validation. The fitted model is the mean of the folds' models.
-    random_state : an integer; None is 0.
+    random_state : an integer or a RandomState.
+    pos_label : the value of `y` that marks a labeled positive; by default the greater one.
 
     Attributes
     ----------
@@ -75,7 +78,8 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         backbone: str | None = None,
         settings: Mapping[str, Value] | None = None,
         folds: int = 5,
-        random_state: int | None = 0,
+        random_state: Any = 0,
+        pos_label: Any = None,
     ) -> None:
         self.method = method
         self.prior = prior
@@ -83,11 +87,13 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.settings = settings
         self.folds = folds
         self.random_state = random_state
+        self.pos_label = pos_label
 
     @_as_value_errors()
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows with the same value in `groups`, such as one patient's, stay in one fold."""
         frame, labeled = self._frame(X, reset=True), self._labeled(y)
-        check_consistent_length(frame, labeled)
+        check_consistent_length(frame, labeled, groups)
         if min(labeled.sum(), (~labeled).sum(), self.folds) < 2:
             raise BenchError("Fitting takes 2 folds, and more than 1 sample of each class of y.")
         if is_encoder(self.backbone or ""):
@@ -97,9 +103,10 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         request = Request(
             *(methods, self.prior, self.backbone, self.settings or {}),
             folds=self.folds,
-            seed=self.random_state or 0,
+            seed=_seed(self.random_state),
         )
-        outcome = run_contest(x, labeled, request, Registry())
+        keys = [] if groups is None else [column_or_1d(groups).astype(str)]
+        outcome = run_contest(x, labeled, request, Registry(), keys)
         doubts = leak_warnings(self._features, x, labeled)
         doubts += [f"Only {labeled.sum()} positives are labeled."] * int(
             labeled.sum() < FEWEST_ROWS
@@ -122,14 +129,16 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """For new rows of the whole population, none of which has had its chance of a label."""
         check_is_fitted(self)
         frame = needed_columns("X", self._frame(X, reset=False), self._features)
-        x = self._features.transform(ValueReader().read(frame, self._features.kinds))
+        x = self._features.transform(self._features.reader().read(frame, self._features.kinds))
         if_unlabeled, frequency = self._model.probabilities(x), self._label_frequency
         positive = if_unlabeled / (1 - frequency + frequency * if_unlabeled)
-        return np.column_stack([1 - positive, positive])
+        return np.column_stack(
+            [positive if c == self._positive else 1 - positive for c in self.classes_]
+        )
 
     def predict(self, X: Any) -> Array:
-        positive = self.predict_proba(X)[:, 1] > THRESHOLD
-        return np.asarray(self.classes_[positive.astype(int)])
+        likeliest = self.predict_proba(X).argmax(1)
+        return np.asarray(self.classes_[likeliest])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -158,11 +167,16 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"Only binary classification is supported. y has {len(classes)} values: use 1 for "
                 "a labeled positive and 0 for an unlabeled row."
             )
-        # Words such as "positive" and "unlabeled" sort the wrong way round.
-        if str(classes[-1]).lower() in UNKNOWN:
-            raise BenchError(f"The greater value of y, '{classes[-1]}', must mark the positives.")
         self.classes_ = classes
-        return np.asarray(y == classes[-1])
+        self._positive = classes[-1] if self.pos_label is None else self.pos_label
+        if self._positive not in classes.tolist():
+            raise BenchError(f"pos_label is {self._positive!r}, and y has {classes.tolist()}.")
+        if self.pos_label is None and isinstance(word := self._positive, str):
+            if word.lower() in UNKNOWN:
+                raise BenchError(f"'{word}' would mark the positives. Give pos_label.")
+            if word.lower() not in YES:
+                warnings.warn(f"'{word}' is taken as positive. Give pos_label.", stacklevel=4)
+        return np.asarray(y == self._positive)
 
 
 @_as_value_errors()
@@ -181,11 +195,15 @@ def estimate_prior(
     if set(first.columns) != set(second.columns):
         raise BenchError("`positive` and `unlabeled` must have the same columns.")
     features, x, notes = _learn_features(pd.concat([first, second], ignore_index=True), is_frame)
-    found = priors.estimate(x[: len(first)], x[len(first) :], estimator, seed)
+    found = priors.estimate(x[: len(first)], x[len(first) :], estimator, _seed(seed), row_groups(x))
     notes += leak_warnings(features, x, np.arange(len(x)) < len(first))
     for message in filter(None, [*notes, found.warning]):
         warnings.warn(message, stacklevel=3)
     return found
+
+
+def _seed(state: Any) -> int:
+    return int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:
@@ -199,7 +217,9 @@ def _learn_features(frame: pd.DataFrame, named: bool) -> tuple[TableFeatures, Ar
     kinds, left_out = infer_kinds(frame) if named else (dict.fromkeys(frame.columns, "number"), {})
     if not kinds:
         raise BenchError("X has no column to learn from.")
-    values = ValueReader().read(frame, kinds)
-    features = TableFeatures.fit(values, kinds)
+    reader = ValueReader()
+    values = reader.read(frame, kinds)
+    features = TableFeatures.fit(values, kinds, habits=reader.habits)
+    check_size("X", len(frame), features.width, "features")
     notes = [f"Column {name} is left out: it is {reason}." for name, reason in left_out.items()]
     return features, features.transform(values), notes

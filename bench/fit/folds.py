@@ -8,13 +8,13 @@ from torch import Tensor
 
 from bench.api import Method, Settings
 from bench.data.decoded import Dataset
-from bench.data.formats.raw import UNKNOWN_CLASS, Array
+from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.split import Split
 from bench.engine.evaluator import logits_of
 from bench.engine.staging import Stage
 from bench.engine.training import Training
 from bench.fit.criteria import proxy_auc
-from bench.spec import stream
+from bench.spec import Array, stream
 
 # One epoch is chosen for all folds, from few, so that the choice adds little optimism.
 EPOCHS_TRIED = 4
@@ -41,13 +41,11 @@ class CrossFit:
 
 
 class Folds:
-    def __init__(self, x: Array, labeled: Array, count: int, prior: float, seed: int) -> None:
+    def __init__(self, x: Array, labeled: Array, fold_of: Array, prior: float, seed: int) -> None:
         """The rows are in random order."""
         unknown = np.full(len(x), UNKNOWN_CLASS)
         self.data, self.labeled = Dataset(x, unknown, x[:0], unknown[:0], ""), labeled
         self.prior, self.seed = prior, seed
-        self.count = min(count, int(labeled.sum()), int((~labeled).sum()))
-        place = np.where(labeled, labeled.cumsum(), (~labeled).cumsum())
         self._splits = [
             Split(
                 positive=np.flatnonzero(labeled & ~held),
@@ -58,7 +56,7 @@ class Folds:
                 one_sample=True,
                 validation_positive=np.flatnonzero(labeled & held),
             )
-            for held in (place % self.count == fold for fold in range(self.count))
+            for held in (fold_of == fold for fold in np.unique(fold_of))
         ]
 
     def cross_fit(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +14,6 @@ from pydantic import BaseModel, Field
 
 from bench.api import Method, Rows, Setup, TrainingData
 from bench.backbones import build_backbone
-from bench.data.formats.raw import Array
 from bench.engine.evaluator import Diverged, logits_of
 from bench.errors import BenchError
 from bench.files import replacing, write_text
@@ -22,8 +22,9 @@ from bench.inputs.features import TableFeatures
 from bench.inputs.images import ImageFeatures
 from bench.presets import settings_class
 from bench.registry import Registry
-from bench.spec import Value
+from bench.spec import Array, Value
 
+log = logging.getLogger(__name__)
 FORMAT = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
@@ -132,6 +133,12 @@ def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
             raise BenchError(f"The model's method, {name}, is a plugin. Give it with --plugin.")
         model = Model(description.recipe, registry[name], safetensors.torch.load(weights))
         model.members()
+        if (saved := model.recipe.method_revision) != model.kind.revision:
+            log.warning(
+                "%s has changed since revision %d, which fitted this model. Scores may differ.",
+                name,
+                saved,
+            )
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         reason = str(error).partition("\n")[0]
         raise BenchError(

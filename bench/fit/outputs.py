@@ -1,7 +1,6 @@
 """The files that `bench fit` and `bench predict` write."""
 
 import base64
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bench.data.formats.raw import Array
 from bench.data.sheets.cells import cell_text
 from bench.errors import BenchError, StorageError
-from bench.files import replacing, write_text
+from bench.files import check_writable, replacing, write_text
 from bench.fit.model import DESCRIPTION, WEIGHTS, Model, save_model
 from bench.fit.summary import THRESHOLD, Summary
 from bench.inputs.examples import Examples
@@ -21,6 +19,7 @@ from bench.inputs.labels import POSITIVE, UNLABELED
 from bench.plotting import COLOURS, PAGE_INCHES, paper_style, render
 from bench.report.plain import to_csv
 from bench.report.writer import template
+from bench.spec import Array
 
 SCORES, SUMMARY, REPORT = "scores.csv", "summary.json", "report.html"
 FILES = (SCORES, SUMMARY, REPORT, DESCRIPTION, WEIGHTS)
@@ -28,15 +27,13 @@ TOP_ROWS = 25
 TOP_COLUMNS = 8
 
 
-def check_writable(targets: Iterable[Path], kept: Iterable[Path]) -> None:
+def check_targets(targets: Iterable[Path], kept: Iterable[Path]) -> None:
     """Before any slow work."""
     inputs = {path.resolve() for path in kept}
     for target in targets:
         if target.resolve() in inputs or target.is_dir():
             raise BenchError(f"Writing {target} would replace an input or a folder. Change --out.")
-        nearest = next(folder for folder in target.absolute().parents if folder.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise BenchError(f"{nearest} is not a folder that can be written. Change --out.")
+        check_writable(target)
 
 
 def write_scores(path: Path, chunks: Iterable[tuple[pd.Series, Array]]) -> int:

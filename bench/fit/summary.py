@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bench.data.formats.raw import Array
 from bench.data.population import prior_with_positives
 from bench.fit.contest import Candidate, Outcome
 from bench.fit.criteria import difference_error, estimated_auc, estimated_quality
 from bench.prior import usable
 from bench.registry import title_of
+from bench.spec import Array
 
 NOISE_ERRORS = 1.96
 THRESHOLD = 0.5
@@ -41,7 +41,7 @@ class Summary(BaseModel):
     known_negatives: int
     flagged: int
     estimated_precision: float | None
-    estimated_recall: float
+    estimated_recall: float | None
     candidates: list[Standing]
     reading: list[str]
     warnings: list[str]
@@ -67,7 +67,7 @@ class Summary(BaseModel):
                 f" Estimated precision {precision:.0%} and recall {self.estimated_recall:.0%}; "
                 "neither could be checked against true labels."
                 if precision is not None
-                else " No row passes a probability of a half, so go by their order."
+                else " Precision and recall cannot be estimated."
             ),
         ]
 
@@ -81,10 +81,11 @@ def summarise(
 ) -> Summary:
     estimate, prior = outcome.estimate, outcome.estimate.prior
     positives, unlabeled = int(labeled.sum()), int((~labeled).sum())
-    standings = [_standing(c, outcome.candidates[0], labeled, prior) for c in outcome.candidates]
+    standings = [_standing(c, outcome, labeled) for c in outcome.candidates]
     second = next((standing for standing in standings[1:] if not standing.skipped), None)
     flagged = outcome.probabilities > THRESHOLD
-    precision, recall = estimated_quality(flagged, labeled, prior)
+    blind = estimate.interval == (0, 1)
+    precision, recall = (None, None) if blind else estimated_quality(flagged, labeled, prior)
     warnings = [*warnings, *filter(None, [estimate.warning])]
     if outcome.candidates[0].proxy_auc < WEAK_PROXY_AUC:
         warnings.append(
@@ -111,7 +112,8 @@ def summarise(
     )
 
 
-def _standing(candidate: Candidate, winner: Candidate, labeled: Array, prior: float) -> Standing:
+def _standing(candidate: Candidate, outcome: Outcome, labeled: Array) -> Standing:
+    winner, prior = outcome.candidates[0], outcome.estimate.prior
     names = {"method": candidate.kind.name, "title": title_of(candidate.kind)}
     if candidate.logits is None or winner.logits is None:
         return Standing.model_validate(names | {"skipped": candidate.skipped})
@@ -119,7 +121,9 @@ def _standing(candidate: Candidate, winner: Candidate, labeled: Array, prior: fl
         "proxy_auc": candidate.proxy_auc,
         "estimated_auc": estimated_auc(candidate.proxy_auc, usable(prior)),
         "behind": winner.proxy_auc - candidate.proxy_auc,
-        "noise": NOISE_ERRORS * difference_error(winner.logits, candidate.logits, labeled),
+        "noise": NOISE_ERRORS
+        * outcome.noise_factor
+        * difference_error(winner.logits, candidate.logits, labeled),
         "seconds": round(candidate.seconds, 1),
     }
     return Standing.model_validate({**names, **figures})

@@ -8,47 +8,32 @@ import numpy as np
 import pandas as pd
 
 from bench.data.decoded import store_decoded
-from bench.data.formats.raw import Array, Part, Raw
-from bench.data.formats.tables import hold_out_test, test_mask
+from bench.data.formats.raw import Part, Raw
+from bench.data.holdout import hold_out_test, test_mask
 from bench.data.library import Copy
-from bench.data.sheets import SUFFIXES
-from bench.data.sources import SOURCES
-from bench.data.tasks import OWN_PREFIX, TASKS, Task, get_task
+from bench.data.tasks import OWN_PREFIX, Task, get_task
 from bench.encoders.images import SMALL_SIDE
 from bench.errors import BenchError
 from bench.inputs.features import TableFeatures
 from bench.inputs.images import PIXEL_SIDE, ImageFeatures, images_by_subfolder, typical_side
 from bench.inputs.labels import NO, UNKNOWN, YES, listing, spelled
 from bench.inputs.options import Reading
+from bench.inputs.paths import path_and_classes
 from bench.inputs.tables import check_size, read_table
+from bench.spec import Array
 
 log = logging.getLogger(__name__)
 
 
-def is_own(dataset: str) -> bool:
-    """A name of ours wins over a folder of that name; `./digits` is the folder."""
-    if dataset in TASKS or dataset.partition(":")[0] in SOURCES:
-        return False
-    path = _parts(dataset)[0]
-    return path.exists() or path.suffix.lower() in SUFFIXES or "/" in dataset
-
-
 def import_own(dataset: str, label: str | None, id_column: str | None) -> tuple[Task, Copy]:
     """`PATH`, or `PATH:a+b` to name the positive classes."""
-    path, positive = _parts(dataset)
+    path, positive = path_and_classes(dataset)
     if path.is_dir():
         raw = _from_folder(path, positive)
     else:
         raw = _from_table(path, positive, Reading(label=label, id=id_column))
     name = f"{OWN_PREFIX}{path.resolve().name}" + f":{'+'.join(sorted(positive))}" * bool(positive)
     return get_task(name), Copy(store_decoded(raw), str(path), "")
-
-
-def _parts(dataset: str) -> tuple[Path, list[str]]:
-    path, colon, classes = dataset.rpartition(":")
-    if not colon or Path(dataset).exists():
-        return Path(dataset), []
-    return Path(path), classes.split("+")
 
 
 def _from_table(path: Path, positive: list[str], reading: Reading) -> Raw:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.data.formats.raw import Array
 from bench.errors import BenchError
 from bench.inputs.features import TableFeatures
 from bench.inputs.images import ImageFeatures, images_by_subfolder, in_pieces, list_images
@@ -15,6 +14,7 @@ from bench.inputs.labels import NEGATIVE, POSITIVE, UNLABELED, read_labels
 from bench.inputs.leaks import leak_warnings
 from bench.inputs.options import Reading
 from bench.inputs.tables import ROW_NUMBER, Table, check_size, read_table, scored_chunks
+from bench.spec import Array
 
 FEWEST_ROWS = 20
 SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
@@ -31,19 +31,24 @@ class Examples:
     warnings: list[str] = field(default_factory=list)
     cells: pd.DataFrame | None = None
     id_column: str | None = None
+    keys: list[Array] = field(default_factory=list)
 
 
-def read_examples(path: Path, reading: Reading, image_encoder: str | None = None) -> Examples:
+def read_examples(
+    path: Path, reading: Reading, image_encoder: str | None = None, device: str = "cpu"
+) -> Examples:
     if path.is_dir():
-        return _from_folder(path, image_encoder)
+        return _from_folder(path, image_encoder, device)
     if image_encoder:
         raise BenchError(f"{image_encoder} encodes images. For text columns use --text-encoder.")
     table = read_table(path, reading)
     labels = read_labels(table.labels, reading)
     _check_counts(labels.values, labels.summary)
     if reading.text_encoder and "text" not in table.kinds.values():
-        raise BenchError(f"--text-encoder has no column of free text. {_describe(table)[0]}")
-    features = TableFeatures.fit(table.values, table.kinds, reading.text_encoder)
+        raise BenchError(
+            f"--text-encoder has no column of text; --text names one. {_describe(table)[0]}"
+        )
+    features = TableFeatures.fit(table.values, table.kinds, reading.text_encoder, table.habits)
     check_size(path, len(table.values), features.width, "features")
     x, used = features.transform(table.values, cache=True), labels.values != NEGATIVE
     warnings = leak_warnings(
@@ -51,7 +56,9 @@ def read_examples(path: Path, reading: Reading, image_encoder: str | None = None
     )
     ids = pd.Series(range(1, len(x) + 1), name=ROW_NUMBER) if table.ids is None else table.ids
     if (repeated := ids[ids.duplicated()]).size:
-        warnings.append(f"Some ids occur twice, such as '{repeated.iloc[0]}'. Every row is scored.")
+        warnings.append(
+            f"Some ids occur twice, such as '{repeated.iloc[0]}'. Their rows share a fold."
+        )
     warnings += [
         f"Column {name} may hold a spreadsheet's day numbers, and is read as plain numbers. If "
         "they are dates, format them so."
@@ -60,7 +67,9 @@ def read_examples(path: Path, reading: Reading, image_encoder: str | None = None
     ]
     notes = [labels.summary, *_describe(table)]
     id_column = None if table.ids is None else str(ids.name)
-    return Examples(x, labels.values, ids, features, notes, warnings, table.cells, id_column)
+    return Examples(
+        x, labels.values, ids, features, notes, warnings, table.cells, id_column, table.keys
+    )
 
 
 def new_examples(
@@ -80,7 +89,7 @@ def _file_ids(root: Path, files: Sequence[Path]) -> pd.Series:
     return pd.Series([path.relative_to(root).as_posix() for path in files], name=FILE_COLUMN)
 
 
-def _from_folder(root: Path, encoder: str | None) -> Examples:
+def _from_folder(root: Path, encoder: str | None, device: str) -> Examples:
     positive, unlabeled = images_by_subfolder(root, ("positive", "unlabeled")).values()
     files, labels = (
         positive + unlabeled,
@@ -93,7 +102,11 @@ def _from_folder(root: Path, encoder: str | None) -> Examples:
     if not encoder:
         notes.append("For photographs, --backbone dinov2-small does far better than raw pixels.")
     return Examples(
-        features.transform(files, cache=True), labels, _file_ids(root, files), features, notes
+        features.transform(files, cache=True, device=device),
+        labels,
+        _file_ids(root, files),
+        features,
+        notes,
     )
 
 

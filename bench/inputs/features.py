@@ -10,12 +10,12 @@ import pandas as pd
 from pydantic import BaseModel
 from sklearn.feature_extraction.text import CountVectorizer
 
-from bench.data.formats.raw import Array
 from bench.data.sheets.cells import fold
-from bench.data.sheets.values import Kind
+from bench.data.sheets.values import Habits, Kind, ValueReader
 from bench.encoders.cache import cached_features
 from bench.encoders.hub import fingerprint, require_same
 from bench.encoders.text import text_encoder
+from bench.spec import Array
 
 log = logging.getLogger(__name__)
 MAX_LEVELS = 100
@@ -54,6 +54,8 @@ class Scaled(BaseModel):
 
     def transform(self, column: pd.Series, cache: bool) -> Array:
         values = column.to_numpy(float)
+        if not self.marks_missing and np.isnan(values).mean() > UNSEEN_SHARE:
+            log.warning("Most of column %s is empty. The model never saw a gap there.", self.name)
         parts = [np.arcsinh((values - self.centre) / self.spread)]
         parts += [np.isnan(values)] * self.marks_missing
         for days in self.cycles:
@@ -124,10 +126,15 @@ class Text(BaseModel):
 class TableFeatures(BaseModel):
     input: Literal["table"] = "table"
     columns: list[Scaled | Category | Text]
+    habits: Habits = Habits()
 
     @classmethod
     def fit(
-        cls, values: pd.DataFrame, kinds: Mapping[str, Kind], encoder: str | None = None
+        cls,
+        values: pd.DataFrame,
+        kinds: Mapping[str, Kind],
+        encoder: str | None = None,
+        habits: Habits | None = None,
     ) -> "TableFeatures":
         def one(name: str, kind: Kind) -> Scaled | Category | Text:
             if kind == "text":
@@ -137,7 +144,13 @@ class TableFeatures(BaseModel):
             return Scaled.fit(name, kind, values[name])
 
         # By name, so that the order of a file's columns changes nothing.
-        return cls(columns=[one(name, kinds[name]) for name in sorted(kinds, key=fold)])
+        return cls(
+            columns=[one(name, kinds[name]) for name in sorted(kinds, key=fold)],
+            habits=habits or Habits(),
+        )
+
+    def reader(self, decimal: str | None = None, dates: str | None = None) -> ValueReader:
+        return ValueReader(decimal, dates, earlier=self.habits)
 
     @property
     def kinds(self) -> dict[str, Kind]:

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image, ImageOps
 from pydantic import BaseModel
 
-from bench.data.formats.raw import Array
 from bench.encoders.cache import PIECE_ROWS, cached_features
 from bench.encoders.hub import fingerprint, require_same
 from bench.encoders.images import SMALL_SIDE, USUAL_SIDE, image_encoder
 from bench.errors import BenchError
+from bench.spec import Array
 
 log = logging.getLogger(__name__)
 MAX_IMAGES = 100_000
@@ -38,15 +38,15 @@ class ImageFeatures(BaseModel):
         side = SMALL_SIDE if typical_side(files) <= SMALL_SIDE else USUAL_SIDE
         return cls(side=side, encoder=encoder, encoder_hash=fingerprint(encoder))
 
-    def transform(self, files: Sequence[Path], cache: bool = False) -> Array:
-        return np.concatenate([self._piece(piece, cache) for piece in in_pieces(files)])
+    def transform(self, files: Sequence[Path], cache: bool = False, device: str = "cpu") -> Array:
+        return np.concatenate([self._piece(piece, cache, device) for piece in in_pieces(files)])
 
-    def _piece(self, files: Sequence[Path], cache: bool) -> Array:
+    def _piece(self, files: Sequence[Path], cache: bool, device: str) -> Array:
         pixels = np.stack([load_image(path, self.side) for path in files])
         if not self.encoder:
             return pixels
         require_same(self.encoder, self.encoder_hash)
-        encode = image_encoder(self.encoder)
+        encode = image_encoder(self.encoder, device)
         return cached_features(self.encoder, pixels, encode) if cache else encode(pixels)
 
 

@@ -1,7 +1,7 @@
 """Deciding what each column holds, and which columns are no features."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,17 @@ from bench.data.sheets.values import READERS, Kind, typed_kind
 
 SAMPLE = 2000
 # Above this share of numbers or dates, the other cells are mistakes and not categories.
-MOSTLY = 0.9
+MOSTLY = 0.5
+NEARLY_ALL = 0.9
+CODES_SHARE = 0.05
 FEWEST_TO_JUDGE = 30
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|nr|no)\.?$|^unnamed|^row)|[a-z]I[Dd]$")
+ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|nr|no)\.?$|^unnamed|^(index|row|row_?number)$)|[a-z]I[Dd]$"
+)
 
 
 def infer_kinds(
-    frame: pd.DataFrame, categorical: Collection[str] = ()
+    frame: pd.DataFrame, told: Mapping[str, Kind] | None = None
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """The features' kinds, and for every other column the reason to leave it out."""
     kinds: dict[str, Kind] = {}
@@ -29,8 +33,10 @@ def infer_kinds(
         if distinct == 0 or (distinct == 1 and len(present) == len(column)):
             left_out[str(name)] = "constant" if distinct else "empty"
             continue
-        kind = "category" if name in categorical else kind or _kind_of_text(present, distinct)
-        if name not in categorical and _is_identifier(str(name), present, distinct, kind):
+        kind = kind or _kind_of_text(present, distinct)
+        if told and name in told:
+            kinds[str(name)] = told[str(name)]
+        elif _is_identifier(str(name), present, distinct, kind):
             left_out[str(name)] = "an identifier"
         else:
             kinds[str(name)] = kind
@@ -39,17 +45,17 @@ def infer_kinds(
 
 def _kind_of_text(present: pd.Series, distinct: int) -> Kind:
     sample = present.iloc[:: max(1, len(present) // SAMPLE)].reset_index(drop=True)
-    if sample.str.fullmatch(r"0\d+").any():  # codes, such as postal ones
+    if sample.str.fullmatch(r"0\d+").mean() >= CODES_SHARE:  # codes, such as postal ones
         return "category"
     for kind, read in READERS.items():
-        if (~np.isnan(list(read(sample).values()))).any(0).mean() >= MOSTLY:
+        if (~np.isnan(list(read(sample).values()))).any(0).mean() > MOSTLY:
             return kind
     words = sample.str.count(" ").mean() + 1
     return "text" if words >= 6 or (words >= 2.5 and distinct > 0.2 * len(present)) else "category"
 
 
 def _is_identifier(name: str, present: pd.Series, distinct: int, kind: Kind) -> bool:
-    if len(present) < FEWEST_TO_JUDGE or distinct < MOSTLY * len(present):
+    if len(present) < FEWEST_TO_JUDGE or distinct < NEARLY_ALL * len(present):
         return False
     if kind != "number":
         return kind == "category"

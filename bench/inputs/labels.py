@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.data.formats.raw import Array
-from bench.data.sheets.cells import tidy
+from bench.data.sheets.cells import NO_LEVEL, tidy
 from bench.errors import BenchError
 from bench.inputs.options import Reading
+from bench.spec import Array
 
 POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
 MEANINGS = {POSITIVE: "positive", UNLABELED: "unlabeled", NEGATIVE: "known negative"}
 BLANK = "blank"
 YES = ("1", "true", "yes", "y", "t", "positive", "pos")
 NO = ("0", "false", "no", "n", "f", "negative", "neg")
-UNKNOWN = (BLANK, "unlabeled", "unlabelled", "unknown", "u")
+UNKNOWN = (BLANK, "unlabeled", "unlabelled", "unknown", "u", "none", "-")
 LISTED = 8
 
 
@@ -29,7 +29,7 @@ class Labels:
 
 def spelled(column: pd.Series) -> pd.Series:
     """1.0 and +1 are 1, and an empty cell is `blank`."""
-    text = tidy(column).replace("", BLANK)
+    text = tidy(column, NO_LEVEL).replace("", BLANK)
     plain = {
         word: re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", word.replace("−", "-"))
         for word in text.unique()

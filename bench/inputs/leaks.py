@@ -4,9 +4,8 @@ import numpy as np
 from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
 
-from bench.data.formats.raw import Array
 from bench.inputs.features import TableFeatures
-from bench.spec import stream
+from bench.spec import Array, stream
 
 ROWS_OF_EACH_KIND = 5000
 # An honest column cannot get here unless nine in ten of all positives are labeled.

@@ -12,6 +12,9 @@ class Reading:
     negative: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    group: str | None = None
     sheet: str | None = None
     decimal: str | None = None
     dates: str | None = None

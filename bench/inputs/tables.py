@@ -1,20 +1,22 @@
 """Reading a whole table to learn from, and chunks of one to score."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from bench.data.formats.raw import Array
 from bench.data.sheets import read_chunks, stated_shape
 from bench.data.sheets.cells import as_text, find_column, fold
-from bench.data.sheets.values import Kind, ValueReader
+from bench.data.sheets.values import Habits, Kind, ValueReader
 from bench.errors import BenchError, unknown
 from bench.inputs.features import TableFeatures
 from bench.inputs.kinds import infer_kinds
 from bench.inputs.options import Reading
+from bench.spec import Array
 
+log = logging.getLogger(__name__)
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
 ROW_NUMBER = "row"
 MAX_BYTES = 2 * 2**30
@@ -33,6 +35,8 @@ class Table:
     left_out: dict[str, str]
     labels: pd.Series
     ids: pd.Series | None
+    keys: list[Array]  # rows that share a value of one of these are not independent
+    habits: Habits
 
 
 def read_table(path: Path, reading: Reading) -> Table:
@@ -42,15 +46,25 @@ def read_table(path: Path, reading: Reading) -> Table:
     if id_name == label:
         raise BenchError(f"Column {label} cannot be both the label and the id.")
     ignored = [_named(frame, name, "--ignore") for name in reading.ignore]
-    categorical = [_named(frame, name, "--categorical") for name in reading.categorical]
-    cells = frame.drop(columns=list(filter(None, {label, id_name, *ignored})))
-    kinds, left_out = infer_kinds(cells, categorical)
+    group = reading.group and _named(frame, reading.group, "--group")
+    flags: list[tuple[str, tuple[str, ...], Kind]] = [
+        ("--categorical", reading.categorical, "category"),
+        ("--numeric", reading.numeric, "number"),
+        ("--text", reading.text, "text"),
+    ]
+    told = {_named(frame, name, flag): kind for flag, names, kind in flags for name in names}
+    cells = frame.drop(columns=list(filter(None, {label, id_name, group, *ignored})))
+    kinds, left_out = infer_kinds(cells, told)
     if not kinds:
         raise BenchError(f"{path} has no column to learn from. Left out: {left_out or 'none'}.")
     remedy = "Correct it, leave it empty, or name the column in --categorical or --ignore."
-    values = ValueReader(reading.decimal, reading.dates, remedy).read(cells, kinds)
+    reader = ValueReader(reading.decimal, reading.dates, remedy)
+    values = reader.read(cells, kinds)
+    keys = [as_text(frame[name]).to_numpy(object) for name in (id_name, group) if name]
     ids = as_text(frame[id_name]).rename(id_name) if id_name else None
-    return Table(cells[list(kinds)], values, kinds, left_out, frame[label], ids)
+    return Table(
+        cells[list(kinds)], values, kinds, left_out, frame[label], ids, keys, reader.habits
+    )
 
 
 def check_size(where: object, rows: int, columns: int, unit: str = "columns") -> None:
@@ -69,13 +83,15 @@ def scored_chunks(
     path: Path, features: TableFeatures, id_name: str | None, reading: Reading
 ) -> Iterator[tuple[pd.Series, Array]]:
     """The ids and the features of new rows. Without an id column, rows are numbered from 1."""
-    reader, done = ValueReader(reading.decimal, reading.dates), 0
+    reader, done = features.reader(reading.decimal, reading.dates), 0
     for chunk in read_chunks(path, features.kinds, reading.sheet):
         values = reader.read(needed_columns(path, chunk, features), features.kinds)
         if reading.id:
             found: str | None = _named(chunk, reading.id, "--id")
         else:
             found = find_column(chunk, id_name or "id")
+        if id_name and not (found or done):
+            log.warning("%s has no column %s, so its rows are numbered.", path, id_name)
         numbers = pd.Series(range(done + 1, done + len(chunk) + 1), name=ROW_NUMBER)
         ids = as_text(chunk[found]).rename(found) if found else numbers
         for start in range(0, len(chunk), SCORED_ROWS):

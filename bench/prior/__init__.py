@@ -1,14 +1,23 @@
 """Estimating the share of positives among the unlabeled rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bench.data.formats.raw import Array
 from bench.errors import BenchError, unknown
 from bench.prior.result import Estimate
-from bench.spec import stream
+from bench.spec import Array, stream
 
-__all__ = ["ESTIMATORS", "Estimate", "estimate", "sample_rows", "usable"]
+__all__ = [
+    "ESTIMATORS",
+    "KERNEL_ESTIMATORS",
+    "Estimate",
+    "estimate",
+    "prior_source",
+    "sample_rows",
+    "usable",
+]
 
 # Move this when an estimate would change, so that cached ones are made again.
 REVISION = 1
@@ -21,15 +30,24 @@ MIN_ROWS = 10
 USABLE = (0.0001, 0.999)
 
 
-def estimate(positive: Array, unlabeled: Array, estimator: str = "km2", seed: int = 0) -> Estimate:
-    """Images, and for KM wide tables too, are cut to their first 50 principal components."""
+def estimate(
+    positive: Array,
+    unlabeled: Array,
+    estimator: str = "km2",
+    seed: int = 0,
+    groups: Array | None = None,
+) -> Estimate:
+    """`groups` says, for P and then U, which rows are not independent.
+
+    Images, and for KM wide tables too, are cut to their first 50 principal components.
+    """
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
     if min(len(positive), len(unlabeled)) < MIN_ROWS:
         raise BenchError(f"Estimating a prior takes at least {MIN_ROWS} rows of each kind.")
-    positive, unlabeled = (
-        rows[sample_rows(np.arange(len(rows)), estimator, seed)] for rows in (positive, unlabeled)
-    )
+    of_p, of_u = (sample_rows(np.arange(len(r)), estimator, seed) for r in (positive, unlabeled))
+    groups = None if groups is None else groups[np.concatenate([of_p, len(positive) + of_u])]
+    positive, unlabeled = positive[of_p], unlabeled[of_u]
     points = np.concatenate([unlabeled, positive]).reshape(len(unlabeled) + len(positive), -1)
     # One thread, so that the answer does not depend on the machine's cores.
     with threadpool_limits(1):
@@ -37,7 +55,28 @@ def estimate(positive: Array, unlabeled: Array, estimator: str = "km2", seed: in
             points = _principal_components(points)
         if estimator in KERNEL_ESTIMATORS:
             return _by_kernels(points, len(unlabeled), estimator)
-        return _by_trees(points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed)
+        return _by_trees(
+            points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed, groups
+        )
+
+
+def prior_source(given: str | float, also: Sequence[str] = ("true",)) -> str:
+    """One spelling for each source, since it is part of a trial's id."""
+    try:
+        value = float(given)
+    except ValueError:
+        if given in (*also, *ESTIMATORS):
+            return str(given)
+        raise BenchError(
+            f"--prior takes {', '.join([*also, *ESTIMATORS])} or a number such as 0.4, "
+            f"not '{given}'."
+        ) from None
+    if not 0 < value < 1:
+        raise BenchError(
+            f"--prior {given} is not between 0 and 1. Give the share of positives among the "
+            "unlabeled rows, such as 0.4."
+        )
+    return repr(value)
 
 
 def usable(prior: float) -> float:
@@ -64,16 +103,19 @@ def _by_kernels(points: Array, unlabeled: int, estimator: str) -> Estimate:
     return Estimate(prior, estimator, len(points) - unlabeled, unlabeled, warning)
 
 
-def _by_trees(positive: Array, unlabeled: Array, estimator: str, seed: int) -> Estimate:
+def _by_trees(
+    positive: Array, unlabeled: Array, estimator: str, seed: int, groups: Array | None
+) -> Estimate:
+    from bench.data.groups import noise_factor
     from bench.prior import auto, bbe, dedpul, scores, tice
 
     sizes = len(positive), len(unlabeled)
     if estimator == "tice":
         folds = stream(seed, "tice folds").permutation(sum(sizes)) % tice.FOLDS
         return Estimate(tice.tice(positive, unlabeled, folds), estimator, *sizes)
-    scored = scores.out_of_fold(positive, unlabeled, seed)
+    scored = scores.out_of_fold(positive, unlabeled, seed, groups)
     if estimator == "auto":
-        return auto.auto(*scored)
+        return auto.auto(*scored, 1 if groups is None else noise_factor(groups[: len(positive)]))
     if estimator == "en":
         return Estimate(scores.elkan_noto(scored[0]), estimator, *sizes)
     from_scores = bbe.best_bin_estimate if estimator == "bbe" else dedpul.dedpul

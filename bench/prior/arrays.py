@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.formats.raw import Array
 from bench.errors import BenchError
+from bench.spec import Array
 
 
 def read_pair(positive: Path, unlabeled: Path) -> tuple[Array, Array]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from bench.data.formats.raw import Array
 from bench.prior.bbe import best_bin_estimate, counts_at_least
 from bench.prior.dedpul import dedpul
 from bench.prior.result import Estimate
+from bench.spec import Array
 
 # The best of many thresholds is lucky, so the choice is made by a far upper bound.
 CHOOSING_ERRORS = 4
@@ -33,13 +33,13 @@ class _Tail:
         return self.ratio * math.exp(errors * self.error)
 
 
-def auto(positive: Array, unlabeled: Array) -> Estimate:
+def auto(positive: Array, unlabeled: Array, noise_factor: float = 1) -> Estimate:
     """From out-of-fold balanced scores."""
     thresholds = np.unique(positive)
     in_p, in_u = (counts_at_least(scores, thresholds) for scores in (positive, unlabeled))
     in_u = np.maximum(in_u, 0.5)  # an empty tail does not show that the prior is 0
     ratios = (in_u / len(unlabeled)) / (in_p / len(positive))
-    errors = np.sqrt(1 / in_p - 1 / len(positive) + 1 / in_u - 1 / len(unlabeled))
+    errors = noise_factor * np.sqrt(1 / in_p - 1 / len(positive) + 1 / in_u - 1 / len(unlabeled))
     tails = [_Tail(*pair) for pair in zip(ratios.tolist(), errors.tolist(), strict=True)]
 
     def holding(share: float) -> list[_Tail]:

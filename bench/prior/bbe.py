@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bench.data.formats.raw import Array
+from bench.spec import Array
 
 DELTA = 0.1
 SLACK = 1.01

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bench.data.formats.raw import Array
 from bench.errors import BenchError
 from bench.prior.simplex import SimplexProjector
+from bench.spec import Array
 
 WIDTH_FACTORS = np.logspace(-1, 1, 5)
 LOWEST, HIGHEST, TOLERANCE = 1.0, 8.0, 0.04

@@ -9,12 +9,11 @@ from filelock import FileLock
 
 from bench import prior
 from bench.data.decoded import Dataset, cache_dir
-from bench.data.formats.raw import Array
 from bench.data.population import prior_with_positives
 from bench.data.scaling import scaling
 from bench.data.split import Split
 from bench.files import write_text
-from bench.spec import digest
+from bench.spec import Array, digest
 
 
 def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prior.Estimate:

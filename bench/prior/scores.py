@@ -2,9 +2,10 @@
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
-from bench.data.formats.raw import Array
+from bench.data.groups import deal_folds
+from bench.spec import Array
 
 FOLDS = 5
 TREES = 100
@@ -12,7 +13,9 @@ LEAF_ROWS = 5
 FLOOR = 1e-4
 
 
-def out_of_fold(positive: Array, unlabeled: Array, seed: int) -> tuple[Array, Array]:
+def out_of_fold(
+    positive: Array, unlabeled: Array, seed: int, groups: Array | None
+) -> tuple[Array, Array]:
     """The chance of "P" for each row of P and of U, as if both had equal weight.
 
     A model that has seen a row scores it by its label, and every estimate would fall towards 0.
@@ -20,12 +23,15 @@ def out_of_fold(positive: Array, unlabeled: Array, seed: int) -> tuple[Array, Ar
     x = np.concatenate([positive, unlabeled], dtype=np.float32)
     labeled = np.arange(len(x)) < len(positive)
     chance = np.empty(len(x))
-    folds = StratifiedKFold(
-        min(FOLDS, len(positive), len(unlabeled)), shuffle=True, random_state=seed
-    )
-    for train, held_out in folds.split(x, labeled):
+    if groups is None:
+        splits = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, labeled)
+    else:
+        splits = PredefinedSplit(deal_folds(labeled, groups, FOLDS, seed)).split()
+    for train, held_out in splits:
         forest = ExtraTreesClassifier(TREES, min_samples_leaf=LEAF_ROWS, random_state=seed)
-        chance[held_out] = forest.fit(x[train], labeled[train]).predict_proba(x[held_out])[:, 1]
+        chance[held_out] = (
+            forest.fit(x[train], labeled[train]).predict_proba(x[held_out]) @ forest.classes_
+        )
     weighted = chance * len(unlabeled) / len(positive)
     balanced = np.clip(weighted / (weighted + 1 - chance), FLOOR, 1 - FLOOR)
     return balanced[labeled], balanced[~labeled]

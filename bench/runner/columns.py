@@ -1,7 +1,6 @@
 """The conditions that all methods of a table's column share: data, split sizes, prior, network."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from bench.encoders import HEAD, is_encoder
 from bench.encoders.hub import fingerprint
 from bench.encoders.images import image_encoder
 from bench.errors import BenchError, unknown
-from bench.inputs.benchmark import import_own, is_own
-from bench.prior import ESTIMATORS, MIN_ROWS
+from bench.inputs.paths import is_own
+from bench.prior import ESTIMATORS, MIN_ROWS, prior_source
 from bench.runner.grid import Grid
 from bench.spec import PROTOCOLS, Value
 
@@ -81,6 +80,8 @@ class Columns:
 
     def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, library.Copy]:
         if is_own(dataset):
+            from bench.inputs.benchmark import import_own  # slow to import
+
             if dataset not in self._own:
                 self._own[dataset] = import_own(dataset, grid.label, grid.id)
             return self._own[dataset]
@@ -113,22 +114,3 @@ def _sizes(grid: Grid, data: Dataset, task: Task) -> tuple[int, int, dict[str, V
     if validation != usual_validation(data, grid.protocol):
         options["validation"] = validation
     return labeled, validation, options
-
-
-def prior_source(given: str | float, also: Sequence[str] = ("true",)) -> str:
-    """One spelling for each source, since it is part of a trial's id."""
-    try:
-        value = float(given)
-    except ValueError:
-        if given in (*also, *ESTIMATORS):
-            return str(given)
-        raise BenchError(
-            f"--prior takes {', '.join([*also, *ESTIMATORS])} or a number such as 0.4, "
-            f"not '{given}'."
-        ) from None
-    if not 0 < value < 1:
-        raise BenchError(
-            f"--prior {given} is not between 0 and 1. Give the share of positives among the "
-            "unlabeled rows, such as 0.4."
-        )
-    return repr(value)

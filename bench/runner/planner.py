@@ -12,7 +12,7 @@ from bench.api.settings import identity
 from bench.data.tasks import TASKS, get_task
 from bench.engine.job import Job
 from bench.errors import BenchError
-from bench.inputs.benchmark import is_own
+from bench.inputs.paths import is_own
 from bench.registry import Registry, title_of
 from bench.runner.columns import Column, Columns
 from bench.runner.grid import SWEEPABLE, Case, Grid

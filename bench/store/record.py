@@ -1,6 +1,6 @@
 """The record of a trial, and the selection rules over its curves."""
 
-from typing import Literal, Self, get_args
+from typing import Literal, Self, cast, get_args
 
 from pydantic import BaseModel, model_validator
 
@@ -107,7 +107,8 @@ class Record(Trial):
         if rule == "last":
             return len(self.curves["proxy_accuracy"]) - 1
         curve = self.curves[CRITERION[rule]]
-        return max(range(self.warmup_epochs, len(curve)), key=lambda epoch: curve[epoch] or 0.0)
+        selectable = cast(list[float], curve[self.warmup_epochs :])  # validated to have no gap
+        return self.warmup_epochs + selectable.index(max(selectable))
 
     def selected(self, rule: Rule) -> dict[str, float]:
         epoch = self.selected_epoch(rule)

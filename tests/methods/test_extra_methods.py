@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from bench.api import Loop, Rows, Setup, TrainingData
+from bench.api import Loop, Rows, Setup, TrainingData, prior_threshold
 
 LOGITS = tensor(2, 0.5, 1, -1, -2, 0)
 LABELED = tensor(1, 1, 0, 0, 0, 0)
@@ -92,7 +92,7 @@ def test_nnpusb():
     assert torch.stack([*risks, nnpu.non_negative(*risks)]) == close(
         [0.120201, -0.008551, 0.008551]
     )
-    assert nnpusb.prior_threshold(LOGITS[2:], 0.4) == 0
+    assert prior_threshold(LOGITS[2:], 0.4) == 0
 
 
 def test_imbpu():

@@ -43,8 +43,18 @@ def test_bad_input_is_a_value_error():
     x = np.arange(80.0).reshape(40, 2)
     with pytest.raises(ValueError, match="needs labeled negatives"):
         PUClassifier("lagam").fit(x, np.arange(40) % 2)
-    with pytest.raises(ValueError, match="'unlabeled', must mark the positives"):
+    with pytest.raises(ValueError, match="'unlabeled' would mark the positives"):
         PUClassifier().fit(x, ["positive", "unlabeled"] * 20)
+
+
+def test_pos_label_and_a_numpy_seed():
+    x = np.random.default_rng(0).normal(size=(120, 2)) + 4 * (np.arange(120) < 60)[:, None]
+    y = np.where(np.arange(120) < 30, "fraud", "unchecked")
+    model = PUClassifier("pu_bagging", prior=0.33, settings={"epochs": 2}, random_state=np.int64(1))
+    with pytest.warns(UserWarning, match="'unchecked' is taken as positive"):
+        model.fit(x, y)
+    model.set_params(pos_label="fraud").fit(x, y)
+    assert model.predict([[4, 4], [0, 0]]).tolist() == ["fraud", "unchecked"]
 
 
 def test_estimate_prior():

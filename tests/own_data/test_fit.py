@@ -15,11 +15,11 @@ from own_data.samples import customers, write_images
 from sklearn.metrics import roc_auc_score
 
 from bench import presets
+from bench.data.groups import deal_folds, row_groups
 from bench.data.sheets import grid
 from bench.fit import criteria
 from bench.fit.calibration import calibrate
 from bench.fit.contest import Request, run_contest
-from bench.fit.folds import Folds
 from bench.registry import Registry
 from bench.spec import needs_negatives
 from bench.store import Store
@@ -74,6 +74,7 @@ def test_from_a_file_to_scores_and_on_to_new_rows(cli, here, monkeypatch):
     assert cli("predict", "out", "new.csv", "--out", "whole.csv").code == 0
     assert (scores_of("whole.csv").prediction == new_truth).mean() > 0.95
     monkeypatch.setattr(grid, "CHUNK_CELLS", 300)
+    monkeypatch.setattr(grid, "FEWEST_CHUNK_ROWS", 1)
     assert cli("predict", "out", "new.csv", "--out", "chunked.csv").code == 0
     pd.testing.assert_frame_equal(scores_of("chunked.csv"), scores_of("whole.csv"), atol=1e-5)
 
@@ -140,13 +141,25 @@ def test_any_method_without_negatives_is_rebuilt_from_its_tensors(name, monkeypa
     assert np.abs(by_member - outcome.candidates[0].logits).min(0).max() < 1e-4
 
 
-def test_folds_hold_every_row_out_once():
-    labeled = np.random.default_rng(0).random(103) < 0.2
-    splits = Folds(np.ones((103, 1)), labeled, 5, 0.3, 0)._splits
-    assert sorted(row for split in splits for row in split.validation) == list(range(103))
-    assert all(
-        sorted([*s.positive, *s.unlabeled, *s.validation]) == list(range(103)) for s in splits
-    )
+def test_related_rows_share_a_fold_and_labels_are_spread():
+    x, labeled = np.arange(100.0)[:, None] % 90, np.arange(100) % 5 == 0
+    customer = np.array([""] * 50 + [f"c{row // 2}" for row in range(50)], object)
+    folds = deal_folds(labeled, row_groups(x, customer), 5, 0)
+    assert folds[:10].tolist() == folds[90:].tolist()
+    assert folds[50::2].tolist() == folds[51::2].tolist()
+    assert np.bincount(folds[labeled]).min() >= 3
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_repeated_rows_do_not_collapse_the_prior(jitter):
+    rng = np.random.default_rng(0)
+    truth = rng.random(400) < 0.4
+    x, labeled = rng.normal(size=(400, 4)) + 2 * truth[:, None], truth & (rng.random(400) < 0.4)
+    visits = (x.repeat(4, 0) + jitter * rng.normal(size=(1600, 4))).astype(np.float32)
+    keys = [np.arange(400).repeat(4).astype(str)] if jitter else []
+    request = Request(["pu_bagging"], set={"epochs": 2})
+    low, high = run_contest(visits, labeled.repeat(4), request, Registry(), keys).estimate.interval
+    assert 0.15 < low < truth[~labeled].mean() < high
 
 
 @given(st.integers(0, 100), st.floats(0.001, 0.999), st.sampled_from([0, 1, 6]), st.floats(-3, 3))

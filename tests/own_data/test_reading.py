@@ -136,6 +136,12 @@ def test_three_labels_are_refused_until_explained(third, read):
         (FRAME.assign(label=np.where(FRAME.label, "spam", "ham")), "ham .*spam .*--positive"),
         (FRAME.assign(label=(FRAME.index < 5).astype(int)), "Too few labeled positives: 5"),
         (FRAME[["id", "label"]], "no column to learn from"),
+        (
+            TEXT + '1,2,3,Köln,2023-01-01,"a,0\n1,2,3,Köln,2023-01-01,5" b,0\n',
+            "line 152 has a quote",
+        ),
+        (TEXT.encode() + "1,2,3,Köln,2023-01-01,a,0\n".encode("cp1252"), "line 152 is not"),
+        (FRAME.rename(columns={"label": "sold"}).assign(city=["y", "n"] * 75), "--label.*sold"),
         (b"", "no rows"),
         (b"PK\3\4\0\0", "not text"),
     ],
@@ -156,6 +162,26 @@ def test_an_open_reading_is_refused_until_said():
         values(["01/01/1970", "01/02/1970"], "date")
     assert values(["01/02/1970"], "date", dates="mdy") == [1]
     assert values(["01/02/1970", "13/01/1970 12:00"], "date") == [31, 12.5]
+
+
+def test_awkward_values():
+    assert values(["70.1 kg", "", "3 kg"])[::2] == [70.1, 3]
+    assert values(["9999-12-31", "31.12.69", "1970-02"], "date") == [2932896, -1, 31]
+    assert values(["1.0", "1", "TRUE", "None", "n/a"], "category") == ["1", "1", "1", "none", ""]
+    typed = pd.DataFrame({"a": [2.125, "n/a"], "b": ["1,5", "2"]}, dtype=object)
+    assert ValueReader().read(typed, {"a": "number", "b": "number"}).a[0] == 2.125
+
+
+def test_a_short_file_is_read_as_the_training_file_was(read, tmp_path):
+    frame = FRAME[["label"]].assign(price=[f"{n}.509.825" for n in range(1, 151)], day=FRAME.joined)
+    features = read(frame.to_csv(index=False, sep="\t", date_format="%d/%m/%Y"), "a.tsv").features
+    (tmp_path / "new.tsv").write_text("price\tday\n250.000\t03/04/2025\n")
+    (tmp_path / "plain.csv").write_text("price,day\n250000,2025-04-03\n")
+    new, plain = (
+        next(tables.scored_chunks(tmp_path / name, features, None, Reading()))[1]
+        for name in ("new.tsv", "plain.csv")
+    )
+    assert new.tolist() == plain.tolist()
 
 
 @given(

@@ -4,13 +4,10 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from bench.errors import BenchError
+from bench.spec import Array
 
-Array = NDArray[Any]
 UNKNOWN_CLASS = -1
 
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from bench.data.formats.raw import (
     UNKNOWN_CLASS,
-    Array,
     Part,
     Raw,
     check_classes,
     check_files,
     damaged,
 )
+from bench.spec import Array
 
 CHECKSUMS = {
     "train_X.bin": "918c2871b30a85fa023e0c44e0bee87f",

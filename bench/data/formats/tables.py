@@ -1,15 +1,14 @@
-"""The named tables. They have no official test set, so one fixed split serves all seeds."""
+"""The digits and the credit-card table."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 
-from bench.data.formats.raw import Array, Part, Raw
+from bench.data.formats.raw import Raw
+from bench.data.holdout import hold_out_test, row_hashes
 from bench.errors import BenchError
-from bench.spec import stream
+from bench.spec import Array, stream
 
-TEST_SHARE = 0.2
 # `Time` is left out: it says when a row was recorded, and some copies lack it.
 CREDITCARD_COLUMNS = [*(f"V{number}" for number in range(1, 29)), "Amount", "Class"]
 CREDITCARD_ROWS = 284_807
@@ -59,26 +58,3 @@ def _read_numbers(path: Path, names: list[str]) -> Array:
         for row, column in np.argwhere(np.isnan(parts[-1]))[:1]:
             raise cell_error(chunk[found[column]], row, "not a number. Copy the file again.")
     return np.concatenate(parts)
-
-
-def row_hashes(x: Array) -> Array:
-    hashes = [hashlib.sha256(row.tobytes()).digest()[:16] for row in x]
-    return np.array(hashes, dtype="S16")
-
-
-def hold_out_test(x: Array, classes: Array, caveat: str = "") -> Raw:
-    test = test_mask(x, classes)
-    return Raw((Part(x[~test], classes[~test]),), (Part(x[test], classes[test]),), caveat)
-
-
-def test_mask(x: Array, classes: Array) -> Array:
-    """A split that is stratified, keeps identical rows together and ignores the rows' order."""
-    _, group, sizes = np.unique(row_hashes(x), return_inverse=True, return_counts=True)
-    group_class = np.full(len(sizes), classes.max())
-    np.minimum.at(group_class, group, classes)
-    in_test = np.zeros(len(sizes), bool)
-    for label in np.unique(group_class):
-        members = stream(int(label), "test split").permutation(np.flatnonzero(group_class == label))
-        wanted = round(TEST_SHARE * sizes[members].sum())
-        in_test[members[np.cumsum(sizes[members]) <= wanted]] = True
-    return in_test[group]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.formats.raw import Array, Raw, check_files, damaged
-from bench.data.formats.tables import hold_out_test
+from bench.data.formats.raw import Raw, check_files, damaged
+from bench.data.holdout import hold_out_test
+from bench.spec import Array
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ import pandas as pd
 from bench.errors import BenchError
 
 CHUNK_CELLS = 1_000_000
+NO_LEVEL = ("", "na", "n/a", "nan", "<na>", "null", "?", "#n/a")
 MISSING = (
-    *("", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "missing", "?", "."),
-    *("-", "--", "–", "—", "\\n", "inf", "-inf", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
+    *(*NO_LEVEL, "n.a.", "nat", "none", "missing", "unknown", ".", "-", "--", "–", "—", "\\n"),
+    *("inf", "-inf", "#div/0!", "#value!", "#num!", "#ref!"),
 )
 
 
@@ -47,11 +48,11 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series([cell_text(value) for value in column.tolist()], column.index, "string")
 
 
-def tidy(column: pd.Series) -> pd.Series:
+def tidy(column: pd.Series, missing: tuple[str, ...] = MISSING) -> pd.Series:
     """Folded text, with every spelling of a missing value made empty."""
     text = as_text(column).str.normalize("NFKC").str.casefold()
     text = text.str.replace(r"\s+", " ", regex=True)
-    return text.mask(text.isin(MISSING), "")
+    return text.mask(text.isin(missing), "")
 
 
 def cell_error(column: pd.Series, position: int, problem: str) -> BenchError:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.data.formats.raw import Array
 from bench.data.sheets.cells import CHUNK_CELLS, check_names
 from bench.errors import BenchError
+from bench.spec import Array
 
 
 def read_parquet(path: Path) -> Iterator[pd.DataFrame]:
@@ -45,6 +45,8 @@ def read_npz(path: Path) -> Iterator[pd.DataFrame]:
     shapes = {name: array.shape for name, array in arrays.items()}
     if len({s[:1] for s in shapes.values()}) != 1 or {len(s) for s in shapes.values()} - {1, 2}:
         raise BenchError(f"{path} must hold vectors and matrices of one length, not {shapes}.")
+    if not all(array.size for array in arrays.values()):
+        return
     columns: dict[str, Array] = {}
     for name, array in arrays.items():
         array = (array.astype(str) if array.dtype.kind == "S" else array).reshape(len(array), -1)

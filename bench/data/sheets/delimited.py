@@ -45,7 +45,16 @@ def _encoding(path: Path) -> str:
             for _ in codecs.iterdecode(blocks, "utf-8"):
                 pass
             return "utf-8-sig"
+        file.seek(0)
+        foreign = [(n, _is_utf8(line)) for n, line in enumerate(file, 1) if not line.isascii()]
+    if 2 * sum(valid for _, valid in foreign) >= len(foreign):
+        number = next(number for number, valid in foreign if not valid)
+        raise BenchError(f"{path} is in UTF-8, but line {number} is not. Correct that line.")
     return "cp1252"
+
+
+def _is_utf8(line: bytes) -> bool:
+    return line.decode(errors="ignore").encode() == line
 
 
 def _fit(top: list[str], delimiter: str, known: Collection[str]) -> tuple[bool, int]:
@@ -54,20 +63,21 @@ def _fit(top: list[str], delimiter: str, known: Collection[str]) -> tuple[bool, 
 
 
 def _rows(lines: Iterable[str], delimiter: str, where: str) -> Iterator[Row]:
-    ended = False
+    record: list[str] = []
 
     def watched() -> Iterator[str]:
-        nonlocal ended
-        yield from lines
-        ended = True
+        for line in lines:
+            record.append(line)
+            yield line
+        record.append("")  # the reader asks past the last line within a record only inside quotes
 
-    reader, first = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True), 1
-    unclosed = "has a quote that is never closed. Close or remove it."
+    number = 1
     try:
-        for cells in reader:
-            if ended:  # the reader asks past the last line only while inside quotes
-                raise BenchError(f"{where} {first} {unclosed}")
-            yield first, cells
-            first = reader.line_num + 1
+        for cells in csv.reader(watched(), delimiter=delimiter, skipinitialspace=True):
+            if len(record) > 1:  # a stray quote would swallow rows, so these must be well formed
+                next(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+            yield number, cells
+            number += len(record)
+            record.clear()
     except csv.Error:
-        raise BenchError(f"{where} {first} {unclosed}") from None
+        raise BenchError(f"{where} {number} has a quote that is not closed. Remove it.") from None

@@ -13,7 +13,8 @@ from bench.errors import BenchError
 log = logging.getLogger(__name__)
 Row = tuple[int, Sequence[Any]]
 HEADER_SEARCH_ROWS = 50
-TOTALS = ("total", "totals", "grand total", "sum", "subtotal")
+TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
+FEWEST_CHUNK_ROWS = 2000
 
 
 def find_header(rows: Sequence[Row], known: Collection[str]) -> tuple[bool, int, int]:
@@ -21,8 +22,15 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> tuple[bool, int,
     filled = [[text for cell in cells if (text := fold(cell_text(cell)))] for _, cells in rows]
     widest, wanted = max(map(len, filled), default=0), set(map(fold, known))
     for place, names in enumerate(filled):
-        if 2 * len(names) > widest and wanted.intersection(names):
-            return True, len(names), place
+        if 2 * len(names) > widest and (found := wanted.intersection(names)):
+            # A cell such as "y" or "positive" under the real header is a value.
+            under_one = any(len(earlier) >= len(names) for earlier in filled[:place])
+            repeated = any(found.intersection(later) for later in filled[place + 1 :])
+            if not (
+                under_one
+                and (repeated or any(name[-1].isdigit() and name[0].isdigit() for name in names))
+            ):
+                return True, len(names), place
     return False, widest, next((i for i, names in enumerate(filled) if len(names) == widest), 0)
 
 
@@ -40,7 +48,11 @@ def frames(
         names.pop()
     check_names(f"{where} {top[place][0]}", filter(None, names))
     body, warned = itertools.chain(top[place + 1 :], rows), False
-    while chunk := list(itertools.islice(body, max(1, CHUNK_CELLS // len(names)))):
+    size = max(FEWEST_CHUNK_ROWS, CHUNK_CELLS // len(names))
+    following = list(itertools.islice(body, size))
+    while chunk := following:
+        if not (following := list(itertools.islice(body, size))):
+            _check_footer(chunk, where)
         cells = [_fitted(row, names, where, pad) for row in chunk]
         frame = pd.DataFrame(cells, [number for number, _ in chunk], names, dtype)
         if "" in names and not warned and frame[[""]].map(cell_text).astype(bool).any(axis=None):
@@ -51,11 +63,18 @@ def frames(
         yield frame
 
 
+def _check_footer(rows: list[Row], where: str) -> None:
+    *above, last = (
+        [text for cell in cells if (text := cell_text(cell))] for _, cells in rows[-100:]
+    )
+    if fold(last[0]).rstrip(":") in TOTALS and all(cells[0] != last[0] for cells in above):
+        raise BenchError(f"{where} {rows[-1][0]} looks like a row of totals. Delete it.")
+    if len(last) == 1 and above and min(map(len, above)) > 2:
+        raise BenchError(f"{where} {rows[-1][0]} looks like a note, or was cut off. Delete it.")
+
+
 def _fitted(row: Row, names: list[str], where: str, pad: bool) -> Sequence[Any]:
     (number, cells), width = row, len(names)
-    first = next(filter(None, map(cell_text, cells)))
-    if fold(first).rstrip(":") in TOTALS and not all(map(cell_text, cells[:width])):
-        raise BenchError(f"{where} {number} looks like a row of totals. Delete it.")
     if len(cells) == width:
         return cells
     if any(map(cell_text, cells[width:])):

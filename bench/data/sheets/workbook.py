@@ -4,6 +4,7 @@ import itertools
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -22,15 +23,15 @@ def read(path: Path, known: Collection[str], sheet: str | None) -> Iterator[pd.D
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+        with closing(book):
+            page = _choose(path, book.worksheets, known, sheet)
+            where = f"{path}, sheet {page.title}, row"
+            for frame in frames(_rows(page), known, where, object, pad=True):
+                yield frame.infer_objects()
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError):
         raise BenchError(
             f"{path} is not a whole xlsx workbook, or it has a password. Save it again without one."
         ) from None
-    with closing(book):
-        page = _choose(path, book.worksheets, known, sheet)
-        where = f"{path}, sheet {page.title}, row"
-        for frame in frames(_rows(page), known, where, object, pad=True):
-            yield frame.infer_objects()
 
 
 def _choose(path: Path, pages: list[Any], known: Collection[str], sheet: str | None) -> Any:

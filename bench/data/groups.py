@@ -1,0 +1,47 @@
+"""Rows that are not independent, and folds that keep them together.
+
+A model that has seen a row's copy scores the row by the copy's label, and hides positives.
+"""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bench.data.holdout import row_hashes
+from bench.errors import BenchError
+from bench.spec import Array, stream
+
+# More identical rows than this are a common combination of values, not copies of one case.
+MOST_COPIES = 20
+
+
+def row_groups(x: Array, *keys: Array) -> Array:
+    """A number for each row, shared with its copies and with rows that have one of its keys."""
+    rows = np.arange(len(x))
+    _, first, same, sizes = np.unique(
+        row_hashes(x), return_index=True, return_inverse=True, return_counts=True
+    )
+    partners = [np.where(sizes[same] <= MOST_COPIES, first[same], rows)]
+    for key in keys:
+        _, first, same = np.unique(key, return_index=True, return_inverse=True)
+        partners.append(np.where(key == "", rows, first[same]))
+    ends = np.tile(rows, len(partners)), np.concatenate(partners)
+    links = coo_array((np.ones(len(ends[0])), ends), shape=(len(x), len(x)))
+    return np.asarray(connected_components(links, directed=False)[1])
+
+
+def deal_folds(labeled: Array, groups: Array, count: int, seed: int) -> Array:
+    """Each row's fold. Groups are dealt out in turn, the most labeled first."""
+    _, group = np.unique(groups, return_inverse=True)
+    labels = np.bincount(group, labeled)
+    count = min(count, int((labels > 0).sum()), int((np.bincount(group, ~labeled) > 0).sum()))
+    if count < 2:
+        raise BenchError("The positives, or the unlabeled rows, all belong to one group or case.")
+    order = np.lexsort((stream(seed, "folds").random(len(labels)), -labels / np.bincount(group)))
+    return np.asarray(order.argsort() % count)[group]
+
+
+def noise_factor(groups: Array) -> float:
+    """By how much a standard error grows if the rows of a group say the same."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(np.sqrt((sizes**2).sum() / sizes.sum()))
