@@ -119,6 +119,7 @@ class DistPU(TwoStage):
         "short": {"warmup_epochs": 10, "max_unlabeled": 4000},
         "short/lenet5": {"epochs": 24, "warmup_epochs": 12, "max_unlabeled": 15000},
         "short/table": {"epochs": 30, "warmup_epochs": 15, "max_unlabeled": 0},
+        "short/features": {"max_unlabeled": 4000},
     }
 
     def loss(self, batch: Batch) -> Tensor:

@@ -42,7 +42,7 @@ class PUBoosting(TreeMethod):
     groups = {"extra", "fit"}
     needs = {"prior"}
     settings: BoostingSettings
-    presets = {**TreeMethod.presets, "all/features": {"max_unlabeled": 10_000}}
+    presets = {**TreeMethod.presets, "all/features": {"max_unlabeled": 4000, "leaves": 6}}
     in_use: Tensor
 
     def __init__(self, setup: Setup) -> None:
