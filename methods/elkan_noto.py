@@ -26,7 +26,7 @@ def corrected_logit(labeled_chance: Tensor, frequency: Tensor) -> Tensor:
 
 class ElkanNoto(TreeMethod):
     name, title, order = "elkan_noto", "Elkan-Noto", 700
-    groups = {"extra", "fit"}
+    groups = {"extra"}
     assumes_population = False
     settings: ElkanNotoSettings
     presets = {

@@ -48,9 +48,10 @@ def test_the_four_rules_skip_the_warm_up_and_take_the_first_best():
 
 def test_every_part_of_a_spec_moves_its_id():
     spec = make_record().spec
-    other = {int: 77, str: "fp32", dict: {"epochs": 4}, type(None): 400}
+    other = {int: 77, str: "fp32", dict: {"epochs": 4}, type(None): 400, float: 0.5}
+    choices = {"labeling": "easy", "sampling": "one-sample"}
     changed = [
-        TrialSpec(**spec.model_dump() | {name: other[type(value)]})
+        TrialSpec(**spec.model_dump() | {name: choices.get(name, other[type(value)])})
         for name, value in spec.model_dump().items()
     ]
     assert len({spec.id, *(each.id for each in changed)}) == len(TrialSpec.model_fields) + 1
@@ -58,14 +59,14 @@ def test_every_part_of_a_spec_moves_its_id():
 
 def test_later_options_and_settings_leave_ids_alone_at_their_default():
     class LaterSpec(TrialSpec):
-        labeling: str = "random"
+        noise: float = 0.0
 
     class LaterSettings(Settings):
         dropout: float = setting(0.0, "New.", added_later=True)
 
     spec = make_record().spec
     assert LaterSpec(**spec.model_dump()).id == spec.id
-    assert LaterSpec(**spec.model_dump(), labeling="easy").id != spec.id
+    assert LaterSpec(**spec.model_dump(), noise=0.1).id != spec.id
     assert identity(LaterSettings()) == identity(Settings())
     assert identity(LaterSettings(dropout=0.1)) != identity(Settings())
 
