@@ -24,20 +24,22 @@ MESSAGE_SECONDS = 60
 
 
 @functools.lru_cache(maxsize=2)
-def embedded_dataset(content_hash: str, name: str, device: str) -> Dataset:
+def embedded_dataset(content_hash: str, name: str, device: str, bf16: bool) -> Dataset:
     """A table of features, with the rows of the image set in their order."""
     data = open_decoded(content_hash)
     train, test = (
-        cached_features(name, images, lambda piece: image_encoder(name, device)(piece))
+        cached_features(name, images, lambda piece: image_encoder(name, device, bf16)(piece), bf16)
         for images in (data.train_x, data.test_x)
     )
     image_encoder.cache_clear()
-    key = digest([content_hash, fingerprint(name)])
+    key = digest([content_hash, fingerprint(name), bf16])
     return Dataset(train, data.train_classes, test, data.test_classes, key)
 
 
-def cached_features(name: str, rows: Array, encode: Callable[[Array], Array]) -> Array:
-    folder = cache_dir() / f"features-v{FORMAT}" / fingerprint(name)
+def cached_features(
+    name: str, rows: Array, encode: Callable[[Array], Array], bf16: bool = False
+) -> Array:
+    folder = cache_dir() / f"features-v{FORMAT}" / (fingerprint(name) + "-bf16" * bf16)
     pieces = [rows[start : start + PIECE_ROWS] for start in range(0, len(rows), PIECE_ROWS)]
     paths = [folder / f"{_key(piece)}.npy" for piece in pieces]
     done: dict[Path, Array] = {}

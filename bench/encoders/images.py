@@ -11,19 +11,19 @@ from torch.nn import functional
 from bench.encoders import hub
 from bench.spec import Array
 
-BATCH = 50
+BATCH = 25
 USUAL_SIDE = 224
 # DINOv2 takes any size. Enlarging small images past this costs four times as much.
 SMALL_SIDE = 112
 
 
 class ImageEncoder:
-    def __init__(self, name: str, device: str = "cpu") -> None:
-        self._device = device
+    def __init__(self, name: str, device: str = "cpu", bf16: bool = False) -> None:
+        self._device, self._dtype = device, torch.bfloat16 if bf16 else torch.float32
         with hub.loading(name, "an image") as (transformers, folder):
             processing = json.loads((folder / "preprocessor_config.json").read_text())
             model = hub.load_model(transformers, folder)
-            self._model = getattr(model, "vision_model", model).to(device)
+            self._model = getattr(model, "vision_model", model).to(device, self._dtype)
             self._mean, self._std = (
                 torch.tensor(processing[key], device=device).view(3, 1, 1)
                 for key in ("image_mean", "image_std")
@@ -45,14 +45,14 @@ class ImageEncoder:
         small = self._any_size and max(images.shape[2:]) <= SMALL_SIDE
         side = SMALL_SIDE if small else self._side
         pixels = functional.interpolate(images / 255, (side, side), mode="bicubic", antialias=True)
-        pixels = (pixels.clamp(0, 1) - self._mean) / self._std
+        pixels = ((pixels.clamp(0, 1) - self._mean) / self._std).to(self._dtype)
         # Not the pooler: in a classifier's checkpoint it has no trained weights.
-        hidden: Tensor = self._model(pixel_values=pixels).last_hidden_state
+        hidden: Tensor = self._model(pixel_values=pixels).last_hidden_state.float()
         if hidden.ndim == 4:
             return hidden.mean((2, 3))
         return hidden[:, 0].clone() if self._class_token else hidden.mean(1)
 
 
 @functools.lru_cache(maxsize=1)
-def image_encoder(name: str, device: str = "cpu") -> ImageEncoder:
-    return ImageEncoder(name, device)
+def image_encoder(name: str, device: str = "cpu", bf16: bool = False) -> ImageEncoder:
+    return ImageEncoder(name, device, bf16)

@@ -16,6 +16,7 @@ from bench.engine import machine
 from bench.engine.checkpoint import Checkpoint
 from bench.engine.evaluator import Diverged
 from bench.engine.job import Job, OutOfMemory
+from bench.engine.precision import uses_bf16
 from bench.engine.staging import Stage
 from bench.engine.training import Training
 from bench.errors import BenchError
@@ -59,7 +60,7 @@ class _Attempt:
 
     def __init__(self, job: Job, device: str, checkpoint: Path) -> None:
         self.job, self.spec, self.device = job, job.trial.spec, device
-        self.bf16 = self.spec.precision == "bf16"
+        self.bf16 = uses_bf16(self.spec.precision, self.spec.backbone, device)
         self.meter = machine.Meter()
         self.warnings: list[str] = []
         self.tuning = job.trial.about.role == "tune"
@@ -110,14 +111,15 @@ class _Attempt:
         )
         if spec.encoder_hash:
             require_same(spec.backbone, spec.encoder_hash)
-            data = embedded_dataset(spec.data_hash, spec.backbone, self.device)
+            data = embedded_dataset(spec.data_hash, spec.backbone, self.device, self.bf16)
         self.stage = Stage(data, split, self._prior(data, split), spec.seed, self.device)
         # Features and estimates are shared by many trials, so none is charged for them.
         self.meter = machine.Meter()
         settings = settings_class(kind).model_validate(spec.settings)
         evaluator = self.stage.evaluator(spec.test_rows, with_test=not self.tuning)
-        backbone = HEAD if spec.encoder_hash else spec.backbone
-        return Training(kind, settings, self.stage, backbone, evaluator, self.bf16)
+        if spec.encoder_hash:  # the precision is the encoder's; a head is too small to gain
+            return Training(kind, settings, self.stage, HEAD, evaluator)
+        return Training(kind, settings, self.stage, spec.backbone, evaluator, self.bf16)
 
     def _prior(self, data: Dataset, split: Split) -> float:
         spec = self.spec

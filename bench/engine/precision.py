@@ -1,0 +1,19 @@
+"""What `--precision auto` means."""
+
+import torch
+
+from bench.spec import Precision
+
+# Those on which bf16 was measured to be faster and to keep its accuracy: docs/performance.md.
+MEASURED_IN_BF16 = ("dinov2-small",)
+
+
+def uses_bf16(requested: Precision, backbone: str, device: str) -> bool:
+    if requested != "auto":
+        return requested == "bf16"
+    return backbone in MEASURED_IN_BF16 and device == "cpu" and cpu_has_bf16()
+
+
+def cpu_has_bf16() -> bool:
+    """oneDNN accepts bf16 on any AVX-512 CPU, but without these instructions it is slower."""
+    return bool(torch.cpu._is_avx512_bf16_supported())
