@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import METHODS, digit_images, finish, stage_of, training
 
+from bench.presets import settings_class
 from bench.registry import Registry
 from bench.spec import CORE_REVISION
 
@@ -15,8 +16,10 @@ GOLDEN = Path(__file__).with_name("golden.json")
 def trajectory(name):
     """Losses under SGD, which does not amplify the rounding differences between CPUs."""
     images = stage_of(digit_images(), validation=20)
+    # After larger steps, rounding is enough to move a row to another cluster.
+    lr = 0.0003 if "clusters" in settings_class(Registry()[name]).model_fields else 0.003
     runs = [
-        training(name, stage, optimizer="sgd", lr=0.003, max_unlabeled=100)
+        training(name, stage, optimizer="sgd", lr=lr, max_unlabeled=100)
         for stage in (stage_of(), images)
     ]
     metric = "train/loss" if runs[0].method.uses_network else "proxy_auc"
