@@ -11,7 +11,8 @@ test: $(VENV)/.installed
 	VENV=$(abspath $(VENV)) $(VENV)/bin/tox
 
 reference: $(VENV)/.installed
-	$(VENV)/bin/bench report --results results/reference --out reports/reference
+	$(VENV)/bin/bench report --results results/reference --out reports/reference > /dev/null
+	$(VENV)/bin/python -m benchmarks.unmeasured
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)

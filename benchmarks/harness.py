@@ -8,8 +8,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bench.engine.machine import WORKER_ENVIRONMENT, hardware
+from bench.prior import km
 from bench.report.wording import METRIC_TITLES
 from bench.store import Plan, Record, Run, Store
 from benchmarks.common import plan, python
@@ -64,6 +66,16 @@ def memory(folder: Path) -> None:
     print(f"largest worker on CIFAR-10: {worst.run.peak_memory_mb:.0f} MB ({worst.spec.method})")
 
 
+def km2(_: Path) -> None:
+    rng = np.random.default_rng(3)
+    points = rng.standard_normal((2000, 10))
+    points[600:] += 1  # 400 of U's 1,000 points, and all of P
+    with threadpool_limits(1):
+        started = time.process_time()
+        prior = km.estimate(km.Mixture(points, 1000), "km2")
+    print(f"KM2 on 1,000 + 1,000 points: {prior:.3f} in {time.process_time() - started:.1f} CPU s")
+
+
 def large_store(folder: Path) -> None:
     """Records with real specs and random curves, in a folder that is thrown away."""
     datasets, seeds = ["digits", *(f"digits:{label}" for label in range(5))], 129
@@ -87,7 +99,7 @@ def large_store(folder: Path) -> None:
         print(f"{command[0]}, {len(jobs):,} trials: {timed(*command, '--results', folder):.1f} s")
 
 
-PARTS: list[Callable[[Path], None]] = [startup, overhead, vpu, scaling, memory, large_store]
+PARTS: list[Callable[[Path], None]] = [startup, overhead, vpu, scaling, memory, km2, large_store]
 
 if __name__ == "__main__":
     print(hardware("cpu"))

@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from bench.errors import StorageError
-from bench.plotting import paper_style, render
+from bench.plotting import paper_style, preview, render
 from bench.report.latex import to_latex
 from bench.report.outline import Section
 from bench.report.plain import to_csv, to_markdown
@@ -59,7 +59,7 @@ def _page(contents: Contents, sections: Sequence[Section], images: dict[str, byt
         sections=sections,
         counts=sorted(Counter(entry.status for entry in contents.entries).items()),
         failed=[entry.record for entry in contents.entries if entry.status == "failed"],
-        png=lambda plot: base64.b64encode(images[f"{plot.name}.png"]).decode(),
+        png=lambda plot: base64.b64encode(preview(images[f"{plot.name}.png"])).decode(),
         latex=to_latex,
     )
 

@@ -45,6 +45,17 @@ def test_grey_and_colour_images_agree(name, width, models):
     np.testing.assert_allclose(encode(grey), encode(grey.repeat(3, 1)), atol=1e-5)
 
 
+def test_bf16_features_are_close_and_cached_apart(models, fresh_cache):
+    images = np.random.default_rng(0).integers(256, size=(3, 3, 20, 28), dtype=np.uint8)
+    name = str(models / "dino")
+    full, half = (
+        cache.cached_features(name, images, ImageEncoder(name, bf16=bf16), bf16)
+        for bf16 in (False, True)
+    )
+    assert half.dtype == np.float32
+    assert 0 < np.abs(full - half).max() < 0.1
+
+
 def test_a_texts_features_ignore_its_neighbours(models):
     encode, texts = (
         TextEncoder(str(models / "bert")),

@@ -6,6 +6,7 @@ from helpers import make_record
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.engine import precision
 from bench.engine.job import Job
 from bench.errors import BenchError
 from bench.runner.devices import Placement, slot_devices, usable_cores
@@ -111,3 +112,21 @@ def test_shards_cover_the_grid_once_with_even_costs(costs, count):
     loads = [sum(each.cost for each in part) for part in parts]
     assert sorted(each.id for part in parts for each in part) == sorted(each.id for each in jobs)
     assert max(loads) - min(loads) <= max(costs, default=0)
+
+
+@pytest.mark.parametrize(
+    ("requested", "backbone", "device", "hardware_has_it", "expected"),
+    [
+        ("auto", "dinov2-small", "cpu", True, True),
+        ("auto", "dinov2-small", "cpu", False, False),
+        ("auto", "dinov2-small", "cuda:0", True, False),
+        ("auto", "resnet50", "cpu", True, False),
+        ("fp32", "dinov2-small", "cpu", True, False),
+        ("bf16", "resnet50", "cpu", False, True),
+    ],
+)
+def test_auto_is_bf16_only_where_it_was_measured(
+    requested, backbone, device, hardware_has_it, expected, monkeypatch
+):
+    monkeypatch.setattr(precision, "cpu_has_bf16", lambda: hardware_has_it)
+    assert precision.uses_bf16(requested, backbone, device) == expected
