@@ -23,6 +23,7 @@ Need = Literal["prior", "support", "labels", "classes"]
 Labeling = Literal["random", "easy", "hard", "subclass"]
 Sampling = Literal["inside", "one-sample", "two-sample"]
 PROTOCOLS = ("paper", "pu")
+PRIOR_LIMITS = (0.0001, 0.999)  # of what a method is given
 
 
 def digest(content: object) -> str:

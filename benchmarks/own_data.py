@@ -49,7 +49,7 @@ def ours(x: Array, labeled: Array, truth: Array, draw: int) -> dict[str, float]:
     features = TableFeatures.fit(values, dict.fromkeys(values.columns, "number"))
     outcome = run_contest(features.transform(values), labeled, Request(seed=draw), Registry())
     hidden, estimate = truth[~labeled], outcome.estimate
-    prior, (low, high) = hidden.mean(), estimate.interval or (0, 1)
+    prior, (low, high) = hidden.mean(), estimate.interval or (np.nan, np.nan)
     aucs = {
         candidate.kind.name: roc_auc_score(hidden, candidate.logits[~labeled])
         for candidate in outcome.candidates

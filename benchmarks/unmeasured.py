@@ -3,24 +3,31 @@
 import re
 from pathlib import Path
 
+from bench.registry import Registry
 from bench.runner.experiment import load_experiment, shipped_experiments
+from bench.runner.grid import Grid
 from bench.store import Store
-from bench.store.contents import read_contents
+from bench.store.contents import Entry, read_contents
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "results.md"
 HEADER = "| Experiment | Command that would measure the rest |\n|---|---|\n"
 
 
+def is_measured(grid: Grid, dataset: str, entries: list[Entry]) -> bool:
+    planned = [e for e in entries if (e.spec.dataset, e.about.budget) == (dataset, grid.budget)]
+    wanted = {(kind.name, seed) for kind in Registry().expand(grid.methods) for seed in grid.seeds}
+    covered = wanted <= {(entry.spec.method, entry.spec.seed) for entry in planned}
+    return covered and all(entry.status in ("ok", "not_applicable") for entry in planned)
+
+
 def table(store: Store) -> str:
-    """A dataset counts as measured once the experiment has run on it with no trial missing."""
     entries = {showing.name: showing.entries for showing in read_contents(store).showings}
     lines = []
     for name in shipped_experiments():
-        experiment, planned = load_experiment(name), entries.get(name, [])
-        measured = {entry.spec.dataset for entry in planned}
-        measured -= {entry.spec.dataset for entry in planned if entry.status == "missing"}
-        if empty := [dataset for dataset in experiment.grid.datasets if dataset not in measured]:
+        experiment = load_experiment(name)
+        grid = experiment.grid
+        if empty := [d for d in grid.datasets if not is_measured(grid, d, entries.get(name, []))]:
             command = f"bench run {name} --datasets {','.join(empty)}"
             lines.append(f"| {experiment.view.title} | `{command}` |\n")
     return HEADER + "".join(lines)

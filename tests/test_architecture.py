@@ -42,7 +42,7 @@ def test_imports_run_one_way():
         own = path.relative_to(ROOT / "bench").parts[0].removesuffix(".py")
         others = {name[0] for name in imported(path)} - {own}
         assert all(RANK[other] < RANK[own] for other in others), path
-        assert own != "report" or others <= {"store", "spec", "errors", "plotting"}, path
+        assert own != "report" or others <= {"store", "spec", "errors", "files", "plotting"}, path
 
 
 def test_methods_import_only_the_plugin_api():

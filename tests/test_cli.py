@@ -175,6 +175,27 @@ def test_every_shipped_experiment_plans(cli, name):
     assert "0 finished" in cli("run", name, *small).out
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--methods nnpu,p3mix_c --param nnpu.gamma=0.6,0.7", "covers all its methods"),
+        ("--methods nnpu --param gamma=0.6,0.7 --set nnpu.gamma=1", "gamma is swept"),
+        ("--methods nnpu --param labeled=20,30 --labeled 40", "labeled is swept"),
+    ],
+)
+def test_a_sweep_that_contradicts_itself_is_refused(cli, options, message):
+    result = cli("sweep", "--datasets", "digits", *options.split())
+    assert (result.code, message in result.err) == (2, True)
+
+
+def test_settings_tuned_with_negatives_are_pointed_out_in_a_pu_case(cli, here):
+    (here / "s.toml").write_text(
+        "[methods.nnpu.digits]\nval_accuracy = 0.9\nbackbone = 'mlp3'\nsettings.lr = 0.01"
+    )
+    result = cli("run", "realistic", "--datasets", "digits", "--settings", "s.toml", "--dry-run")
+    assert result.err.count("with labeled negatives") == result.err.count("other conditions") == 1
+
+
 def test_lists_and_ranges():
     assert (parse_seeds("3"), parse_seeds("3,7"), parse_seeds("100,")) == (
         (0, 1, 2),

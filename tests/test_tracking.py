@@ -50,6 +50,7 @@ def test_the_default_mirror_has_settings_curves_and_results_and_heals(cli, here)
     client, (run,) = mirrored(f"sqlite:///{here}/mlflow.db")
     curve = client.get_metric_history(run.info.run_id, "accuracy")
     assert [point.value for point in curve] == record.curves["accuracy"]
+    assert curve[0].step == 1
     assert run.data.params["settings.alpha"] == "1.0"
     assert run.data.metrics["selected_val/auc"] == record.selected("val")["auc"]
 

@@ -28,7 +28,7 @@ class Method(nn.Module):
     """A way of training a binary classifier. Any subclass that sets `name` is registered.
 
     All state that outlives an epoch must be a module, a buffer or an optimiser held in an
-    attribute (or in a list there): that is what a checkpoint saves. Build it on the CPU.
+    attribute (or a list or dict there): that is what a checkpoint saves. Build it on the CPU.
     """
 
     name: ClassVar[str]

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tabulate import tabulate
-
 from bench.cli.options import DEFAULT_RESULTS, RunOptions
 from bench.engine.job import Job
 from bench.runner.cluster import Cluster
@@ -15,7 +13,7 @@ from bench.runner.devices import slot_devices
 from bench.runner.events import Executor
 from bench.runner.pool import Pool
 from bench.runner.progress import Progress
-from bench.runner.scheduler import Scheduler, finished_record
+from bench.runner.scheduler import Scheduler
 from bench.store import Record, Store
 from bench.tracking.mirror import Mirror
 
@@ -52,41 +50,6 @@ def running(
         log.info(
             "Curves: mlflow ui%s", "" if mirror.uri.endswith(f"{Path.cwd()}/mlflow.db") else where
         )
-
-
-def applicable(jobs: Sequence[Job]) -> list[Job]:
-    if left := dict.fromkeys(job.trial.spec.method for job in jobs if not job.trial.applicable):
-        log.info("Not applicable under `pu`, which has no labeled negatives: %s.", ", ".join(left))
-    return [job for job in jobs if job.trial.applicable]
-
-
-def warn_of_edits(jobs: Sequence[Job], store: Store) -> None:
-    edited = {
-        record.spec.method
-        for job in jobs
-        if job.plugins and (record := finished_record(job, store))
-        if record.about.plugin_hash != job.trial.about.plugin_hash
-    }
-    for method in sorted(edited):
-        log.warning(
-            "The file of %s has changed since its stored trials ran, and they are reused. "
-            "If the change affects results, raise its `revision`.",
-            method,
-        )
-
-
-def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
-    to_run = {job.id for job in pending}
-    groups: dict[tuple[object, ...], list[Job]] = {}
-    for job in jobs:
-        spec, about = job.trial.spec, job.trial.about
-        changes = ", ".join(f"{name}={value}" for name, value in about.overrides.items())
-        key = (spec.method, spec.dataset, spec.backbone, spec.labeled, spec.prior, changes)
-        groups.setdefault((*key, spec.settings["epochs"]), []).append(job)
-    rows = [[*key, len(same), sum(j.id in to_run for j in same)] for key, same in groups.items()]
-    header = ["method", "dataset", "backbone", "labeled", "prior", "overrides", "epochs"]
-    print(tabulate(rows, [*header, "trials", "to run"]))
-    print(f"\n{len(jobs)} trials: {len(jobs) - len(pending)} finished, {len(pending)} to run.")
 
 
 def _database(options: RunOptions) -> Path:

@@ -4,8 +4,9 @@ import logging
 
 from typer import Exit
 
-from bench.cli.execution import applicable, open_executor, print_plan, running, warn_of_edits
+from bench.cli.execution import open_executor, running
 from bench.cli.options import RunOptions
+from bench.cli.preflight import applicable, check_settings_file, print_plan, warn_of_edits
 from bench.cli.request import make_planner
 from bench.errors import BenchError, unknown
 from bench.report.matrix import arrange
@@ -31,10 +32,8 @@ def run_grid(
     part = parse_shard(options.shard) if options.shard else (0, 1)
     store = Store(options.results)
     everything = make_planner(options).jobs(grid)
-    if grid.tuned and not any(
-        j.trial.spec.dataset in grid.tuned.get(j.trial.spec.method, {}) for j in everything
-    ):
-        raise BenchError(f"{options.settings} has no settings for these methods and datasets.")
+    if options.settings:
+        check_settings_file(everything, options.settings)
     jobs = shard(everything, *part) if options.shard else everything
     runnable = applicable(jobs)
     pending = [job for job in runnable if not finished_record(job, store)]

@@ -1,19 +1,17 @@
 """From the shared options to a grid and a planner."""
 
-import logging
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from bench.cli.options import RunOptions
-from bench.data.tasks import get_source, get_task
+from bench.data.tasks import get_task
 from bench.errors import BenchError
 from bench.registry import Registry
 from bench.runner.grid import Case, Grid, parse_assignment, parse_names, parse_seeds
 from bench.runner.planner import Planner
-from bench.settings_file import read_settings
-
-log = logging.getLogger(__name__)
+from bench.settings_file import Choice, read_settings
 
 
 def make_planner(options: RunOptions) -> Planner:
@@ -45,24 +43,18 @@ def make_grid(options: RunOptions, base: Grid | None = None, first_seed: int = 0
     except ValidationError as error:
         first = error.errors()[0]
         raise BenchError(f"--{first['loc'][0]}: {first['msg']}.".replace("_", "-")) from None
-    return _with_settings_file(grid, options) if options.settings else grid
+    if options.settings:
+        tuned = {
+            method: {dataset: choice.settings for dataset, choice in choices.items()}
+            for method, choices in read_choices(options.settings).items()
+        }
+        return grid.model_copy(update={"tuned": tuned})
+    return grid
 
 
-def _with_settings_file(grid: Grid, options: RunOptions) -> Grid:
-    assert options.settings
-    tuned: dict[str, dict[str, Any]] = {}
-    for method, choices in read_settings(options.settings).methods.items():
-        for dataset, choice in choices.items():
-            task = get_task(dataset)
-            tuned.setdefault(method, {})[task.name] = choice.settings
-            usual = get_source(task.source).backbone if task.source else choice.backbone
-            backbones = grid.backbones or [usual]
-            fits = choice.budget in (None, grid.budget) and choice.backbone in (None, *backbones)
-            if task.name in grid.datasets and grid.protocol == "pu" and choice.val_accuracy:
-                log.warning("%s on %s was tuned with labeled negatives.", method, dataset)
-            if task.name in grid.datasets and not fits:
-                log.warning(
-                    "%s on %s was tuned under other conditions: the %s budget on %s.",
-                    *(method, dataset, choice.budget, choice.backbone),
-                )
-    return grid.model_copy(update={"tuned": tuned})
+def read_choices(path: Path) -> dict[str, dict[str, Choice]]:
+    """A settings file's entries, by method and then by the name that trials give the dataset."""
+    return {
+        method: {get_task(dataset).name: choice for dataset, choice in choices.items()}
+        for method, choices in read_settings(path).methods.items()
+    }

@@ -44,7 +44,7 @@ def sweep(
     from bench.runner.grid import parse_sweep
     from bench.store import View
 
-    swept = parse_sweep(param)
+    grid = make_grid(options)
+    swept = parse_sweep(param, grid.methods)
     view = View(kind="sensitivity", title=f"Sweep over {swept.param}", select=("last", "val"))
-    grid = make_grid(options).model_copy(update={"sweep": swept})
-    run_grid(options, grid, f"sweep-{swept.param}", view)
+    run_grid(options, grid.model_copy(update={"sweep": swept}), f"sweep-{swept.param}", view)

@@ -8,8 +8,9 @@ from optuna.trial import TrialState
 from tabulate import tabulate
 from typer import Exit
 
-from bench.cli.execution import applicable, open_executor, running, warn_of_edits
+from bench.cli.execution import open_executor, running
 from bench.cli.options import RunOptions
+from bench.cli.preflight import applicable, check_settings_file, warn_of_edits
 from bench.cli.request import make_grid, make_planner
 from bench.errors import BenchError
 from bench.files import check_writable
@@ -40,7 +41,10 @@ def run_tuning(
     if settings_path.exists():
         read_settings(settings_path)  # a file that cannot be updated is refused before training
     planner = make_planner(options)
-    if not applicable(planner.jobs(grid)):
+    jobs = planner.jobs(grid)
+    if options.settings:
+        check_settings_file(jobs, options.settings)
+    if not applicable(jobs):
         raise BenchError("None of these methods can be tuned under `pu`.")
     studies = plan_studies(planner, grid, trials, prune, rule)[index::count]
     warn_of_edits([job for study in studies for job in study.first_jobs], store)
@@ -56,9 +60,7 @@ def run_tuning(
         with store.writing(settings_path):
             rows = [_conclude(study, settings_path) for study in studies]
     print(
-        tabulate(
-            rows, ["method", "dataset", "trials", "preset", "best", "settings"], floatfmt=".1f"
-        )
+        tabulate(rows, ["method", "dataset", "trials", "start", "best", "settings"], floatfmt=".1f")
     )
     objective = OBJECTIVES[rule_under(grid.protocol, rule)]
     print(f"\n{objective} (%). Use the best with: bench run --settings {settings_path} ...")

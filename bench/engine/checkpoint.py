@@ -37,10 +37,13 @@ class Checkpoint:
             *(OSError, EOFError, KeyError, RuntimeError, ValueError),
             *(pickle.UnpicklingError, zipfile.BadZipFile),
         ) as error:
-            reason = str(error).partition("\n")[0]
-            self._warn(f"The checkpoint {self._path.name} was unusable ({reason}); started over.")
+            self.reject(error)
             return None
         return state
+
+    def reject(self, error: Exception) -> None:
+        reason = str(error).partition("\n")[0]
+        self._warn(f"The checkpoint {self._path.name} was unusable ({reason}); started over.")
 
     def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
         started = time.monotonic()

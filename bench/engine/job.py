@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from bench.registry import Plugin
 from bench.store import Trial
+from bench.store.record import Curves
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Job:
     @property
     def id(self) -> str:
         return self.trial.spec.id
+
+    def is_below_bar(self, curves: Curves, warmup_epochs: int) -> bool:
+        scores = curves.get(self.bar_metric, [])
+        eligible = [score for score in scores[warmup_epochs:] if score is not None]
+        return bool(eligible) and max(eligible) < self.bar.get(len(scores) - 1, 0.0)
 
 
 class OutOfMemory(Exception):

@@ -76,6 +76,7 @@ class Training:
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         held = [value for module in self.method.modules() for value in vars(module).values()]
+        held += [item for value in held if isinstance(value, dict) for item in value.values()]
         held += [item for value in held if isinstance(value, list | tuple) for item in value]
         return list(dict.fromkeys(item for item in held if isinstance(item, torch.optim.Optimizer)))
 

@@ -71,12 +71,9 @@ class _Attempt:
         self.resumed_from = 0
 
     def train(self, on_epoch: Callable[[int], None]) -> str:
-        training = self.training = self._assemble()
-        if state := self.checkpoint.load():
-            training.load_state_dict(state)
-            self.meter.earlier, self.resumed_from = state["cost"], len(training.history)
+        training = self.training = self._resume()
         while not training.finished:
-            if self._is_below_bar(training):
+            if self.job.is_below_bar(training.curves(), training.method.warmup_epochs):
                 return "pruned"
             training.run_epoch()
             self.checkpoint.save_if_due(lambda: training.state_dict() | {"cost": self.meter.read()})
@@ -98,6 +95,17 @@ class _Attempt:
                 "run": machine.describe_run(self.meter, self.device, self.bf16, self.resumed_from),
             }
         )
+
+    def _resume(self) -> Training:
+        training = self._assemble()
+        if state := self.checkpoint.load():
+            try:
+                training.load_state_dict(state)
+            except (RuntimeError, ValueError) as error:  # a module was renamed, say
+                self.checkpoint.reject(error)
+                return self._assemble()
+            self.meter.earlier, self.resumed_from = state["cost"], len(training.history)
+        return training
 
     def _assemble(self) -> Training:
         spec = self.spec
@@ -134,10 +142,3 @@ class _Attempt:
         if (prior := usable(wanted)) != wanted:
             self.warnings.append(f"A prior of {wanted:.3g} cannot be used; it got {prior}.")
         return prior
-
-    def _is_below_bar(self, training: Training) -> bool:
-        if not self.job.bar:
-            return False
-        scores = [epoch[self.job.bar_metric] for epoch in training.history]
-        eligible = scores[training.method.warmup_epochs :]
-        return bool(eligible) and max(eligible) < self.job.bar.get(len(scores) - 1, 0.0)

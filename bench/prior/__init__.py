@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from bench.errors import BenchError, unknown
 from bench.prior.result import Estimate
-from bench.spec import Array, stream
+from bench.spec import PRIOR_LIMITS, Array, stream
 
 __all__ = [
     "ESTIMATORS",
@@ -27,7 +27,6 @@ KERNEL_ROWS = 2000
 MAX_ROWS = 30_000
 MAX_COLUMNS = 50
 MIN_ROWS = 10
-USABLE = (0.0001, 0.999)
 
 
 def estimate(
@@ -81,7 +80,7 @@ def prior_source(given: str | float, also: Sequence[str] = ("true",)) -> str:
 
 def usable(prior: float) -> float:
     """Methods divide by the prior and by its complement."""
-    return min(max(prior, USABLE[0]), USABLE[1])
+    return min(max(prior, PRIOR_LIMITS[0]), PRIOR_LIMITS[1])
 
 
 def sample_rows(rows: Array, estimator: str, seed: int) -> Array:

@@ -22,10 +22,12 @@ def cases_table(
         if any(cell.seeds("not_applicable") for cell in cells):
             return Text(NOT_APPLICABLE)
         values = [cell.values(metric, chosen).values() for cell in cells]
-        if any(len(by_seed) < matrix.seed_count for by_seed in values):
+        if not all(values) or any(c.seeds("missing") or c.seeds("failed") for c in cells):
             return Text(NOT_RUN)
         mean = fmean(map(fmean, values))
         text = percent(mean) if wording.is_share(metric) else f"{mean:.3g}"
+        if (fewest := min(map(len, values))) < matrix.seed_count:
+            text += f" (n={fewest})"
         return Text(text, "c" * any(cell.collapsed(chosen) for cell in cells))
 
     letters = [chr(ord("A") + place) for place in range(len(matrices))]
@@ -49,6 +51,7 @@ def cases_table(
                 for note in wording.column_notes(m.only(column), column)
             ),
             *wording.need_notes(first),
+            *wording.encoder_notes(first),
             *[wording.PROXY_NOTE] * any("proxy" in m.rules(rule) for m in matrices),
             f"{NOT_RUN}: a trial is missing or failed. c: a seed collapsed.",
             wording.NOT_APPLICABLE_NOTE,

@@ -93,7 +93,7 @@ def compared_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
                 )
             prior = next(iter(cells.values())).records[0].true_prior
             if metric.endswith("positive_rate") and prior is not None:
-                axes.axhline(100 * prior, color="black", ls=":", lw=0.9, label="True prior")
+                axes.axhline(100 * prior, color="black", ls=":", lw=0.9, label="True prior of U")
             axes.set(xlabel="Epoch", ylabel=_axis_label(metric), title=matrix.columns[0].label)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         _legend(figure, panels[0])
@@ -168,11 +168,11 @@ def _flaw(matrix: Matrix, cell: Cell, rules: Sequence[Rule]) -> str:
 
 def _label(matrix: Matrix, row: Row, rules: Sequence[Rule] = ()) -> str:
     flaw = _flaw(matrix, matrix.cell(row, matrix.columns[0]), rules)
-    return wording.row_text(matrix, row).text + f" ({flaw})" * bool(flaw)
+    return str(wording.row_text(matrix, row)) + f" ({flaw})" * bool(flaw)
 
 
 def _captioned(text: str, matrix: Matrix, rules: Sequence[Rule]) -> str:
-    return " ".join([text, wording.conditions(matrix, rules), *wording.problems(matrix, rules)])
+    return " ".join([text, wording.conditions(matrix, rules), *wording.notes(matrix, rules)])
 
 
 def _axis_label(metric: str) -> str:

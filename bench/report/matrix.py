@@ -24,6 +24,7 @@ class Row:
     order: int
     variant: str = ""  # overrides, or what tells it from another row of the method
     swept: Value | None = None
+    overridden: bool = False
 
     @property
     def label(self) -> str:
@@ -170,10 +171,11 @@ def _rows(entries: list[Entry], param: str, revised: set[str]) -> dict[Row, list
     def row_of(entry: Entry, extra: str = "") -> Row:
         spec, about = entry.spec, entry.about
         parts = [f"{symbol(k)}={show_value(v)}" for k, v in about.overrides.items() if k != param]
+        overridden = bool(parts)
         parts += ["tuned"] * about.tuned + [f"rev. {_revision(entry)}"] * (spec.method in revised)
         swept = about.swept if param else None
         variant = ", ".join([*parts, *filter(None, [extra])])
-        return Row(spec.method, about.title, about.needs, about.order, variant, swept)
+        return Row(spec.method, about.title, about.needs, about.order, variant, swept, overridden)
 
     rows: dict[Row, list[Entry]] = {}
     for row, members in _grouped(entries, row_of).items():

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from bench.errors import unknown
 from bench.report import figures, wording
@@ -27,6 +28,9 @@ class Section:
     plots: list[figures.Plot]
 
 
+Named = TypeVar("Named", Section, Table, figures.Plot)
+
+
 def outline(contents: Contents, rule: Rule | None, metrics: Sequence[str]) -> list[Section]:
     records = [entry.record for entry in contents.entries if entry.record]
     stored = {*wording.METRIC_TITLES, *(name for record in records for name in record.curves)}
@@ -41,17 +45,15 @@ def outline(contents: Contents, rule: Rule | None, metrics: Sequence[str]) -> li
         first = len(sections)
         for matrix in matrices:
             name = showing.name + f"-{matrix.suffix}" * (len(matrices) > 1)
-            sections.append(
-                _showing(_unused(_slug(name), sections), showing, matrix, rule, metrics)
-            )
+            sections.append(_showing(_slug(name), showing, matrix, rule, metrics))
             if len(matrices) > 1:
                 title = f"{sections[-1].title}: {_case(matrix)}"
                 sections[-1] = replace(sections[-1], title=title)
         if len(matrices) > 1 and all(m.columns == matrices[0].columns for m in matrices):
-            name, shown = _unused(_slug(showing.name), sections), metrics or showing.view.metrics
+            name, shown = _slug(showing.name), metrics or showing.view.metrics
             table = cases_table(name, matrices, shown, rule)
             sections.insert(first, Section(name, showing.view.title or showing.name, [table], []))
-    return sections
+    return _with_unique_names(sections)
 
 
 def _overview(matrix: Matrix, rule: Rule, metrics: Sequence[str]) -> Section:
@@ -103,12 +105,23 @@ def _case(matrix: Matrix) -> str:
     return ", ".join([f"{matrix.budget} budget", *protocol, *options])
 
 
-def _unused(name: str, sections: Sequence[Section]) -> str:
-    """Names become file names, so a second use would overwrite the first."""
-    taken = {"trials", *(part.name for s in sections for part in s.tables)}
-    taken |= {plot.name for section in sections for plot in section.plots}
-    candidates = (f"{name}-{number}" if number > 1 else name for number in itertools.count(1))
-    return next(candidate for candidate in candidates if candidate not in taken)
+def _with_unique_names(sections: Sequence[Section]) -> list[Section]:
+    """Names become file names and anchors, so a second use would hide the first."""
+
+    def renamed(part: Named, taken: set[str]) -> Named:
+        names = (f"{part.name}-{n}" if n > 1 else part.name for n in itertools.count(1))
+        taken.add(name := next(name for name in names if name not in taken))
+        return replace(part, name=name)
+
+    of_sections, of_tables, of_plots = set[str](), {"trials"}, set[str]()
+    return [
+        replace(
+            renamed(section, of_sections),
+            tables=[renamed(table, of_tables) for table in section.tables],
+            plots=[renamed(plot, of_plots) for plot in section.plots],
+        )
+        for section in sections
+    ]
 
 
 def _has_values(matrix: Matrix, metric: str) -> bool:

@@ -101,7 +101,7 @@ def published_table(
 
 
 def _look_up(param: str, row: Row, column: Column, metric: str, source: str) -> Figure | None:
-    if row.variant not in ("", "tuned"):
+    if row.overridden:
         return None
     key = row.method if row.swept is None else f"{row.method} {param}={show_value(row.swept)}"
     figures = published_figures().get((key, column.dataset, metric), [])

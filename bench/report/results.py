@@ -28,7 +28,8 @@ def results_table(
 
     def subheading(metric: str, rule: Rule) -> str:
         words = [wording.sentence_case(wording.metric_title(metric))] * (len(metrics) > 1)
-        return ", ".join(words + [rule + " (bound)" * (rule == "oracle")] * (len(rules) > 1))
+        bounds = rule == "oracle" and metric in ("accuracy", "error")
+        return ", ".join(words + [rule + " (bound)" * bounds] * (len(rules) > 1))
 
     span = len(metrics) * len(rules)
     several_seeds = any(len(cell.records) > 1 for cell in matrix.cells.values())

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bench.report.matrix import Cell, Column, Matrix, Row, show_value, symbol
 from bench.report.table import Text
-from bench.spec import Rule
+from bench.spec import PRIOR_LIMITS, Rule
 
 METRIC_TITLES = {
     "accuracy": "accuracy",
@@ -28,7 +28,7 @@ RULE_MEANINGS = {
     "last": "the last epoch",
     "proxy": "best proxy accuracy",
     "proxy_auc": "best proxy AUC",
-    "oracle": "best test accuracy: an upper bound, not a result",
+    "oracle": "best test accuracy: an upper bound on accuracy, not a result",
 }
 NEED_MARKS = {"prior": "π", "support": "†"}
 NEED_NOTES = {
@@ -39,6 +39,7 @@ NEED_NOTES = {
 }
 NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
 PROXY_NOTE = "Proxy accuracy uses the prior, so it reaches every method whose epoch it chooses."
+TUNED_NOTE = "tuned: settings from a file, which labeled negatives may have helped to choose."
 LISTED_PROBLEMS = 12
 
 
@@ -107,12 +108,17 @@ def need_notes(matrix: Matrix) -> list[str]:
     return [note for need, note in NEED_NOTES.items() if need in needs]
 
 
+def encoder_notes(matrix: Matrix) -> list[str]:
+    encoders = sorted({entry.spec.backbone for entry in matrix.entries if entry.spec.encoder_hash})
+    return [f"{e} was pretrained on outside data; methods train a head on it." for e in encoders]
+
+
 def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
     written, entries = need_notes(matrix), matrix.entries
     written += [NOT_APPLICABLE_NOTE] * any(not entry.applicable for entry in entries)
     written += [PROXY_NOTE] * ("proxy" in rules)
-    for encoder in sorted({entry.spec.backbone for entry in entries if entry.spec.encoder_hash}):
-        written.append(f"{encoder} was pretrained on outside data; methods train a head on it.")
+    written += [TUNED_NOTE] * (matrix.protocol == "pu" and any(e.about.tuned for e in entries))
+    written += encoder_notes(matrix)
     for column in matrix.columns:
         written += column_notes(matrix.only(column), column)
     if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
@@ -157,6 +163,8 @@ def column_notes(matrix: Matrix, column: Column) -> list[str]:
         written.append(f"{column.label}: prior {fmean(priors):.3f}{span}, {source}.")
     if any("ceiling" in warning for record in records for warning in record.warnings):
         written.append(f"{column.label}: an estimate sits at the estimator's ceiling.")
+    for limit in sorted(set(PRIOR_LIMITS) & {record.prior for record in records}):
+        written.append(f"{column.label}: a prior beyond {limit:g} was cut to that.")
     if spec.test_rows:
         written.append(f"{column.label}: scored on at most {spec.test_rows} test rows.")
     if about.data_caveat:

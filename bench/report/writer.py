@@ -3,13 +3,14 @@
 import base64
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
-from bench.errors import StorageError
+from bench.errors import BenchError, StorageError
+from bench.files import write_text
 from bench.plotting import paper_style, preview, render
 from bench.report.latex import to_latex
 from bench.report.outline import Section
@@ -65,13 +66,23 @@ def _page(contents: Contents, sections: Sequence[Section], images: dict[str, byt
 
 
 def _replace_report(out: Path, files: dict[str, bytes]) -> None:
-    """Files that the last report wrote and this one lacks are removed; others are left alone."""
+    """Only files that an earlier report wrote are replaced or removed."""
     out.mkdir(parents=True, exist_ok=True)
-    earlier: list[str] = []
+    earlier: set[str] = set()
     with suppress(FileNotFoundError, ValueError, KeyError):
-        earlier = json.loads((out / MANIFEST).read_text())["files"]
+        earlier = set(json.loads((out / MANIFEST).read_text())["files"])
+    if foreign := sorted(name for name in files.keys() - earlier if (out / name).exists()):
+        raise BenchError(
+            f"{out / foreign[0]} is not from an earlier report, and would be overwritten. "
+            "Move it, or give another --out."
+        )
+    _write_manifest(out, earlier | files.keys())  # first, so that an interrupted report can rerun
     for name, content in files.items():
         (out / name).write_bytes(content)
-    for name in set(earlier) - files.keys():
+    for name in earlier - files.keys():
         (out / Path(name).name).unlink(missing_ok=True)
-    (out / MANIFEST).write_text(json.dumps({"format": 1, "files": sorted(files)}, indent=0) + "\n")
+    _write_manifest(out, files)
+
+
+def _write_manifest(out: Path, names: Iterable[str]) -> None:
+    write_text(out / MANIFEST, json.dumps({"format": 1, "files": sorted(names)}, indent=0) + "\n")

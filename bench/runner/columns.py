@@ -67,7 +67,7 @@ class Columns:
                 options[name] = value
         if not grid.use_tuned and grid.protocol == "paper":
             options["presets"] = "untuned"
-        backbone = backbone or grid.backbone_of.get(dataset) or usual_backbone(task, data)
+        backbone = backbone or grid.backbone_of.get(dataset) or _usual_backbone(task, data)
         if not is_encoder(backbone):
             network = outline(backbone, data.row_shape)
         elif data.kind == "image":
@@ -93,7 +93,7 @@ class Columns:
         return task, self._copies[name]
 
 
-def usual_backbone(task: Task, data: Dataset) -> str:
+def _usual_backbone(task: Task, data: Dataset) -> str:
     return get_source(task.source).backbone if task.source else FOR_OWN_DATA[data.kind]
 
 

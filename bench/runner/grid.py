@@ -86,10 +86,12 @@ def parse_assignment(text: str, flag: str) -> tuple[str, str]:
     return name, value
 
 
-def parse_sweep(text: str) -> Sweep:
+def parse_sweep(text: str, methods: tuple[str, ...] = ()) -> Sweep:
     """NAME=A,B,C or NAME=START:STOP:STEP, with STOP included."""
     name, listed = parse_assignment(text, "--param")
-    name = name.rpartition(".")[2].replace("-", "_")  # as --set would write it
+    owner, _, name = name.replace("-", "_").rpartition(".")
+    if owner and methods != (owner,):
+        raise BenchError(f"A sweep covers all its methods. Write {name}, or --methods {owner}.")
     if ":" not in listed:
         return Sweep(param=name, values=parse_names(listed))
     try:

@@ -81,7 +81,7 @@ class Planner:
             needs=tuple(sorted(method.needs_for(settings))),
             overrides={name: value for name, value in changed.items() if name in given},
             swept=_swept(grid, settings),
-            tuned=any(name not in given for name in changed),
+            tuned=any(name not in given for name in from_file),
             options=column.options,
             data_caveat=column.caveat,
             plugin_hash=plugin.hash if plugin else "",
@@ -136,6 +136,9 @@ def _sweep_points(grid: Grid, methods: Sequence[type[Method]]) -> Iterator[Grid]
         yield grid
         return
     param = grid.sweep.param
+    fixed = {key.rpartition(".")[2] for key in grid.set} | (grid.model_fields_set & {*SWEEPABLE})
+    if param in fixed:
+        raise BenchError(f"{param} is swept, so it cannot also be given one value.")
     for value in grid.sweep.values:
         if param in SWEEPABLE:
             try:

@@ -21,8 +21,9 @@ POLL_SECONDS = 0.2
 def finished_record(job: Job, store: Store) -> Record | None:
     """The stored record that makes running `job` needless. Failed trials are tried again."""
     record = store.read(job.id)
-    done = record and (record.status == "ok" or (record.status == "pruned" and job.bar))
-    return record if done else None
+    if record and record.status == "pruned":  # perhaps by another study, with another bar
+        return record if job.is_below_bar(record.curves, record.warmup_epochs) else None
+    return record if record and record.status == "ok" else None
 
 
 class Scheduler:

@@ -34,7 +34,7 @@ class About(BaseModel):
     needs: tuple[Need, ...]
     overrides: dict[str, Value] = {}  # settings that differ from the preset
     swept: Value | None = None  # its value in a sweep
-    tuned: bool = False  # whether a settings file changed others
+    tuned: bool = False  # whether a settings file gave others
     options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
     plugin_hash: str = ""

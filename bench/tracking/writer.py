@@ -118,12 +118,12 @@ def _prepare(database: Path) -> None:
 
 def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
     for name, curve in record.curves.items():
-        yield from ((name, value, step) for step, value in enumerate(curve) if value is not None)
+        yield from ((name, value, step) for step, value in enumerate(curve, 1) if value is not None)
     yield "cpu_seconds", record.run.cpu_seconds, 0
     if record.prior is not None:
         yield "prior", record.prior, 0
     for rule in record.rules:
-        yield f"selected_{rule}/epoch", record.selected_epoch(rule), 0
+        yield f"selected_{rule}/epoch", record.selected_epoch(rule) + 1, 0
         for name, value in record.selected(rule).items():
             if "/" not in name:
                 yield f"selected_{rule}/{name}", value, 0

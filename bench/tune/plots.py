@@ -33,7 +33,7 @@ def _history(study: Study) -> Figure:
             axes.step(numbers, best, where="post", color=COLOURS[1], label="Best so far", zorder=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(
-        xlabel="Trial (0 is the preset)",
+        xlabel="Trial (0 is the starting point)",
         ylabel=f"{OBJECTIVES[study.rule]} (%)",
         title=_title(study),
     )

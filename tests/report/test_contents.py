@@ -67,3 +67,22 @@ def test_a_sweeps_figure_shows_its_gaps_and_names_never_collide(tmp_path):
     assert str(figure.axes[0].lines[0].get_ydata()) == "[90. nan 90.]"
     assert figure.axes[0].collections[-1].get_offsets().compressed().tolist() == [3, 90]
     assert render(figure)["pdf"].startswith(b"%PDF")
+
+
+def test_datasets_whose_names_look_alike_keep_their_own_files(tmp_path):
+    (section,) = sections_of(tmp_path, [make_record(dataset=name) for name in ("a_b", "a-b")])
+    for parts in (section.tables, section.plots):
+        assert len({part.name for part in parts}) == len(parts) > 2
+
+
+def test_figures_carry_the_caveats_of_the_data(tmp_path):
+    (section,) = sections_of(tmp_path, [make_record(about={"data_caveat": "it is a sample"})])
+    assert ["it is a sample" in plot.caption for plot in section.plots] == [True, True]
+
+
+def test_a_report_overwrites_no_file_of_the_users(cli, here):
+    Store(here / "store").write(make_record())
+    (here / "trials.csv").write_text("mine")
+    result = cli("report", "--results", "store", "--out", ".")
+    assert (result.code, "trials.csv is not from an earlier report" in result.err) == (2, True)
+    assert [path.read_text() for path in here.glob("*.*")] == ["mine"]

@@ -7,6 +7,7 @@ from helpers import close, make_record
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.report.cases import cases_table
 from bench.report.matrix import arrange
 from bench.report.plain import to_csv
 from bench.report.published import published_figures, published_table
@@ -144,6 +145,26 @@ def test_published_figures_are_marked_where_conditions_differ(change, expected):
     table = published_table("t", matrix, ["accuracy"], ["val"])
     assert texts(table) == [["nnpu [π]", "90.0", expected]]
     assert "ICLR 2022, Table 2" in table.notes[0]
+
+
+def test_two_revisions_both_stand_beside_the_published_figure():
+    changed = make_record(spec={"settings": {"lr": 1}}, about={"overrides": {"lr": 1}})
+    (matrix,) = matrices(make_record(), make_record(spec={"method_revision": 2}), changed)
+    rows = texts(published_table("t", matrix, ["accuracy"], ["val"]))
+    assert [row[0] for row in rows] == ["nnpu (rev. 1.1) [π]", "nnpu (rev. 1.2) [π]"]
+
+
+def test_a_prior_that_was_cut_is_noted():
+    assert (
+        "fmnist1: a prior beyond 0.999 was cut to that." in table_of(make_record(prior=0.999)).notes
+    )
+
+
+def test_cases_show_fewer_seeds_and_hide_a_mean_of_survivors():
+    failed = make_record("c", seed=1, status="failed", error="Diverged")
+    found = matrices(*seeds("a", 0.9, 0.8, 0.7), *seeds("b", 0.5, 0.7), make_record("c"), failed)
+    table = cases_table("t", found, ["accuracy"], None)
+    assert texts(table) == [["a", "80.0"], ["b", "60.0 (n=2)"], ["c", "–"]]
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_experiments() if "table" in name])

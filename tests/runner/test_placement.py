@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from bench.runner.devices import Placement, slot_devices, usable_cores
 from bench.runner.events import Finished, Lost
 from bench.runner.planner import shard
 from bench.runner.progress import Progress
-from bench.runner.scheduler import Scheduler
+from bench.runner.scheduler import Scheduler, finished_record
 from bench.store import Store, Trial
 
 TWO_BY_TWO = ["cuda:0", "cuda:0", "cuda:1", "cuda:1"]
@@ -130,3 +131,10 @@ def test_auto_is_bf16_only_where_it_was_measured(
 ):
     monkeypatch.setattr(precision, "cpu_has_bf16", lambda: hardware_has_it)
     assert precision.uses_bf16(requested, backbone, device) == expected
+
+
+@pytest.mark.parametrize(("bar", "reused"), [({2: 0.95}, True), ({2: 0.85}, False), ({}, False)])
+def test_a_pruned_record_serves_only_a_bar_that_would_prune_it(bar, reused, tmp_path):
+    store = Store(tmp_path)
+    store.write(make_record(status="pruned"))
+    assert bool(finished_record(replace(job(0), bar=bar), store)) == reused
