@@ -5,7 +5,7 @@ import torch
 from bench.spec import Precision
 
 # Those on which bf16 was measured to be faster and to keep its accuracy: docs/performance.md.
-MEASURED_IN_BF16 = ("dinov2-small",)
+MEASURED_IN_BF16 = ("cnn7", "dinov2-small")
 
 
 def uses_bf16(requested: Precision, backbone: str, device: str) -> bool:
