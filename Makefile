@@ -16,5 +16,8 @@ reference: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	@# On an older Python, pip searches for many minutes before it says so.
+	@$(VENV)/bin/python -c 'import sys; sys.exit(sys.version_info < (3, 11, 4) and \
+		"Python 3.11.4 or later is needed. Remove $(VENV), and give make PYTHON=PATH.")'
 	$(VENV)/bin/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@

@@ -17,7 +17,10 @@ TWO_WORKERS = (*FOUR_TRIALS, "--jobs", 2)
 
 def held_at_epoch_3(folder):
     (folder / "hold-3").touch()
-    driver = launch(folder, *TWO_WORKERS)
+    # A suite that a script started in the background would pass on an ignored SIGINT.
+    driver = launch(
+        folder, *TWO_WORKERS, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     wait_until(lambda: sum(visit.epoch == 3 for visit in trace(folder)) == 2)
     return driver, psutil.Process(driver.pid).children(recursive=True)
 
