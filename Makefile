@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 
+# The install compiles nothing, so without a cache every worker would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test reference
 
 demo: $(VENV)/.installed
