@@ -102,7 +102,7 @@ def tuned_preset(
     method: type[Method], budget: Budget, dataset: str, backbone: str
 ) -> dict[str, Value]:
     """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
-    choice = _tuned_presets().methods.get(method.name, {}).get(dataset)
+    choice = _tuned_presets().methods.get(method.tuned_as or method.name, {}).get(dataset)
     fits = choice and (choice.budget, choice.backbone) == (budget, backbone)
     return choice.settings if choice and fits else {}
 

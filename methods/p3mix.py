@@ -210,12 +210,14 @@ class P3MixE(P3Mix):
 class DFE(P3MixE):
     name, title, order = "df_e", "DF-E", 240
     groups = {"ablation"}
+    tuned_as = "p3mix_e"
     switches = {**P3MixE.switches, "partner": "none"}
 
 
 class DFEMixup(P3MixE):
     name, title, order = "df_e_mixup", "DF-E+mixup", 250
     groups = {"ablation"}
+    tuned_as = "p3mix_e"
     switches = {**P3MixE.switches, "partner": "random"}
 
 
@@ -233,10 +235,12 @@ class P3MixC(P3Mix):
 class DFC(P3MixC):
     name, title, order = "df_c", "DF-C", 270
     groups = {"ablation"}
+    tuned_as = "p3mix_c"
     switches = {**P3MixC.switches, "partner": "none"}
 
 
 class DFCMixup(P3MixC):
     name, title, order = "df_c_mixup", "DF-C+mixup", 280
     groups = {"ablation"}
+    tuned_as = "p3mix_c"
     switches = {**P3MixC.switches, "partner": "random"}

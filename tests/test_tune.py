@@ -12,7 +12,9 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 from runner.probing import launch, trace
 
+from bench import presets
 from bench.data import decoded, library
+from bench.registry import Registry
 from bench.store import Store
 from bench.tune.space import draw_round
 
@@ -116,3 +118,17 @@ def test_bad_settings_files(cli, here, text, message):
     (here / "s.toml").write_text(text)
     result = cli("run", "--methods", "nnpu", "--datasets", "digits", "--settings", "s.toml")
     assert (result.code, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("family", ["e", "c"])
+def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
+    names = (f"p3mix_{family}", f"df_{family}", f"df_{family}_mixup")
+    registry = Registry()
+
+    def preset(name):
+        tuned = presets.tuned_preset(registry[name], "short", "creditcard", "mlp6")
+        assert tuned
+        return dict(presets.resolve(registry[name], "short", ["table", "mlp6"], tuned))
+
+    full, *ablations = map(preset, names)
+    assert ablations == [full | {"partner": "none"}, full | {"partner": "random"}]

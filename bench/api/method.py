@@ -39,6 +39,7 @@ class Method(nn.Module):
     needs: ClassVar[Set[Need]] = frozenset()
     presets: ClassVar[Mapping[str, Mapping[str, Value]]] = {}
     switches: ClassVar[Mapping[str, Value]] = {}  # what makes this variant, in every budget
+    tuned_as: ClassVar[str] = ""  # the method whose shipped tuning this variant shares
     passes: ClassVar[float] = 1  # training passes per row, to start long trials first
     assumes_population: ClassVar[bool] = True  # on one-sample data, P is put back into U for it
     uses_network: ClassVar[bool] = True  # False leaves out `net` and `optimizer`

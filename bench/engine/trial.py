@@ -72,11 +72,14 @@ class _Attempt:
 
     def train(self, on_epoch: Callable[[int], None]) -> str:
         training = self.training = self._resume()
+        warmup = training.method.warmup_epochs
         while not training.finished:
-            if self.job.is_below_bar(training.curves(), training.method.warmup_epochs):
+            if self.job.bar and self.job.is_below_bar(training.curves(), warmup):
                 return "pruned"
             training.run_epoch()
-            self.checkpoint.save_if_due(lambda: training.state_dict() | {"cost": self.meter.read()})
+            self.checkpoint.save_if_due(
+                lambda: training.state_dict() | {"cost": self.meter.read(), "bf16": self.bf16}
+            )
             on_epoch(len(training.history))
         return "ok"
 
@@ -100,6 +103,8 @@ class _Attempt:
         training = self._assemble()
         if state := self.checkpoint.load():
             try:
+                if state.get("bf16", self.bf16) != self.bf16:  # `auto` depends on the machine
+                    raise ValueError("it was trained in another precision")
                 training.load_state_dict(state)
             except (RuntimeError, ValueError) as error:  # a module was renamed, say
                 self.checkpoint.reject(error)

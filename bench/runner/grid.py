@@ -89,8 +89,9 @@ def parse_assignment(text: str, flag: str) -> tuple[str, str]:
 def parse_sweep(text: str, methods: tuple[str, ...] = ()) -> Sweep:
     """NAME=A,B,C or NAME=START:STOP:STEP, with STOP included."""
     name, listed = parse_assignment(text, "--param")
-    owner, _, name = name.replace("-", "_").rpartition(".")
-    if owner and methods != (owner,):
+    owner, _, name = name.rpartition(".")
+    name = name.replace("-", "_")
+    if owner and methods not in ((owner,), (owner.replace("-", "_"),)):
         raise BenchError(f"A sweep covers all its methods. Write {name}, or --methods {owner}.")
     if ":" not in listed:
         return Sweep(param=name, values=parse_names(listed))

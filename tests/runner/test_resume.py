@@ -10,12 +10,21 @@ from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 
 
-def test_a_checkpoint_with_other_module_names_costs_only_time(tmp_path):
+def rename_modules(state):
+    state["method"] = {f"old_{name}": value for name, value in state["method"].items()}
+
+
+def switch_precision(state):
+    state["bf16"] = not state["bf16"]
+
+
+@pytest.mark.parametrize("change", [rename_modules, switch_precision])
+def test_a_checkpoint_that_does_not_fit_costs_only_time(change, tmp_path):
     grid = Grid(methods=["nnpu"], datasets=["digits"], seeds=[0], budget="smoke")
     (job,), path = Planner(Registry(), None).jobs(grid), tmp_path / "trial.pt"
     undisturbed = run_trial(job, "cpu", path)
     state = torch.load(path)
-    state["method"] = {f"old_{name}": value for name, value in state["method"].items()}
+    change(state)
     torch.save(state, path)
     again = run_trial(job, "cpu", path)
     assert (again.status, again.curves) == ("ok", undisturbed.curves)
