@@ -87,6 +87,7 @@ def most_uncertain(logits: Tensor, count: int) -> Tensor:
 class P3Mix(Method):
     name, title, order = "p3mix", "P³Mix", 230
     groups = {"ablation"}
+    revision = 2
     settings: P3MixSettings
     passes = 1.4
     pool: Tensor
@@ -173,10 +174,9 @@ class P3Mix(Method):
     @torch.no_grad()
     def unlabeled_scores(self, hidden: Tensor, positives: int) -> Tensor:
         """Probabilities of the U rows; the P rows get 1, which is never marginal."""
-        if positives == len(hidden):
-            return torch.ones(positives, device=self.device)
-        scores = self.net.onward(hidden[positives:], self.depth).sigmoid()
-        return functional.pad(scores, (positives, 0), value=1.0)
+        # Without P in the pass, batch normalisation would centre U and inflate its scores.
+        scores = self.net.onward(hidden, self.depth).sigmoid()
+        return functional.pad(scores[positives:], (positives, 0), value=1.0)
 
     def draw_partners(self, count: int, warm: bool) -> tuple[float, Tensor]:
         if self.settings.partner == "none":

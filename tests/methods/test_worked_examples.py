@@ -126,6 +126,14 @@ def test_p3mix(name, settings, expected, monkeypatch):
     assert method.loss(batch_of((2, 0.5, 2.5, 0, -3), 2)).item() == close(expected)
 
 
+def test_p3mix_does_not_take_the_top_of_a_negative_u_for_positive(monkeypatch):
+    method = on_identity("p3mix_c", monkeypatch, 0.25)
+    normalise = torch.nn.BatchNorm1d(1, dtype=torch.float64)
+    monkeypatch.setattr(method.net, "onward", lambda x, depth: normalise(x[:, None])[:, 0])
+    scores = method.unlabeled_scores(tensor(7, 1, -1, -7), 2)  # their deviation is 5
+    assert scores.numpy() == close([1, 1, *tensor(-0.2, -1.4).sigmoid()])
+
+
 def test_p3mix_pool_is_the_most_uncertain():
     logits = tensor(0.99, 0.55, 0.1, 0.7, 0.4).logit()
     assert p3mix.most_uncertain(logits, 2).tolist() == [1, 4]
