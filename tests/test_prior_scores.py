@@ -54,6 +54,13 @@ def test_auto_says_when_the_data_cannot_tell():
     assert "More labeled" in auto(*ideal(gaussians(1, 0.4, sizes=(20, 50)))).warning
 
 
+def test_the_warning_points_upwards_too_when_the_obvious_positives_were_labeled():
+    positive, unlabeled = gaussians(0, 0.4, gap=4)
+    found = auto(*ideal((positive + 1, unlabeled)))
+    assert found.interval[1] < 0.4
+    assert "puts it above" in found.warning
+
+
 @pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"km1", "km2"}))
 def test_from_rows_to_a_prior(name):
     positive, unlabeled = (x[:, None] for x in gaussians(0, gap=8, sizes=(500, 1000)))

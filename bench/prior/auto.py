@@ -58,7 +58,10 @@ def auto(positive: Array, unlabeled: Array, noise_factor: float = 1) -> Estimate
         doubts.append("The data cannot tell: the positives look like the unlabeled rows.")
     elif top.bound(INTERVAL_ERRORS) < prior:
         low = min(low, top.bound(-INTERVAL_ERRORS))
-        doubts.append("The classes seem to overlap, so the true prior may lie below the interval.")
+        doubts.append(
+            "The classes may overlap, which puts the true prior below the interval; or the labeled "
+            "positives may be the obvious ones, which puts it above."
+        )
     elif high - low > WIDE:
         doubts.append("The data cannot tell the prior closely. More labeled positives would help.")
     if np.ptp([prior, *others.values()]) > min(DISAGREEMENT, prior):
