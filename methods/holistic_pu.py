@@ -67,7 +67,7 @@ def cross_entropy(logits: Tensor, targets: Tensor | float) -> Tensor:
 
 class HolisticPU(Method):
     name, title, order = "holistic_pu", "HolisticPU", 620
-    groups = {"extra", "fit"}
+    groups = {"extra"}
     assumes_population = False
     settings: HolisticSettings
     passes = 1.7

@@ -202,7 +202,7 @@ class DFMixup(P3Mix):
 
 class P3MixE(P3Mix):
     name, title, order = "p3mix_e", "P³Mix-E", 260
-    groups = {"all", "ablation"}
+    groups = {"all", "ablation", "fit"}
     settings: EarlyLearningSettings
     switches = {"robustness": "early_learning"}
 
