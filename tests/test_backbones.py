@@ -47,3 +47,11 @@ def test_the_fast_lenet_blocks_compute_the_textbook_function():
     torch.testing.assert_close(fast, plain)
     gradients = (torch.autograd.grad(y.square().sum(), weights) for y in (fast, plain))
     torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("lenet5", (1, 28, 28)), ("cnn7_stl", (3, 49, 46))])
+def test_scores_are_the_same_to_the_bit_without_gradients(name, shape):
+    net, x = build_backbone(name, shape).eval(), torch.randn(5, *shape).relu()
+    with_gradients = net(x)
+    with torch.no_grad():
+        assert torch.equal(net(x), with_gradients)

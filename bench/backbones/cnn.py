@@ -27,7 +27,7 @@ class ConvPool(nn.Conv2d):
             weight.to(memory_format=torch.channels_last),
             functional.pad(self.bias, (0, filler)),
         )
-        return functional.max_pool2d(maps, 2)[:, : self.out_channels].relu()
+        return _max_pool(maps)[:, : self.out_channels].relu()
 
 
 class ConvToPoint(nn.Conv2d):
@@ -87,6 +87,14 @@ def cnn13(shape: Shape) -> Backbone:
             nn.init.kaiming_normal_(layer.weight)
             nn.init.zeros_(layer.bias)
     return network
+
+
+def _max_pool(maps: Tensor) -> Tensor:
+    """2×2 max-pooling. Torch's also finds where each maximum lay, which only gradients need."""
+    if torch.is_grad_enabled() or maps.device.type != "cpu":
+        return functional.max_pool2d(maps, 2)
+    rows = torch.maximum(maps[:, :, :-1:2], maps[:, :, 1::2])
+    return torch.maximum(rows[..., :-1:2], rows[..., 1::2])
 
 
 def _conv(before: int, width: int, kernel: int, stride: int = 1) -> nn.Module:
