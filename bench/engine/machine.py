@@ -30,11 +30,17 @@ WORKER_ENVIRONMENT = {
 LIBRARIES = ("pu-baselines", "torch", "numpy", "scikit-learn")
 
 
+def finish_imports() -> None:
+    """The first optimizer loads torch's compiler: seconds that no trial should be charged for."""
+    torch.optim.SGD([torch.zeros(1)])
+
+
 def prepare(device: str) -> None:
     # The thread count changes the weights, and one thread a trial is the fastest use of cores.
     torch.set_num_threads(1)
     # Weight decay drives dead units' weights to denormals, which CPUs handle very slowly.
     torch.set_flush_denormal(True)
+    finish_imports()
     # What the last trial freed is scattered over the heap, and would add to this one's peak.
     gc.collect()
     with suppress(AttributeError):  # only glibc has it

@@ -1,10 +1,13 @@
 """A worker process: jobs come in on standard input, events go out on standard output."""
 
+import gc
 import os
 import pickle
 import queue
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -16,9 +19,13 @@ def main() -> None:
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
 
     # Only now, so that a driver that dies during these slow imports is noticed too.
-    from bench.engine.job import OutOfMemory
-    from bench.engine.trial import run_trial
-    from bench.runner.events import Advanced, Finished, Lost
+    with _never_collected():
+        from bench.engine.job import OutOfMemory
+        from bench.engine.machine import finish_imports
+        from bench.engine.trial import run_trial
+        from bench.runner.events import Advanced, Finished, Lost
+
+        finish_imports()
 
     def send(event: Any) -> None:
         try:
@@ -37,6 +44,15 @@ def main() -> None:
         except OutOfMemory as error:
             send(Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True))
         sys.stdout.flush()
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """What imports create lasts as long as the process, and scanning it for cycles is slow."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> None:
