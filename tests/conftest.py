@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,6 +12,10 @@ torch.set_num_threads(1)
 
 def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="Record moved revisions.")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection scans all of torch
 
 
 def pytest_runtest_setup(item):

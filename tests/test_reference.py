@@ -1,9 +1,11 @@
 """The committed records, what is rendered from them, and today's code must agree."""
 
 from helpers import ROOT
+from matplotlib.figure import Figure
 
 from bench import presets
 from bench.api.settings import identity
+from bench.plotting import render
 from bench.registry import Registry
 from bench.settings_file import read_settings
 from bench.spec import CORE_REVISION
@@ -14,11 +16,13 @@ STORE = Store(ROOT / "results" / "reference")
 RENDERED = ROOT / "reports" / "reference"
 
 
-def test_the_rendered_report_is_that_of_the_records(cli, here):
+def test_the_rendered_report_is_that_of_the_records(cli, here, monkeypatch):
+    # Figures differ with the plotting library's version, and saving them takes minutes.
+    blank = render(Figure(figsize=(0.1, 0.1)))
+    monkeypatch.setattr("bench.report.writer.render", lambda figure: blank)
     result = cli("report", "--results", STORE.root, "--out", here)
     assert (result.code, "damaged" in result.err) == (0, False)
     assert {path.name for path in here.iterdir()} == {path.name for path in RENDERED.iterdir()}
-    # Figures, and the page that embeds them, differ with the plotting library's version.
     for path in (path for path in here.iterdir() if path.suffix in (".tex", ".md", ".csv")):
         assert path.read_bytes() == (RENDERED / path.name).read_bytes(), "run `make reference`"
 
