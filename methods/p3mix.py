@@ -49,6 +49,9 @@ class P3MixSettings(Settings):
     mix_after: int = setting(-1, "Blocks before mixing; -1 is all, 0 the paper's input.", ge=-1)
     warmup_epochs: int = setting(10, "Epochs of plain mixup first; 0 in the paper.", ge=0)
     teacher_sees: Literal["unmixed", "mixed"] = setting("unmixed", "The paper's is 'mixed'.")
+    score_u_alone: bool = setting(
+        False, "Leave P out of the pass that scores U, as PU-Bench's port does.", added_later=True
+    )
     halve_every: int = setting(20, "Epochs between halvings of the learning rate.", ge=1)
     halvings: int = setting(5, "How often the learning rate is halved.", ge=0)
 
@@ -174,9 +177,10 @@ class P3Mix(Method):
     @torch.no_grad()
     def unlabeled_scores(self, hidden: Tensor, positives: int) -> Tensor:
         """Probabilities of the U rows; the P rows get 1, which is never marginal."""
-        # Without P in the pass, batch normalisation would centre U and inflate its scores.
-        scores = self.net.onward(hidden, self.depth).sigmoid()
-        return functional.pad(scores[positives:], (positives, 0), value=1.0)
+        # Without P in the pass, batch normalisation centres U, which raises its scores.
+        first = positives if self.settings.score_u_alone else 0
+        scores = self.net.onward(hidden[first:], self.depth).sigmoid()
+        return functional.pad(scores[positives - first :], (positives, 0), value=1.0)
 
     def draw_partners(self, count: int, warm: bool) -> tuple[float, Tensor]:
         if self.settings.partner == "none":

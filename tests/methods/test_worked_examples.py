@@ -126,12 +126,13 @@ def test_p3mix(name, settings, expected, monkeypatch):
     assert method.loss(batch_of((2, 0.5, 2.5, 0, -3), 2)).item() == close(expected)
 
 
-def test_p3mix_does_not_take_the_top_of_a_negative_u_for_positive(monkeypatch):
-    method = on_identity("p3mix_c", monkeypatch, 0.25)
+@pytest.mark.parametrize(("alone", "logits"), [(False, (-0.2, -1.4)), (True, (1, -1))])
+def test_p3mix_normalises_u_with_p_unless_told_otherwise(alone, logits, monkeypatch):
+    method = on_identity("p3mix_c", monkeypatch, 0.25, score_u_alone=alone)
     normalise = torch.nn.BatchNorm1d(1, dtype=torch.float64)
     monkeypatch.setattr(method.net, "onward", lambda x, depth: normalise(x[:, None])[:, 0])
     scores = method.unlabeled_scores(tensor(7, 1, -1, -7), 2)  # their deviation is 5
-    assert scores.numpy() == close([1, 1, *tensor(-0.2, -1.4).sigmoid()])
+    assert scores.numpy() == close([1, 1, *tensor(*logits).sigmoid()])
 
 
 def test_p3mix_pool_is_the_most_uncertain():
