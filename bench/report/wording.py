@@ -129,8 +129,9 @@ def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
 def problems(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
     found = [
         f"{row_text(matrix, row).text} on {column.label}: {trouble}."
-        for (row, column), cell in matrix.cells.items()
-        if (trouble := _trouble(cell, rules))
+        for column in matrix.columns
+        for row in matrix.rows
+        if (trouble := _trouble(matrix.cell(row, column), rules))
     ]
     if len(found) > LISTED_PROBLEMS:
         found[LISTED_PROBLEMS:] = [f"trials.csv has {len(found) - LISTED_PROBLEMS} more."]

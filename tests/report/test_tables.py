@@ -68,6 +68,14 @@ def test_missing_failed_and_collapsed_seeds_are_shown():
     assert "nnpu on fmnist1: seed 2 failed; seed 3 missing; seed 1 collapsed." in table.notes
 
 
+def test_problems_are_listed_in_the_order_of_the_rows():
+    table = table_of(make_record(), missing=[make_record("vpu"), make_record("pan")])
+    assert [note for note in table.notes if "missing" in note] == [
+        "pan on fmnist1: seed 0 missing.",
+        "vpu on fmnist1: seed 0 missing.",
+    ]
+
+
 def test_the_survivors_of_a_failing_method_do_not_lead():
     failed = make_record("vpu", seed=1, status="failed", error="Diverged")
     table = table_of(*seeds("nnpu", 0.9, 0.9), make_record("vpu", accuracy=0.99), failed)
