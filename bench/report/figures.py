@@ -14,6 +14,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from bench.plotting import COLOURS, COLUMN_INCHES, PAGE_INCHES, series_style
 from bench.report import wording
+from bench.report.machines import machine_notes, rows_run_elsewhere
 from bench.report.matrix import Cell, Column, Matrix, Row, symbol
 from bench.spec import Rule
 
@@ -21,6 +22,7 @@ PANEL_INCHES = 1.9
 LEGEND_LINE_INCHES = 0.16
 LABEL_WIDTH = 26
 BANDS = "Bands span one sample standard deviation over seeds."
+RUN_ELSEWHERE = "Hollow: timed on another machine or precision"
 
 
 @dataclass(frozen=True)
@@ -137,23 +139,25 @@ def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
 def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
     cells = {row: cell for row, cell in _finished(matrix).items() if cell.values(metric, rule)}
     on_cpu = all(r.run.device == "cpu" for cell in cells.values() for r in cell.records)
+    elsewhere = rows_run_elsewhere(matrix, matrix.columns[0])
 
     def draw() -> Figure:
-        figure, (axes,) = _panels(1, len(cells), sharey=False)
+        figure, (axes,) = _panels(1, len(cells) + 3 * bool(elsewhere), sharey=False)
         for index, (row, cell) in enumerate(cells.items()):
             (mean,), (spread,) = _summary([list(cell.values(metric, rule).values())], metric)
             cost = fmean(r.run.cpu_seconds if on_cpu else r.run.wall_seconds for r in cell.records)
             style: dict[str, Any] = series_style(index) | {"linestyle": "none", "markersize": 4.5}
+            style |= {"markerfacecolor": "white", "zorder": 3} if row in elsewhere else {}
             axes.plot(max(cost, 0.01), mean, label=_label(matrix, row, [rule]), **style)
             axes.vlines(max(cost, 0.01), mean - spread, mean + spread, style["color"], lw=0.7)
         _log_x(axes)
         axes.set_xlabel(f"{'CPU' if on_cpu else 'Wall'} seconds per trial")
         axes.set(ylabel=_axis_label(metric), title=matrix.columns[0].label)
-        _legend(figure, axes)
+        _legend(figure, axes, title=RUN_ELSEWHERE if elsewhere else None)
         return figure
 
     caption = f"{_axis_label(metric)} against cost. Bars span one sample standard deviation."
-    return Plot(name, _captioned(caption, matrix, [rule]), draw)
+    return Plot(name, " ".join([_captioned(caption, matrix, [rule]), *machine_notes(matrix)]), draw)
 
 
 def _finished(matrix: Matrix) -> dict[Row, Cell]:
@@ -187,12 +191,14 @@ def _panels(count: int, legend_entries: int, sharey: bool) -> tuple[Figure, list
     return figure, list(figure.subplots(1, count, sharey=sharey, squeeze=False)[0])
 
 
-def _legend(figure: Figure, axes: Axes) -> None:
+def _legend(figure: Figure, axes: Axes, title: str | None = None) -> None:
     lines = list(axes.get_lines())
     labels = [textwrap.fill(str(line.get_label()), 2 * LABEL_WIDTH) for line in lines]
     longest = max(map(len, labels), default=0)
     across = max(1, int(figure.get_figwidth() / (0.4 + 0.055 * longest)))
-    figure.legend(lines, labels, loc="outside lower center", ncols=across, columnspacing=1)
+    figure.legend(
+        lines, labels, loc="outside lower center", ncols=across, columnspacing=1, title=title
+    )
 
 
 def _log_x(axes: Axes) -> None:

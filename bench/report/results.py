@@ -6,6 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from bench.report import wording
+from bench.report.machines import machine_notes
 from bench.report.matrix import Cell, Column, Matrix, Row
 from bench.report.table import Table, Text
 from bench.spec import Rule
@@ -61,8 +62,6 @@ def cost_table(name: str, matrix: Matrix) -> Table:
             ]
         return texts
 
-    runs = [record.run for cell in matrix.cells.values() for record in cell.records]
-    machines = sorted({f"{run.hardware} in {run.precision}" for run in runs})
     return Table(
         name,
         "Cost",
@@ -70,7 +69,7 @@ def cost_table(name: str, matrix: Matrix) -> Table:
         f"worker's peak host memory. {wording.conditions(matrix, ())}",
         ["Method", *["CPU s", "Wall s", "GB"] * len(matrix.columns)],
         sections(matrix, cells, marks=False),
-        [f"Measured on {'; '.join(machines)}."] if machines else [],
+        machine_notes(matrix),
         [(column.label, 3) for column in matrix.columns],
     )
 

@@ -1,0 +1,51 @@
+from helpers import make_record
+
+from bench.report.figures import against_cost
+from bench.report.matrix import arrange
+from bench.report.results import cost_table
+from bench.store.contents import Entry
+from bench.store.record import Run
+
+
+def ran(method, seeds, hardware="Slow", precision="fp32", dataset="fmnist1"):
+    run = Run(finished=1.0, cpu_seconds=10, device="cpu", hardware=hardware, precision=precision)
+    return [make_record(method, dataset, seed, run=run) for seed in seeds]
+
+
+def matrix_of(*records):
+    (matrix,) = arrange([Entry(r.spec, r.about, r) for r in records])
+    return matrix
+
+
+def hollow_points(figure):
+    lines = figure.axes[0].get_lines()
+    return [line.get_label() for line in lines if line.get_markerfacecolor() == "white"]
+
+
+def test_costs_from_several_machines_say_which_trials_ran_where():
+    matrix = matrix_of(
+        *ran("pan", [0, 1, 2]),
+        *ran("upu", [0, 1]),
+        *ran("upu", [2], precision="bf16"),
+        *ran("vpu", [0, 1, 2], hardware="Fast"),
+    )
+    note = (
+        "fmnist1: costs from different machines or precisions do not compare. "
+        "Fast in fp32 ran vpu; Slow in bf16 ran upu (seed 2); Slow in fp32 ran the rest."
+    )
+    plot = against_cost("cost", matrix, "accuracy", "val")
+    assert note in cost_table("cost", matrix).notes
+    assert note in plot.caption
+    figure = plot.draw()
+    assert hollow_points(figure) == ["upu", "vpu"]
+    assert "another machine" in figure.legends[0].get_title().get_text()
+
+
+def test_a_machine_for_each_dataset_needs_no_warning():
+    matrix = matrix_of(
+        *ran("pan", [0, 1]), *ran("vpu", [0, 1]), *ran("pan", [0, 1], "Fast", dataset="fmnist2")
+    )
+    assert cost_table("cost", matrix).notes == ["Measured on Fast in fp32; Slow in fp32."]
+    figure = against_cost("cost", matrix.only(matrix.columns[0]), "accuracy", "val").draw()
+    assert hollow_points(figure) == []
+    assert not figure.legends[0].get_title().get_text()
