@@ -16,4 +16,6 @@ def uses_bf16(requested: Precision, backbone: str, device: str) -> bool:
 
 def cpu_has_bf16() -> bool:
     """oneDNN accepts bf16 on any AVX-512 CPU, but without these instructions it is slower."""
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(torch.cpu._is_avx512_bf16_supported())  # all that older releases of torch offer

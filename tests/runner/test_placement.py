@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -131,6 +132,11 @@ def test_auto_is_bf16_only_where_it_was_measured(
 ):
     monkeypatch.setattr(precision, "cpu_has_bf16", lambda: hardware_has_it)
     assert precision.uses_bf16(requested, backbone, device) == expected
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="needs Linux")
+def test_torch_and_the_kernel_agree_on_bf16_instructions():
+    assert precision.cpu_has_bf16() == ("avx512_bf16" in Path("/proc/cpuinfo").read_text())
 
 
 @pytest.mark.parametrize(("bar", "reused"), [({2: 0.95}, True), ({2: 0.85}, False), ({}, False)])
