@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -194,6 +195,17 @@ def test_settings_tuned_with_negatives_are_pointed_out_in_a_pu_case(cli, here):
     )
     result = cli("run", "realistic", "--datasets", "digits", "--settings", "s.toml", "--dry-run")
     assert result.err.count("with labeled negatives") == result.err.count("other conditions") == 1
+
+
+@pytest.mark.parametrize("command", ["run", "tune"])
+def test_settings_may_come_from_a_pipe(cli, command):
+    reader, writer = os.pipe()
+    os.write(writer, b"[methods.nnpu.digits]\nbackbone = 'mlp3'\nsettings.lr = 0.01")
+    os.close(writer)
+    options = ("--methods", "nnpu", "--datasets", "digits", "--dry-run")
+    result = cli(command, *options, "--settings", f"/dev/fd/{reader}")
+    os.close(reader)
+    assert (result.code, "other conditions" in result.err) == (0, True)
 
 
 def test_lists_and_ranges():

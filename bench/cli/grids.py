@@ -32,8 +32,7 @@ def run_grid(
     part = parse_shard(options.shard) if options.shard else (0, 1)
     store = Store(options.results)
     everything = make_planner(options).jobs(grid)
-    if options.settings:
-        check_settings_file(everything, options.settings)
+    check_settings_file(everything, options)
     jobs = shard(everything, *part) if options.shard else everything
     runnable = applicable(jobs)
     pending = [job for job in runnable if not finished_record(job, store)]

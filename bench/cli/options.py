@@ -6,9 +6,12 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from bench.settings_file import Choice
 
 DEFAULT_RESULTS = Path("results/runs")
 
@@ -84,6 +87,18 @@ class RunOptions:
     data_dir: DataDir = None
     no_mlflow: Annotated[bool, Option("--no-mlflow", help="Do not mirror to MLflow.")] = False
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan; train nothing.")] = False
+
+    @functools.cached_property  # a pipe can be read only once
+    def choices(self) -> "dict[str, dict[str, Choice]]":
+        """The entries of `--settings`, by method and then by the name that trials give the data."""
+        from bench.data.tasks import get_task
+        from bench.settings_file import read_settings
+
+        methods = read_settings(self.settings).methods if self.settings else {}
+        return {
+            method: {get_task(dataset).name: choice for dataset, choice in choices.items()}
+            for method, choices in methods.items()
+        }
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 from tabulate import tabulate
 
-from bench.cli.request import read_choices
+from bench.cli.options import RunOptions
 from bench.engine.job import Job
 from bench.errors import BenchError
 from bench.runner.scheduler import finished_record
@@ -50,15 +49,16 @@ def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
     print(f"\n{len(jobs)} trials: {len(jobs) - len(pending)} finished, {len(pending)} to run.")
 
 
-def check_settings_file(jobs: Sequence[Job], path: Path) -> None:
-    choices = read_choices(path)
+def check_settings_file(jobs: Sequence[Job], options: RunOptions) -> None:
+    if not options.settings:
+        return
     uses = [
         (job.trial, choice)
         for job in jobs
-        if (choice := choices.get(job.trial.spec.method, {}).get(job.trial.spec.dataset))
+        if (choice := options.choices.get(job.trial.spec.method, {}).get(job.trial.spec.dataset))
     ]
     if not uses:
-        raise BenchError(f"{path} has no settings for these methods and datasets.")
+        raise BenchError(f"{options.settings} has no settings for these methods and datasets.")
     warnings = []
     for trial, choice in uses:
         spec, budget = trial.spec, trial.about.budget

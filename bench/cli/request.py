@@ -1,17 +1,14 @@
 """From the shared options to a grid and a planner."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from bench.cli.options import RunOptions
-from bench.data.tasks import get_task
 from bench.errors import BenchError
 from bench.registry import Registry
 from bench.runner.grid import Case, Grid, parse_assignment, parse_names, parse_seeds
 from bench.runner.planner import Planner
-from bench.settings_file import Choice, read_settings
 
 
 def make_planner(options: RunOptions) -> Planner:
@@ -46,15 +43,7 @@ def make_grid(options: RunOptions, base: Grid | None = None, first_seed: int = 0
     if options.settings:
         tuned = {
             method: {dataset: choice.settings for dataset, choice in choices.items()}
-            for method, choices in read_choices(options.settings).items()
+            for method, choices in options.choices.items()
         }
         return grid.model_copy(update={"tuned": tuned})
     return grid
-
-
-def read_choices(path: Path) -> dict[str, dict[str, Choice]]:
-    """A settings file's entries, by method and then by the name that trials give the dataset."""
-    return {
-        method: {get_task(dataset).name: choice for dataset, choice in choices.items()}
-        for method, choices in read_settings(path).methods.items()
-    }

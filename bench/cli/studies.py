@@ -31,7 +31,8 @@ FIRST_SEED = 100
 def run_tuning(
     options: RunOptions, trials: int, prune: bool, rule: Rule | None, out: Path | None
 ) -> None:
-    grid = make_grid(replace(options, seeds=options.seeds or "1"), first_seed=FIRST_SEED)
+    options = replace(options, seeds=options.seeds or "1")
+    grid = make_grid(options, first_seed=FIRST_SEED)
     index, count = parse_shard(options.shard) if options.shard else (0, 1)
     store = Store(options.results).tuning
     settings_path = (out or store.root) / "settings.toml"
@@ -42,8 +43,7 @@ def run_tuning(
         read_settings(settings_path)  # a file that cannot be updated is refused before training
     planner = make_planner(options)
     jobs = planner.jobs(grid)
-    if options.settings:
-        check_settings_file(jobs, options.settings)
+    check_settings_file(jobs, options)
     if not applicable(jobs):
         raise BenchError("None of these methods can be tuned under `pu`.")
     studies = plan_studies(planner, grid, trials, prune, rule)[index::count]
