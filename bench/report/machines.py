@@ -8,43 +8,43 @@ from bench.store.record import Record
 
 
 def rows_run_elsewhere(matrix: Matrix, column: Column) -> list[Row]:
-    """Those with a trial on another machine, or in another precision, than most of the column."""
-    others = _by_frequency(matrix.only(column))[1:]
-    return [
-        row
-        for row in matrix.rows
-        if any(_machine(record) in others for record in matrix.cell(row, column).records)
-    ]
+    """Those whose mix of machines and precisions is not the column's most common one."""
+    return [row for _, rows in _rows_by_mix(matrix, column)[1:] for row in rows]
 
 
 def machine_notes(matrix: Matrix) -> list[str]:
-    machines = sorted(_by_frequency(matrix))
+    machines = sorted({_machine(r) for cell in matrix.cells.values() for r in cell.records})
     notes = [f"Measured on {'; '.join(machines)}."] if machines else []
     for column in matrix.columns:
-        usual, *others = _by_frequency(matrix.only(column)) or [""]
-        if others:
-            exceptions = [f"{other} ran {_trials_on(other, matrix, column)}" for other in others]
+        if len(groups := _rows_by_mix(matrix, column)) > 1:
+            (usual, _), *others = groups
+            exceptions = [
+                f"{', '.join(wording.row_text(matrix, row).text for row in rows)} ran on {mix}"
+                for mix, rows in others
+            ]
             notes.append(
                 f"{column.label}: costs from different machines or precisions do not compare. "
-                f"{'; '.join(exceptions)}; {usual} ran the rest."
+                f"{'; '.join(exceptions)}; the rest on {usual}."
             )
     return notes
 
 
+def _rows_by_mix(matrix: Matrix, column: Column) -> list[tuple[str, list[Row]]]:
+    """The largest group comes first."""
+    groups: dict[str, list[Row]] = {}
+    for row in matrix.rows:
+        if records := matrix.cell(row, column).records:
+            groups.setdefault(_mix(records), []).append(row)
+    return sorted(groups.items(), key=lambda group: -len(group[1]))
+
+
+def _mix(records: list[Record]) -> str:
+    counts = Counter(map(_machine, records))
+    return " and ".join(
+        machine + f" ({count / len(records):.0%} of trials)" * (len(counts) > 1)
+        for machine, count in sorted(counts.items())
+    )
+
+
 def _machine(record: Record) -> str:
     return f"{record.run.hardware} in {record.run.precision}"
-
-
-def _by_frequency(matrix: Matrix) -> list[str]:
-    counts = Counter(_machine(r) for cell in matrix.cells.values() for r in cell.records)
-    return sorted(counts, key=lambda machine: (-counts[machine], machine))
-
-
-def _trials_on(machine: str, matrix: Matrix, column: Column) -> str:
-    names = []
-    for row in matrix.rows:
-        records = matrix.cell(row, column).records
-        if seeds := [record.spec.seed for record in records if _machine(record) == machine]:
-            part = f" ({wording.number_list(seeds)})" * (len(seeds) < len(records))
-            names.append(wording.row_text(matrix, row).text + part)
-    return ", ".join(names)

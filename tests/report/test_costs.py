@@ -24,6 +24,7 @@ def hollow_points(figure):
 
 def test_costs_from_several_machines_say_which_trials_ran_where():
     matrix = matrix_of(
+        *ran("mixpul", [0, 1]),
         *ran("pan", [0, 1, 2]),
         *ran("upu", [0, 1]),
         *ran("upu", [2], precision="bf16"),
@@ -31,7 +32,8 @@ def test_costs_from_several_machines_say_which_trials_ran_where():
     )
     note = (
         "fmnist1: costs from different machines or precisions do not compare. "
-        "Fast in fp32 ran vpu; Slow in bf16 ran upu (seed 2); Slow in fp32 ran the rest."
+        "upu ran on Slow in bf16 (33% of trials) and Slow in fp32 (67% of trials); "
+        "vpu ran on Fast in fp32; the rest on Slow in fp32."
     )
     plot = against_cost("cost", matrix, "accuracy", "val")
     assert note in cost_table("cost", matrix).notes
@@ -41,9 +43,13 @@ def test_costs_from_several_machines_say_which_trials_ran_where():
     assert "another machine" in figure.legends[0].get_title().get_text()
 
 
-def test_a_machine_for_each_dataset_needs_no_warning():
+def test_the_same_machines_for_every_method_of_a_dataset_need_no_warning():
     matrix = matrix_of(
-        *ran("pan", [0, 1]), *ran("vpu", [0, 1]), *ran("pan", [0, 1], "Fast", dataset="fmnist2")
+        *ran("pan", [0]),
+        *ran("pan", [1], "Fast"),
+        *ran("vpu", [0]),
+        *ran("vpu", [1], "Fast"),
+        *ran("pan", [0, 1], "Fast", dataset="fmnist2"),
     )
     assert cost_table("cost", matrix).notes == ["Measured on Fast in fp32; Slow in fp32."]
     figure = against_cost("cost", matrix.only(matrix.columns[0]), "accuracy", "val").draw()
