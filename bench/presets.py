@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from bench.api import Backbone, Method, Settings
 from bench.encoders import HEAD
 from bench.errors import BenchError, unknown
-from bench.settings_file import SettingsFile, read_settings
+from bench.settings_file import Choice, SettingsFile, read_settings
 from bench.spec import Budget, Value
 
-SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500}
+SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
 SMOKE_BATCH = 32
 
 
@@ -100,11 +100,11 @@ def overrides_by_method(
 
 def tuned_preset(
     method: type[Method], budget: Budget, dataset: str, backbone: str
-) -> dict[str, Value]:
+) -> Choice | None:
     """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
     choice = _tuned_presets().methods.get(method.tuned_as or method.name, {}).get(dataset)
     fits = choice and (choice.budget, choice.backbone) == (budget, backbone)
-    return choice.settings if choice and fits else {}
+    return choice if fits else None
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from bench.files import read_toml, write_text
 from bench.spec import Value
 
 log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = 2
 
 
 class Choice(BaseModel):
@@ -27,16 +27,24 @@ class Choice(BaseModel):
     seeds: list[int] | None = None
     trials: int | None = None
     best_trial: int | None = None
-    val_accuracy: float | None = None  # or one of the next two: whichever was the objective
+    protocol: str | None = None
+    rule: str | None = None
+    holdout_score: float | None = None
+    # Format 1 scored the validation rows themselves, by one of these.
+    val_accuracy: float | None = None
     proxy_accuracy: float | None = None
     proxy_auc: float | None = None
     settings: dict[str, Value]
+
+    @property
+    def saw_negatives(self) -> bool:
+        return self.protocol == "paper" or self.val_accuracy is not None
 
 
 class SettingsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     methods: dict[str, dict[str, Choice]] = {}  # by method, then dataset
 
 

@@ -18,7 +18,7 @@ Value = bool | int | float | str
 Budget = Literal["smoke", "short", "paper"]
 Precision = Literal["auto", "fp32", "bf16"]
 Role = Literal["preset", "custom", "sweep", "tune"]
-Rule = Literal["val", "last", "proxy", "proxy_auc", "oracle"]
+Rule = Literal["val", "val_threshold", "last", "proxy", "proxy_auc", "oracle"]
 Need = Literal["prior", "support", "labels", "classes"]
 Labeling = Literal["random", "easy", "hard", "subclass"]
 Sampling = Literal["inside", "one-sample", "two-sample"]
@@ -68,6 +68,8 @@ class TrialSpec(BaseModel):
     labeling: Labeling = "random"
     sampling: Sampling = "inside"
     prior_factor: float = 1.0
+    holdout: int = 0  # tuning: training rows that no method sees, which stand in for the test rows
+    holdout_rule: Rule | None = None  # they are scored at the epochs that this rule can choose
 
     @cached_property
     def id(self) -> str:

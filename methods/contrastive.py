@@ -2,11 +2,12 @@
 
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.api import Backbone, Range, Rows, Settings, predict, setting
+from bench.api import Backbone, Loop, Range, Settings, TrainingData, predict, setting, upload
 
 # A cut on the logit, as released. It is a probability of 0.62, not 0.5.
 SIDE_LOGIT = 0.5
@@ -18,13 +19,13 @@ KMEANS_POINTS_PER_CLUSTER = 1000
 
 class ContrastiveSettings(Settings):
     contrastive_weight: float = setting(
-        1.0, "Weight of the contrastive loss.", ge=0, search=Range(0.1, 1, log=True)
+        1.0, "Weight of the contrastive loss.", ge=0, search=Range(0.01, 3, log=True)
     )
     positive_set: Literal["id", "uc", "uc_dc", "uc_dc_ns"] = setting(
         "uc_dc_ns", "A row's positives: itself, its cluster, cut by side, plus its neighbours."
     )
     temperature: float = setting(0.07, "Temperature of the contrastive loss.", gt=0)
-    clusters: int = setting(100, "Clusters found by k-means.", ge=1, search=(5, 20, 100))
+    clusters: int = setting(100, "Clusters found by k-means.", ge=1, search=Range(3, 200, log=True))
     neighbours: int = setting(10, "Nearest embeddings that count, the row's own among them.", ge=1)
     groups_from: int = setting(20, "First epoch of the group loss.", ge=0)
     neighbours_from: int = setting(51, "First epoch of neighbour smoothing.", ge=0)
@@ -99,10 +100,14 @@ class Contrast(nn.Module):
     def uses_groups(self, epoch: int) -> bool:
         return self.settings.positive_set != "id" and epoch >= self.settings.groups_from
 
-    def regroup(self, epoch: int, net: Backbone, rows: Rows) -> None:
+    def regroup(self, epoch: int, net: Backbone, data: TrainingData, loop: Loop) -> None:
+        """Cluster the rows that this epoch trains on."""
         if self.uses_groups(epoch):
-            embeddings = predict(net, rows, lambda x: self.embed(net.features(x)))
-            self.clusters = kmeans(embeddings, self.settings.clusters)
+            index = upload(np.append(data.positive_index, loop.unlabeled), data.rows.device)
+            embeddings = predict(
+                net, data.rows.subset(index), lambda x: self.embed(net.features(x))
+            )
+            self.clusters[index] = kmeans(embeddings, self.settings.clusters)
 
     def loss(
         self, epoch: int, weak: Tensor, strong: Tensor, logits: Tensor, index: Tensor

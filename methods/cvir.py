@@ -10,11 +10,11 @@ from bench.api import (
     Indices,
     Loop,
     Method,
-    Range,
     Report,
     Settings,
     Setup,
     best_bin_estimate,
+    l2_penalty,
     learning_rate,
     masked_mean,
     predict,
@@ -26,7 +26,7 @@ from bench.api import (
 
 class CVIRSettings(Settings):
     lr: float = learning_rate(0.1, 1e-4, 1e-3)
-    weight_decay: float = setting(5e-4, "L2 penalty.", ge=0, search=Range(1e-4, 1e-2, log=True))
+    weight_decay: float = l2_penalty(5e-4)
     warmup_epochs: int = setting(0, "Epochs of P against all of U first.", ge=0)
     weigh_by_prior: bool = setting(False, "Weigh the classes by the prior, not by a half each.")
     augment: bool = setting(False, "Train on weak views.")

@@ -20,6 +20,7 @@ from bench.api import (
     masked_mean,
     mix,
     predict,
+    redrawn_part,
     set_learning_rate,
     setting,
 )
@@ -29,17 +30,20 @@ STAGE_TWO_FINAL_LR_SHARE = 0.7
 
 
 class TwoStageSettings(Settings):
-    lr: float = learning_rate(5e-4, 1e-4, 1e-3)
+    lr: float = learning_rate(5e-4, 5e-5, 6e-3)
     warmup_epochs: int = setting(60, "Epochs of stage 1, which has no mixup.", ge=0)
     mixup_lr: float = setting(
-        5e-5, "Stage 2's learning rate.", gt=0, search=Range(2e-5, 5e-4, True)
+        5e-5, "Stage 2's learning rate.", gt=0, search=Range(1e-5, 2e-3, True)
     )
     mixup_weight_decay: float = setting(1e-3, "Stage 2's L2 penalty.", ge=0)
-    mixup_weight: float = setting(5.0, "Weight of the mixup loss.", ge=0, search=Range(1, 5))
+    mixup_weight: float = setting(
+        5.0, "Weight of the mixup loss.", ge=0, search=Range(0.3, 15, True)
+    )
     alpha: float = setting(6.0, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
 
 
 class DistPUSettings(TwoStageSettings):
+    redraw_unlabeled: bool = redrawn_part()
     warmup_entropy: float = setting(0.002, "Weight of U's entropy in stage 1.", ge=0)
     entropy_weight: float = setting(0.004, "Weight that U's entropy rises to in stage 2.", ge=0)
     mixed_entropy: float = setting(0.04, "Weight of the mixed rows' entropy.", ge=0)
@@ -115,8 +119,8 @@ class DistPU(TwoStage):
     presets = {
         "all": {"weight_decay": 5e-3},
         "paper": {"epochs": 120},
-        # Targets are refreshed when a row is visited, so U is cut to what an epoch can visit.
         "short": {"warmup_epochs": 10, "max_unlabeled": 4000},
+        "short/image": {"redraw_unlabeled": True},
         "short/lenet5": {"epochs": 24, "warmup_epochs": 12, "max_unlabeled": 15000},
         "short/table": {"epochs": 30, "warmup_epochs": 15, "max_unlabeled": 0},
         "short/features": {"max_unlabeled": 4000},

@@ -10,6 +10,7 @@ from bench.api import (
     Batch,
     Loop,
     Need,
+    Range,
     Report,
     Settings,
     Setup,
@@ -17,6 +18,7 @@ from bench.api import (
     learning_rate,
     masked_mean,
     mix,
+    redrawn_part,
     set_learning_rate,
     setting,
     strong_view,
@@ -33,11 +35,16 @@ LR_DROPS = (0.625, 0.75, 0.875)
 
 
 class LaGAMSettings(ContrastiveSettings, SupportSettings):
-    lr: float = learning_rate(1e-3, 3e-4, 3e-3)
+    lr: float = learning_rate(1e-3, 1e-4, 8e-3)
+    redraw_unlabeled: bool = redrawn_part()
     warmup_epochs: int = setting(20, "Epochs before labels are voted on.", ge=0)
     disambiguate: bool = setting(True, "Let the support set move the labels of U.")
-    keep_first: float = setting(0.95, "Share of a label kept at a vote, in epoch 0.", ge=0, le=1)
-    keep_last: float = setting(0.8, "The same at the end of training.", ge=0, le=1)
+    keep_first: float = setting(
+        0.95, "Share of a label kept at a vote, in epoch 0.", ge=0, le=1, search=Range(0, 1)
+    )
+    keep_last: float = setting(
+        0.8, "The same at the end of training.", ge=0, le=1, search=Range(0, 1)
+    )
     pin_positives: Literal["always", "first_visit"] = setting(
         "always", "When the vote on a row of P is forced to 1; 'first_visit' is as released."
     )
@@ -87,14 +94,15 @@ class LaGAM(SupportMethod):
     presets = {
         "all": {"batch_size": 64, "weight_decay": 1e-4},
         "paper": {"epochs": 400, "optimizer": "sgd"},
-        # A label moves once an epoch, so few epochs need few rows and larger moves.
+        # A label moves once a visit, so few epochs need larger moves.
         "short": {
             **{"epochs": 22, "warmup_epochs": 2, "groups_from": 2, "neighbours_from": 4},
             **{"max_unlabeled": 2000, "keep_first": 0.7, "keep_last": 0.5, "clusters": 20},
-            "lr": 3e-4,
+            **{"lr": 3e-4, "redraw_unlabeled": True},
         },
         "short/lenet5": {"max_unlabeled": 6000, "lr": 1e-3},
         "short/table": {"steps": 12, "batch_size": 128, "lr": 1e-3},
+        "short/features": {"redraw_unlabeled": False},
         "smoke": {"groups_from": 1, "neighbours_from": 1, "support_batch": 32},
     }
 
@@ -114,9 +122,10 @@ class LaGAM(SupportMethod):
     def epoch(self, epoch: int, loop: Loop) -> None:
         drops = sum(epoch > share * self.settings.epochs for share in LR_DROPS)
         set_learning_rate(self.optimizer, self.settings.lr * 0.1**drops)
-        self.contrast.regroup(epoch, self.net, self.data.rows)
+        self.contrast.regroup(epoch, self.net, self.data, loop)
         labels = self.labels.cpu().numpy()
-        steps = self.settings.steps or max(1, len(self.data.rows) // self.settings.batch_size)
+        rows = len(self.data.positive) + len(loop.unlabeled)
+        steps = self.settings.steps or max(1, rows // self.settings.batch_size)
         loop.run(batch for batch in loop.batches(steps=steps) if labels[batch].any())
         loop.log("mean_label", self.labels[len(self.data.positive) :].mean())
 

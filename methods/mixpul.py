@@ -13,6 +13,7 @@ from bench.api import (
     Batch,
     Loop,
     Method,
+    Range,
     Report,
     Settings,
     Setup,
@@ -30,9 +31,11 @@ TEACHER_DECAY = 0.999
 
 
 class MixPULSettings(Settings):
-    lr: float = learning_rate(1e-4, 3e-5, 1e-3)
+    lr: float = learning_rate(1e-4, 3e-5, 5e-3)
     warmup_epochs: int = setting(10, "Epochs on P and the pseudo-negatives alone.", ge=0)
-    negatives_per_positive: int = setting(10, "Size of the pseudo-negative set over P's.", ge=1)
+    negatives_per_positive: int = setting(
+        10, "Size of the pseudo-negative set over P's.", ge=1, search=Range(2, 25)
+    )
     miner: Literal["random", "lowest_score"] = setting(
         "random",
         "Keep the random pseudo-negatives, or replace them after the warm-up.",
@@ -40,7 +43,9 @@ class MixPULSettings(Settings):
     )
     alpha: float = setting(1.0, "Beta parameter for mixing P with pseudo-negatives.", gt=0)
     unlabeled_alpha: float = setting(1.0, "Beta parameter for mixing U.", gt=0)
-    beta: float = setting(1.0, "Weight of the consistency loss.", ge=0)
+    beta: float = setting(
+        1.0, "Weight of the consistency loss.", ge=0, search=Range(0.1, 30, log=True)
+    )
     eta: float = setting(1.0, "Weight of the margin loss.", ge=0)
     margin: float = setting(0.01, "How far P should outscore U on average.", ge=0)
 

@@ -5,12 +5,22 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from bench.api import Batch, Method, Range, Report, Settings, learning_rate, mix, setting
+from bench.api import (
+    Batch,
+    Method,
+    Range,
+    Report,
+    Settings,
+    l2_penalty,
+    learning_rate,
+    mix,
+    setting,
+)
 
 
 class RiskSettings(Settings):
-    lr: float = learning_rate(1e-4, 3e-5, 1e-3)
-    weight_decay: float = setting(5e-3, "L2 penalty.", ge=0, search=Range(1e-4, 1e-2, log=True))
+    lr: float = learning_rate(1e-4, 1e-5, 4e-3)
+    weight_decay: float = l2_penalty(5e-3)
 
 
 class NnPUSettings(RiskSettings):
@@ -19,7 +29,12 @@ class NnPUSettings(RiskSettings):
 
 
 class MixupSettings(NnPUSettings):
-    alpha: float = setting(1.0, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
+    alpha: float = setting(
+        1.0,
+        "The mixing weight is drawn from Beta(alpha, alpha).",
+        gt=0,
+        search=Range(0.05, 4, log=True),
+    )
 
 
 def risks(

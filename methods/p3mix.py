@@ -29,35 +29,44 @@ TEACHER_DECAY = 0.997
 
 
 class P3MixSettings(Settings):
-    lr: float = learning_rate(5e-5, 3e-5, 1e-3)
+    lr: float = learning_rate(5e-5, 2e-5, 3e-3)
     partner: Literal["none", "random", "heuristic"] = setting("heuristic", "Who a row mixes with.")
     robustness: Literal["none", "early_learning", "correction"] = setting(
         "none", "The -E or the -C addition."
     )
-    beta: float = setting(1.0, "Weight of the U rows' loss.", ge=0, search=Range(0.8, 1.0))
+    beta: float = setting(
+        1.0, "Weight of the U rows' loss.", ge=0, search=Range(0.2, 1.5, log=True)
+    )
     gamma: float = setting(
         0.85,
         "U rows scored within (1 - gamma, gamma) are marginal; -C relabels those above.",
         ge=0.5,
         le=1,
-        search=Range(0.75, 0.95),
+        search=Range(0.6, 1.0),
     )
     eta: float = setting(1.0, "Weight of the early-learning term (-E only).", ge=0)
-    entropy_weight: float = setting(0.1, "Weight of the entropy term; 0 in the paper.", ge=0)
+    entropy_weight: float = setting(
+        0.1, "Weight of the entropy term; 0 in the paper.", ge=0, search=Range(0.005, 0.8, log=True)
+    )
     alpha: float = setting(1.0, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
     pool_size: int = setting(100, "Boundary positives that marginal rows mix with.", ge=1)
     mix_after: int = setting(-1, "Blocks before mixing; -1 is all, 0 the paper's input.", ge=-1)
     warmup_epochs: int = setting(10, "Epochs of plain mixup first; 0 in the paper.", ge=0)
     teacher_sees: Literal["unmixed", "mixed"] = setting("unmixed", "The paper's is 'mixed'.")
     score_u_alone: bool = setting(
-        False, "Leave P out of the pass that scores U, as PU-Bench's port does.", added_later=True
+        False,
+        "Leave P out of the pass that scores U, as PU-Bench's port does.",
+        search=(False, True),
+        added_later=True,
     )
     halve_every: int = setting(20, "Epochs between halvings of the learning rate.", ge=1)
     halvings: int = setting(5, "How often the learning rate is halved.", ge=0)
 
 
 class EarlyLearningSettings(P3MixSettings):
-    eta: float = setting(1.0, "Weight of the early-learning term.", ge=0, search=Range(1, 5))
+    eta: float = setting(
+        1.0, "Weight of the early-learning term.", ge=0, search=Range(0.3, 8, log=True)
+    )
 
 
 def objective(
@@ -124,6 +133,11 @@ class P3Mix(Method):
         assert isinstance(settings, P3MixSettings)
         if settings.mix_after > len(network.blocks):
             raise ValueError(f"mix_after exceeds the backbone's {len(network.blocks)} blocks")
+
+    @classmethod
+    def step_rows(cls, settings: Settings) -> float:
+        assert isinstance(settings, P3MixSettings)
+        return settings.batch_size + settings.positives + settings.pool_size
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         settings = self.settings

@@ -23,9 +23,9 @@ TINY = 1e-6
 
 
 class PANSettings(Settings):
-    lr: float = learning_rate(1e-4, 3e-5, 1e-3)
+    lr: float = learning_rate(1e-4, 3e-5, 6e-3)
     lam: float = setting(
-        1e-4, "Weight of the term that ties the two networks.", gt=0, search=Range(1e-4, 1e-2, True)
+        1e-4, "Weight of the term that ties the two networks.", gt=0, search=Range(2e-5, 0.5, True)
     )
     form: Literal["code", "paper"] = setting("code", "The released objective, or the printed one.")
 
@@ -62,6 +62,10 @@ class PAN(Method):
         super().__init__(setup)
         self.discriminator = setup.new_network()
         self.ascent = self.new_optimizer(self.discriminator.parameters(), maximize=True)
+
+    @classmethod
+    def step_rows(cls, settings: Settings) -> float:
+        return 2 * settings.batch_size + settings.positives  # both networks see U
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         loop.run(loop.batches() if self.settings.positives else self.proportional_batches())

@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,17 +19,25 @@ from bench.api import (
     Report,
     Settings,
     Setup,
+    Value,
     learning_rate,
     masked_mean,
     predict,
+    redrawn_part,
     setting,
 )
 
 
 class PULNSSettings(Settings):
-    lr: float = learning_rate(1e-4, 3e-5, 1e-3)
-    pretrain_steps: int = setting(
-        300, "Steps on P against all of U, in epoch 0.", ge=1, search=Range(60, 300, log=True)
+    lr: float = learning_rate(1e-4, 2e-5, 3e-3)
+    redraw_unlabeled: bool = redrawn_part()
+    pretrain_steps: int = setting(300, "Steps on P against all of U, in epoch 0.", ge=1)
+    negative_weight: float = setting(
+        1.0,
+        "Weight of the negatives' mean loss, against 1 for P's.",
+        gt=0,
+        search=Range(0.2, 3, log=True),
+        added_later=True,
     )
     alpha: float = setting(1.0, "Weight of the validation reward.", ge=0)
     beta: float = setting(
@@ -85,10 +94,11 @@ class PULNS(Method):
         "paper": {"epochs": 31, "steps": 100},
         "short": {
             **{"epochs": 21, "steps": 15, "batch_size": 64, "positives": 64},
-            **{"max_unlabeled": 5000, "selector_batch": 100},
+            **{"max_unlabeled": 5000, "redraw_unlabeled": True, "selector_batch": 100},
         },
         "short/lenet5": {"steps": 60, "max_unlabeled": 20000},
         "short/table": {"steps": 10, "pretrain_steps": 60},
+        "short/features": {"redraw_unlabeled": False},
         "smoke": {"pretrain_steps": 3},
     }
 
@@ -109,6 +119,12 @@ class PULNS(Method):
     def warmup_for(cls, settings: Settings) -> int:
         return 1
 
+    @classmethod
+    def at_equal_compute(cls, start: Settings, settings: Settings) -> dict[str, Value]:
+        assert isinstance(start, PULNSSettings)
+        pretrain_steps = cls.equal_steps(start.pretrain_steps, start, settings)
+        return super().at_equal_compute(start, settings) | {"pretrain_steps": pretrain_steps}
+
     def score(self, x: Tensor) -> Tensor:
         logits: Tensor = self.kept(x)
         return logits
@@ -127,16 +143,17 @@ class PULNS(Method):
             self.kept.load_state_dict(self.net.state_dict())
 
     def episode(self, loop: Loop) -> Tensor:
-        features = predict(self.net, self.data.rows, self.net.features)
+        rows = self.data.rows.subset(np.append(self.data.positive_index, loop.unlabeled))
+        features = predict(self.net, rows, self.net.features)
         positive, unlabeled = features.tensor_split([len(self.data.positive)])
         walk = self.walk(unlabeled, positive.mean(0))
-        trial = self.fit(copy.deepcopy(self.net), loop, loop.batches(self.negatives(walk)))
+        trial = self.fit(copy.deepcopy(self.net), loop, self.batches(walk, loop))
         self.train_selector(walk, unlabeled, trial - self.best_trial)
         self.best_trial = torch.maximum(self.best_trial, trial)
 
         walk = self.walk(unlabeled, positive.mean(0))
         loop.log("selected_share", walk.actions.mean())
-        return self.fit(self.net, loop, loop.batches(self.negatives(walk)))
+        return self.fit(self.net, loop, self.batches(walk, loop))
 
     @torch.no_grad()
     def walk(self, features: Tensor, positive_mean: Tensor) -> Walk:
@@ -153,8 +170,9 @@ class PULNS(Method):
             contexts.append(context)
         return Walk(order, torch.cat(actions), torch.cat(logits), torch.stack(contexts))
 
-    def negatives(self, walk: Walk) -> Indices:
-        return self.data.unlabeled_index.take(walk.order[walk.actions > 0].tolist())
+    def batches(self, walk: Walk, loop: Loop) -> list[Indices]:
+        """Of P and the negatives that the walk chose."""
+        return loop.batches(loop.unlabeled.take(walk.order[walk.actions > 0].tolist()))
 
     def train_selector(self, walk: Walk, features: Tensor, gain: Tensor) -> None:
         settings, features = self.settings, features[walk.order]
@@ -178,5 +196,6 @@ class PULNS(Method):
     def fit_step(self, net: Backbone, optimizer: torch.optim.Optimizer, batch: Batch) -> Report:
         labels = batch.labeled
         losses = functional.binary_cross_entropy_with_logits(net(batch.x), labels, reduction="none")
-        balanced = (masked_mean(losses, labels) + masked_mean(losses, 1 - labels)) / 2
-        return self.descend(balanced, optimizer)
+        weight = self.settings.negative_weight
+        total = masked_mean(losses, labels) + weight * masked_mean(losses, 1 - labels)
+        return self.descend(total / (1 + weight), optimizer)

@@ -19,15 +19,18 @@ from bench.api import (
     Indices,
     Loop,
     Need,
+    Range,
     Report,
     Settings,
     Setup,
+    Value,
     average_into,
     cosine,
     entropy,
     frozen_statistics,
     learning_rate,
     predict,
+    redrawn_part,
     set_learning_rate,
     setting,
 )
@@ -44,7 +47,9 @@ UNTRUSTED = -1.0
 
 
 class SelfPUSettings(SupportSettings):
-    lr: float = learning_rate(5e-4, 1e-4, 1e-3)
+    lr: float = learning_rate(5e-4, 4e-5, 5e-3)
+    batch_size: int = setting(256, "Rows in a batch.", ge=1, search=Range(32, 640, log=True))
+    redraw_unlabeled: bool = redrawn_part()
     stage_epochs: int = setting(10, "Epochs between selections; distilling starts at 5×.", ge=1)
     first_pace: float = setting(0.2, "Student 1 trusts up to 0.8× this share of U.", gt=0, le=1)
     second_pace: float = setting(0.3, "The same for student 2.", gt=0, le=1)
@@ -133,6 +138,7 @@ class SelfPU(SupportMethod):
         "all": {"weight_decay": 5e-3, "support_batch": 256},
         "paper": {"epochs": 200, "beta": 0.0},
         "short": {"stage_epochs": 2, "max_unlabeled": 2000, "batch_size": 128, "support_batch": 64},
+        "short/image": {"redraw_unlabeled": True},
         "short/lenet5": {"max_unlabeled": 7000, "batch_size": 256, "support_batch": 128},
         "short/table": {"steps": 6, "batch_size": 256, "max_unlabeled": 0},
         "smoke": {"epochs": 6, "stage_epochs": 1, "steps": 1, "support_batch": 32},
@@ -159,6 +165,12 @@ class SelfPU(SupportMethod):
         assert isinstance(settings, SelfPUSettings)
         return settings.stage_epochs
 
+    @classmethod
+    def at_equal_compute(cls, start: Settings, settings: Settings) -> dict[str, Value]:
+        assert isinstance(start, SelfPUSettings)
+        support = max(2, round(start.support_batch * settings.batch_size / start.batch_size))
+        return super().at_equal_compute(start, settings) | {"support_batch": support}
+
     @property
     def stages(self) -> float:
         return self.current_epoch / self.settings.stage_epochs
@@ -177,7 +189,7 @@ class SelfPU(SupportMethod):
         if self.stages == DISTIL_FROM_STAGE:
             for teacher, student in zip(self.teachers, self.students, strict=True):
                 teacher.load_state_dict(student.state_dict())
-        unlabeled = self.data.unlabeled_index
+        unlabeled = loop.unlabeled
         is_trusted = self.trusted.cpu().numpy()[:, unlabeled] != UNTRUSTED
         for who in (0, 1):
             loop.run(loop.shuffled(unlabeled[is_trusted[who]]), partial(self.trusted_step, who))

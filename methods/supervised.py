@@ -23,7 +23,7 @@ from bench.api import (
 
 
 class SupervisedSettings(Settings):
-    lr: float = learning_rate(1e-4, 1e-4, 3e-3)
+    lr: float = learning_rate(1e-4, 5e-5, 2e-2)
     anneal: bool = setting(False, "Lower the learning rate to 0 along a cosine.")
     augment: bool = setting(False, "Train on weak views.")
 

@@ -105,6 +105,7 @@ def _rounded_down(thresholds: Array) -> Array:
 
 class TreeSettings(Settings):
     lr: float = setting(0.1, "Unused, as are the other settings of networks.", gt=0)
+    weight_decay: float = setting(0.0, "Unused.", ge=0)
     trees: int = setting(5, "Trees added in each epoch.", ge=1)
 
 

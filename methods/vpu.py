@@ -28,10 +28,10 @@ CIFAR_NETWORKS = ("cnn7", "cnn13", "resnet18")
 
 
 class VPUSettings(Settings):
-    lr: float = learning_rate(3e-4, 3e-5, 1e-3)
-    positives: int = setting(500, "P rows in a batch; as many as `batch_size`.", ge=1)
+    lr: float = learning_rate(3e-4, 2e-5, 5e-3)
+    positives: int = setting(500, "P rows in a batch.", ge=1, search=Range(6, 640, log=True))
     consistency: float = setting(
-        0.3, "Weight of the mixup regulariser.", ge=0, search=Range(0.01, 3, log=True)
+        0.3, "Weight of the mixup regulariser.", ge=0, search=Range(0.005, 5, log=True)
     )
     alpha: float = setting(0.3, "The mixing weight is drawn from Beta(alpha, alpha).", gt=0)
     normaliser_rows: int = setting(0, "U rows searched for the top score; 0 is all.", ge=0)
@@ -83,6 +83,10 @@ class VPU(Method):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.register_buffer("top_logit", torch.tensor(0.0))
+
+    @classmethod
+    def step_rows(cls, settings: Settings) -> float:
+        return 2 * settings.batch_size + settings.positives  # U passes plain and mixed
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         restarts = [round(share * self.settings.epochs) for share in RESTARTS]

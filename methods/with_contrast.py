@@ -25,8 +25,9 @@ class DistPUContrastSettings(DistPUSettings, ContrastiveSettings):
 def with_schedule(presets: Mapping[str, Preset]) -> dict[str, Preset]:
     """The host's presets, with the contrastive terms starting when LaGAM's do."""
     added: dict[str, Preset] = {
-        # Every epoch clusters all rows, which a short one can afford for a part of U only.
+        # Every epoch clusters its rows, which a short one can afford for a part of U only.
         "short": {"groups_from": 2, "neighbours_from": 4, "clusters": 20, "max_unlabeled": 4000},
+        "short/image": {"redraw_unlabeled": True},
         "short/lenet5": {"max_unlabeled": 10000},
         "smoke": {"groups_from": 1, "neighbours_from": 1},
     }
@@ -47,7 +48,7 @@ class WithContrast(Method):
         self.optimizer.add_param_group({"params": self.contrast.parameters()})
 
     def epoch(self, epoch: int, loop: Loop) -> None:
-        self.contrast.regroup(epoch, self.net, self.data.rows)
+        self.contrast.regroup(epoch, self.net, self.data, loop)
         super().epoch(epoch, loop)
 
     def step(self, batch: Batch) -> Report:

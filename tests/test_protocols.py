@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare, rankdata
 
 from bench import presets
+from bench.api import Loop
 from bench.data.labeling import easiness, labeling_order
 from bench.data.split import binarise, make_split
 from bench.data.tasks import TASKS
@@ -150,5 +151,43 @@ def test_tuning_under_pu_takes_a_proxy(cli, here):
     assert cli(*tune, "--select", "proxy_auc").code == 0
     store = Store(here / "results/runs").tuning
     chosen = read_settings(store.root / "settings.toml").methods
-    best = max(max(record.curves["proxy_auc"]) for record in store.records())
-    assert (list(chosen), chosen["nnpu"]["digits"].proxy_auc) == (["nnpu"], best)
+    best = max(record.selected("proxy_auc")["holdout_score"] for record in store.records())
+    assert (list(chosen), chosen["nnpu"]["digits"].holdout_score) == (["nnpu"], best)
+
+
+@pytest.mark.parametrize("protocol", ["paper", "pu"])
+@pytest.mark.parametrize("sampling", ["inside", "one-sample", "two-sample"])
+def test_no_method_sees_the_holdout_rows(protocol, sampling):
+    conditions = {"protocol": protocol, "sampling": sampling}
+    real = make_split(digits(), TASK, 200, 100, 0, **conditions)
+    split = make_split(digits(), TASK, 200, 100, 0, holdout=280, **conditions)
+    assert np.array_equal(split.validation, real.validation)
+    assert len(set(split.holdout)) == 280
+    assert not set(split.holdout) & {*split.positive, *split.unlabeled, *split.validation}
+    if protocol == "pu":
+        assert len(split.holdout_positive) == round(200 * 280 / len(split.labels))
+        assert set(split.holdout_positive) < set(split.holdout)
+    else:
+        assert len(split.positive) == 200
+        assert split.labels[split.holdout].mean() == pytest.approx(split.labels.mean(), abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["self_pu", "pulns", "lagam", "dist_pu"])
+def test_a_redrawn_part_reaches_all_of_u_at_the_cost_of_the_part(name, monkeypatch):
+    def visits(redraw):
+        seen, run = [], Loop.run
+
+        def watched(loop, batches=None, step=None):
+            batches = list(loop.batches() if batches is None else batches)
+            seen.extend(row for batch in batches for row in batch if row >= 192)
+            run(loop, batches, step)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Loop, "run", watched)
+            settings = {"max_unlabeled": 200, "redraw_unlabeled": redraw, "epochs": 6}
+            finish(training(name, steps=0, **settings))
+        return len(seen), len(set(seen))
+
+    (fixed_cost, fixed_rows), (cost, rows) = visits(False), visits(True)
+    assert fixed_rows <= 200 < 400 < rows
+    assert cost == pytest.approx(fixed_cost, rel=0.25)

@@ -40,8 +40,9 @@ def test_no_revision_or_preset_has_moved_past_its_records():
         kind = "table" if spec.backbone.startswith("mlp") else "image"
         general = presets.targets_for(kind, spec.backbone, bool(spec.encoder_hash))
         tuned = presets.tuned_preset(method, about.budget, spec.dataset, spec.backbone)
+        shipped = tuned.settings if tuned else {}
         untuned = spec.protocol == "pu" or "presets" in about.options
-        targets, chosen = (general, {}) if untuned else ([*general, spec.dataset], tuned)
+        targets, chosen = (general, {}) if untuned else ([*general, spec.dataset], shipped)
         today = presets.resolve(method, about.budget, targets, chosen | about.overrides)
         assert spec.settings == identity(today), spec
 

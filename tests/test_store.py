@@ -19,6 +19,7 @@ from bench.store import Store
 
 def test_metrics_on_a_worked_example():
     found = labeled_metrics(np.array([3, 2, -1, 1, 0.5, -2]), np.array([1, 1, 1, 0, 0, 0]))
+    del found["brier"], found["calibration_error"]
     assert found == pytest.approx(
         {
             **{"accuracy": 3 / 6, "precision": 2 / 4, "recall": 2 / 3, "f1": 4 / 7, "auc": 7 / 9},
@@ -49,7 +50,7 @@ def test_the_four_rules_skip_the_warm_up_and_take_the_first_best():
 def test_every_part_of_a_spec_moves_its_id():
     spec = make_record().spec
     other = {int: 77, str: "fp32", dict: {"epochs": 4}, type(None): 400, float: 0.5}
-    choices = {"labeling": "easy", "sampling": "one-sample"}
+    choices = {"labeling": "easy", "sampling": "one-sample", "holdout_rule": "val"}
     changed = [
         TrialSpec(**spec.model_dump() | {name: choices.get(name, other[type(value)])})
         for name, value in spec.model_dump().items()

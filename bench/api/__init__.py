@@ -5,7 +5,7 @@ from bench.api.batches import Batch, Indices, upload
 from bench.api.loop import Loop, Report
 from bench.api.method import Method, Setup
 from bench.api.rows import Rows, Support, TrainingData
-from bench.api.settings import Range, Settings, learning_rate, setting
+from bench.api.settings import Range, Settings, l2_penalty, learning_rate, redrawn_part, setting
 from bench.api.toolbox import (
     average_into,
     cosine,
@@ -19,7 +19,7 @@ from bench.api.toolbox import (
 )
 from bench.backbones import Backbone
 from bench.prior.bbe import best_bin_estimate
-from bench.spec import Need
+from bench.spec import Need, Value
 
 __all__ = [
     "Backbone",
@@ -35,16 +35,19 @@ __all__ = [
     "Setup",
     "Support",
     "TrainingData",
+    "Value",
     "average_into",
     "best_bin_estimate",
     "cosine",
     "entropy",
     "frozen_statistics",
+    "l2_penalty",
     "learning_rate",
     "masked_mean",
     "mix",
     "predict",
     "prior_threshold",
+    "redrawn_part",
     "set_learning_rate",
     "setting",
     "strong_view",

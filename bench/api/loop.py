@@ -22,6 +22,9 @@ class Loop:
     ) -> None:
         self._data, self._settings, self._rng, self._step = data, settings, rng, step
         self._logged: dict[str, list[Tensor | float]] = defaultdict(list)
+        self.unlabeled: Indices = data.unlabeled_index  # the rows of U that this epoch trains on
+        if settings.redraw_unlabeled and 0 < settings.max_unlabeled < len(self.unlabeled):
+            self.unlabeled = np.sort(rng.permutation(self.unlabeled)[: settings.max_unlabeled])
 
     def batches(
         self,
@@ -31,7 +34,7 @@ class Loop:
     ) -> list[Indices]:
         """An epoch of P with U, or of the given parts of them, made up as the settings say."""
         positive = self._data.positive_index if positive is None else positive
-        unlabeled = self._data.unlabeled_index if unlabeled is None else unlabeled
+        unlabeled = self.unlabeled if unlabeled is None else unlabeled
         if not self._settings.positives:
             return self.shuffled(np.concatenate([positive, unlabeled]), steps)
         others = self.shuffled(unlabeled, steps)

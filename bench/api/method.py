@@ -16,6 +16,9 @@ from bench.api.settings import Settings
 from bench.backbones import Backbone
 from bench.spec import Need, Value
 
+# A step has a fixed cost, which is about that of this many rows on the convolutional networks.
+STEP_OVERHEAD_ROWS = 16
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -85,6 +88,26 @@ class Method(nn.Module):
     @classmethod
     def check(cls, settings: Settings, network: Backbone, validation_rows: int) -> None:
         """Raise ValueError, before any training, for settings that cannot work."""
+
+    @classmethod
+    def step_rows(cls, settings: Settings) -> float:
+        """Rows that pass through a network in one step. Tuning keeps the compute equal by it."""
+        return settings.batch_size + settings.positives
+
+    @classmethod
+    def at_equal_compute(cls, start: Settings, settings: Settings) -> dict[str, Value]:
+        """What must change along with the batch, for `settings` to cost what `start` does."""
+        if start.steps:
+            return {"steps": cls.equal_steps(start.steps, start, settings)}
+        # An epoch is a pass over the rows, and smaller batches take more steps over them.
+        before, after = (1 + STEP_OVERHEAD_ROWS / cls.step_rows(s) for s in (start, settings))
+        rows = round(start.max_unlabeled * before / after)
+        return {"max_unlabeled": rows} if rows else {}
+
+    @classmethod
+    def equal_steps(cls, steps: int, start: Settings, settings: Settings) -> int:
+        before, after = (cls.step_rows(each) + STEP_OVERHEAD_ROWS for each in (start, settings))
+        return max(1, round(steps * before / after))
 
     def descend(self, loss: Tensor, optimizer: torch.optim.Optimizer | None = None) -> Tensor:
         """Take one optimiser step down `loss`."""

@@ -51,6 +51,20 @@ def learning_rate(default: float, low: float, high: float) -> Any:
     return setting(default, "Learning rate.", gt=0, search=Range(low, high, log=True))
 
 
+def l2_penalty(default: float) -> Any:
+    search = Range(5e-7, 5e-2, log=True)
+    return setting(default, "L2 penalty added to the gradient.", ge=0, search=search)
+
+
+def redrawn_part(*, searched: bool = True) -> Any:
+    return setting(
+        False,
+        "Draw that part afresh for each epoch, so that training sees all of U.",
+        search=(True, False) if searched else None,
+        added_later=True,
+    )
+
+
 class Settings(BaseModel):
     """What every method has. Subclass it to add settings or to change defaults."""
 
@@ -60,14 +74,22 @@ class Settings(BaseModel):
 
     epochs: int = setting(20, "Epochs, warm-up included. Each ends in an evaluation.", ge=1)
     steps: int = setting(0, "Steps in an epoch; 0 is one pass over the rows.", ge=0)
-    batch_size: int = setting(256, "Rows in a batch, besides its `positives`.", ge=1)
-    positives: int = setting(0, "P rows added to each batch of U; 0 shuffles P and U as one.", ge=0)
+    batch_size: int = setting(
+        256, "Rows in a batch, besides its `positives`.", ge=1, search=Range(16, 640, log=True)
+    )
+    positives: int = setting(
+        0,
+        "P rows added to each batch of U; 0 shuffles P and U as one.",
+        ge=0,
+        search=Range(6, 320, log=True),
+    )
     max_unlabeled: int = setting(0, "Train on a random part of U of this size; 0 is all.", ge=0)
+    redraw_unlabeled: bool = redrawn_part(searched=False)
     optimizer: Literal["adam", "sgd", "nesterov"] = setting("adam", "The optimiser.")
-    lr: float = learning_rate(1e-3, 1e-4, 3e-3)
+    lr: float = learning_rate(1e-3, 3e-5, 1e-2)
     momentum: float = setting(0.9, "SGD's momentum, or Adam's first beta.", gt=0, lt=1)
     beta2: float = setting(0.999, "Adam's second beta.", ge=0, lt=1)
-    weight_decay: float = setting(0.0, "L2 penalty added to the gradient.", ge=0)
+    weight_decay: float = l2_penalty(0.0)
 
 
 def _declared(kind: type[Settings], name: str) -> _Declared:

@@ -74,6 +74,9 @@ class RunOptions:
     ] = None
     set: Overrides = None
     settings: Annotated[Path | None, _text("FILE", "Settings from `bench tune`.")] = None
+    untuned: Annotated[
+        bool, Option("--untuned", help="Leave out the presets that were tuned per dataset.")
+    ] = False
     plugin: Plugins = None
     devices: Annotated[str | None, _text("LIST", "cpu, mps or cuda:0,cuda:1. [default: all]")] = (
         None

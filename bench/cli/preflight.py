@@ -63,7 +63,7 @@ def check_settings_file(jobs: Sequence[Job], options: RunOptions) -> None:
     for trial, choice in uses:
         spec, budget = trial.spec, trial.about.budget
         tuned = f"{spec.method} on {spec.dataset} was tuned"
-        if spec.protocol == "pu" and choice.val_accuracy:
+        if spec.protocol == "pu" and choice.saw_negatives:
             warnings.append(f"{tuned} with labeled negatives.")
         if choice.budget not in (None, budget) or choice.backbone not in (None, spec.backbone):
             conditions = f"the {choice.budget} budget on {choice.backbone}"

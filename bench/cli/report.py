@@ -16,7 +16,7 @@ def report(
     results: Results = DEFAULT_RESULTS,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write.")] = Path("reports/latest"),
     select: Annotated[
-        Literal["val", "last", "proxy", "proxy_auc", "oracle"] | None,
+        Literal["val", "val_threshold", "last", "proxy", "proxy_auc", "oracle"] | None,
         Option(help="How the epoch is chosen. [default: the protocol's or the experiment's]"),
     ] = None,
     metric: Annotated[

@@ -27,6 +27,7 @@ def make_grid(options: RunOptions, base: Grid | None = None, first_seed: int = 0
         "methods": options.methods and parse_names(options.methods),
         "datasets": options.datasets and parse_names(options.datasets),
         "seeds": None if options.seeds is None else parse_seeds(options.seeds, first_seed),
+        "use_tuned": False if options.untuned else None,
         "backbones": (options.backbone,) if options.backbone else None,
         "set": values.get("set", {})
         | dict(parse_assignment(a, "--set") for a in options.set or ()),
@@ -40,10 +41,4 @@ def make_grid(options: RunOptions, base: Grid | None = None, first_seed: int = 0
     except ValidationError as error:
         first = error.errors()[0]
         raise BenchError(f"--{first['loc'][0]}: {first['msg']}.".replace("_", "-")) from None
-    if options.settings:
-        tuned = {
-            method: {dataset: choice.settings for dataset, choice in choices.items()}
-            for method, choices in options.choices.items()
-        }
-        return grid.model_copy(update={"tuned": tuned})
-    return grid
+    return grid.model_copy(update={"tuned": options.choices}) if options.settings else grid

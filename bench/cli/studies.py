@@ -18,9 +18,9 @@ from bench.runner.grid import parse_shard
 from bench.settings_file import Choice, read_settings, update_settings
 from bench.spec import Rule
 from bench.store import Store
-from bench.store.record import rule_under
 from bench.tune.plots import write_plots
-from bench.tune.study import OBJECTIVES, Study
+from bench.tune.space import at_an_edge
+from bench.tune.study import Study
 from bench.tune.tuning import opened, plan_studies, run_studies
 
 log = logging.getLogger(__name__)
@@ -62,8 +62,9 @@ def run_tuning(
     print(
         tabulate(rows, ["method", "dataset", "trials", "start", "best", "settings"], floatfmt=".1f")
     )
-    objective = OBJECTIVES[rule_under(grid.protocol, rule)]
-    print(f"\n{objective} (%). Use the best with: bench run --settings {settings_path} ...")
+    if studies:
+        usage = f"bench run --settings {settings_path} ..."
+        print(f"\n{studies[0].objective} (%). Use the best with: {usage}")
     failing = [study for study in studies if study.stored.get_trials(states=[TrialState.FAIL])]
     for study in failing:
         log.warning("A study has failed trials. To try them again, delete %s.", study.path(store))
@@ -84,9 +85,16 @@ def _conclude(study: Study, settings_path: Path) -> list[object]:
         seeds=[job.trial.spec.seed for job in study.first_jobs],
         trials=len(trials),
         best_trial=best.number,
-        settings=study.fixed | best.params,
-    ).model_copy(update={study.metric: round(best.value, 6)})
+        protocol=spec.protocol,
+        rule=study.rule,
+        holdout_score=round(best.value, 6),
+        settings=study.settings_at(best.params),
+    )
+    if edges := at_an_edge(
+        {name: choice.settings[name] for name in study.space}, type(study.start)
+    ):
+        log.warning("%s: the best %s lies at the edge of its range.", study.name, ", ".join(edges))
     update_settings(settings_path, spec.method, spec.dataset, choice)
     write_plots(study, settings_path.parent)
-    shown = ", ".join(f"{name}={value}" for name, value in best.params.items())
+    shown = ", ".join(f"{name}={value}" for name, value in choice.settings.items())
     return [*row, trials[0].value and 100 * trials[0].value, 100 * best.value, shown]

@@ -1,5 +1,6 @@
 """The protocols: which training rows are labeled, unlabeled or held out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +21,13 @@ VALIDATION_SHARE = 0.1
 # Under `pu` only the labeled rows among them are known positives, so it takes many more.
 PU_VALIDATION = 10_000
 PU_VALIDATION_SHARE = 0.2
+HOLDOUT = 5000
+HOLDOUT_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Split:
-    """Positions in the training rows. `validation` is apart from `positive` and `unlabeled`."""
+    """Positions in the training rows. `validation` and `holdout` are apart from all others."""
 
     positive: Array
     unlabeled: Array
@@ -33,6 +36,8 @@ class Split:
     test_labels: Array
     one_sample: bool = False  # whether P was taken out of U, which leaves U short of positives
     validation_positive: Array | None = None  # under `pu`: the validation rows with a label
+    holdout: Array | None = None  # in tuning
+    holdout_positive: Array | None = None
 
     @property
     def population(self) -> Array:
@@ -60,10 +65,28 @@ def usual_validation(data: Dataset, protocol: str = "paper") -> int:
     return min(VALIDATION, max(2, int(VALIDATION_SHARE * _known_rows(data))))
 
 
+def holdout_size(
+    data: Dataset, task: Task, labeled: int, validation: int, protocol: str, labeling: Labeling
+) -> int:
+    """The rows that tuning sets aside. They must leave the positives that are to be labeled."""
+    holdout = min(HOLDOUT, max(2, int(HOLDOUT_SHARE * _known_rows(data))))
+    if protocol == "pu":
+        if labeled < 3:
+            raise BenchError("Tuning under `pu` takes --labeled of at least 3.")
+        return holdout
+    available = _available_positives(data, task, (validation, holdout), labeling)
+    if labeled > available:
+        raise BenchError(
+            f"Tuning sets {holdout:,} rows of {task.name} aside, which leaves {available:,} "
+            f"positives that can get a label. Lower --labeled from {labeled:,}."
+        )
+    return holdout
+
+
 def usual_labeled(data: Dataset, task: Task, validation: int, protocol: str = "paper") -> int:
     """The same under both protocols, so that they can be compared."""
     validation = usual_validation(data) if protocol == "pu" else validation
-    scaled = int(LABELED_SHARE * _available_positives(data, task, validation))
+    scaled = int(LABELED_SHARE * _available_positives(data, task, [validation]))
     return task.labeled or max(1, min(LABELED, scaled))
 
 
@@ -95,7 +118,7 @@ def resolve_sizes(
             f"--validation must lie between 2 and {_known_rows(data) // 2:,} on {task.name}."
         )
     labeled = usual_labeled(data, task, validation, protocol) if labeled is None else labeled
-    available = _available_positives(data, task, validation * (protocol != "pu"), labeling)
+    available = _available_positives(data, task, [] if protocol == "pu" else [validation], labeling)
     fewest = 2 if protocol == "pu" else 1
     if not fewest <= labeled <= available:
         raise BenchError(
@@ -114,7 +137,9 @@ def make_split(
     protocol: str = "paper",
     labeling: Labeling = "random",
     sampling: Sampling = "inside",
+    holdout: int = 0,
 ) -> Split:
+    """A `holdout` leaves the validation rows as they are without it."""
     classes = np.asarray(data.train_classes)
     labels, rows = binarise(classes, task), np.arange(len(classes))
     shuffled = stream(seed, "validation").permutation(len(classes))
@@ -122,27 +147,39 @@ def make_split(
     def draw_labeled(pool: Array) -> Array:
         return labeling_order(data, labels, pool[labels[pool] == 1], labeling, seed)[:labeled]
 
+    sizes = [validation, holdout] if holdout else [validation]
+    parts: list[Array] = []
+    labeled_parts: list[Array | None] = [None, None]
     if protocol == "pu":
         # Both kinds of row are held out in their natural proportion, as proxy accuracy needs.
         is_labeled = np.isin(shuffled, draw_labeled(rows))
-        count = min(max(round(labeled * validation / len(rows)), 1), labeled - 1)
-        held_positive, positive = np.split(shuffled[is_labeled], [count])
-        held_out = np.union1d(held_positive, shuffled[~is_labeled][: validation - count])
-        pool = np.setdiff1d(rows, held_out)
+        positive, others = shuffled[is_labeled], shuffled[~is_labeled]
+        for place, size in enumerate(sizes):
+            most = len(positive) - (len(sizes) - place)
+            count = min(max(round(labeled * size / len(rows)), 1), most)
+            held_positive, positive = np.split(positive, [count])
+            held_others, others = np.split(others, [size - count])
+            parts.append(np.union1d(held_positive, held_others))
+            labeled_parts[place] = held_positive
+        pool = np.setdiff1d(rows, np.concatenate(parts))
     else:
-        quotas = _validation_quotas(classes, task, validation)
-        by_class = [shuffled[classes[shuffled] == c][:count] for c, count in quotas.items()]
-        held_out, held_positive = np.sort(np.concatenate(by_class)), None
-        pool = np.setdiff1d(rows, held_out)
+        for size in sizes:
+            quotas = _class_quotas(classes, task, size)
+            by_class = [shuffled[classes[shuffled] == c][:count] for c, count in quotas.items()]
+            parts.append(np.sort(np.concatenate(by_class)))
+            shuffled = shuffled[~np.isin(shuffled, parts[-1])]
+        pool = np.sort(shuffled)
         positive = draw_labeled(pool)
     return Split(
-        np.sort(positive),
-        _unlabeled_rows(pool, positive, labels, sampling, seed),
-        held_out,
-        labels,
-        binarise(data.test_classes, task),
-        sampling == "one-sample",
-        held_positive,
+        positive=np.sort(positive),
+        unlabeled=_unlabeled_rows(pool, positive, labels, sampling, seed),
+        validation=parts[0],
+        labels=labels,
+        test_labels=binarise(data.test_classes, task),
+        one_sample=sampling == "one-sample",
+        validation_positive=labeled_parts[0],
+        holdout=parts[1] if holdout else None,
+        holdout_positive=labeled_parts[1],
     )
 
 
@@ -162,7 +199,7 @@ def _unlabeled_rows(
     return np.setdiff1d(rest, negative[:leaving])
 
 
-def _validation_quotas(classes: Array, task: Task, total: int) -> dict[int, int]:
+def _class_quotas(classes: Array, task: Task, total: int) -> dict[int, int]:
     """Rows per class in proportion to its size, with at least one positive and one negative."""
     names, sizes = np.unique(classes[classes != UNKNOWN_CLASS], return_counts=True)
     positive = np.isin(names, task.positive)
@@ -179,9 +216,10 @@ def _known_rows(data: Dataset) -> int:
 
 
 def _available_positives(
-    data: Dataset, task: Task, validation: int, labeling: Labeling = "random"
+    data: Dataset, task: Task, held_out: Sequence[int], labeling: Labeling = "random"
 ) -> int:
     classes = data.train_classes[np.isin(data.train_classes, task.positive)]
     seen = seen_classes(classes) if labeling == "subclass" else np.unique(classes)
-    quotas = _validation_quotas(data.train_classes, task, validation) if validation else {}
-    return int(np.isin(classes, seen).sum()) - sum(quotas.get(label, 0) for label in seen.tolist())
+    quotas = [_class_quotas(data.train_classes, task, size) for size in held_out]
+    taken = sum(quota.get(label, 0) for quota in quotas for label in seen.tolist())
+    return int(np.isin(classes, seen).sum()) - taken

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.api import Method, Rows, predict
-from bench.engine.metrics import labeled_metrics, proxy_metrics
-from bench.spec import Array
+from bench.engine.metrics import best_threshold, decision_metrics, labeled_metrics, proxy_metrics
+from bench.spec import Array, Rule
+from bench.store.record import AT_THRESHOLD
 
 
 class Diverged(Exception):
@@ -14,27 +15,58 @@ class Diverged(Exception):
 
 
 @dataclass(frozen=True)
+class LabeledRows:
+    rows: Rows
+    labels: Array
+
+
+@dataclass(frozen=True)
 class Evaluator:
-    test: Rows | None  # tuning has none
-    test_labels: Array
-    validation: Rows
-    validation_labels: Array
+    test: LabeledRows | None  # tuning has none
+    validation: LabeledRows
+    holdout: LabeledRows | None  # only tuning has one
     watched: Rows  # a fixed sample of U
     prior: float
-    pu_only: bool = False  # `validation_labels` then say which rows are labeled, not the truth
+    pu_only: bool = False  # held-out labels then say which rows are labeled, not the truth
 
     def __call__(self, method: Method) -> dict[str, float]:
-        validation, watched = logits_of(method, self.validation), logits_of(method, self.watched)
-        on_test = (
-            labeled_metrics(logits_of(method, self.test), self.test_labels) if self.test else {}
-        )
-        on_validation = {} if self.pu_only else labeled_metrics(validation, self.validation_labels)
+        logits, labels = logits_of(method, self.validation.rows), self.validation.labels
+        threshold, score = self._threshold(logits)
+        values = {}
+        if self.test:
+            on_test = logits_of(method, self.test.rows)
+            values = labeled_metrics(on_test, self.test.labels)
+            for name, value in decision_metrics(on_test, self.test.labels, threshold).items():
+                values[AT_THRESHOLD + name] = value
+        if not self.pu_only:
+            on_validation = labeled_metrics(logits, labels)
+            values |= {f"val_{name}": on_validation[name] for name in ("accuracy", "auc")}
         return {
-            **on_test,
-            **{f"val_{name}": on_validation[name] for name in ("accuracy", "auc") if on_validation},
-            **proxy_metrics(validation[self.validation_labels == 1], validation, self.prior),
-            "train_positive_rate": (watched > 0).mean(),
+            **values,
+            **proxy_metrics(logits[labels == 1], logits, self.prior),
+            "threshold": threshold,
+            "threshold_score": score,
+            "train_positive_rate": (logits_of(method, self.watched) > 0).mean(),
         }
+
+    def holdout_score(self, method: Method, rule: Rule, threshold: float) -> float:
+        """What `rule` measures on the validation rows, measured on the holdout rows."""
+        assert self.holdout is not None
+        logits, labels = logits_of(method, self.holdout.rows), self.holdout.labels
+        if rule == "val_threshold":
+            logits = logits.astype(np.float64) - threshold
+        if rule in ("val", "val_threshold") and not self.pu_only:
+            return decision_metrics(logits, labels)["accuracy"]
+        proxies = proxy_metrics(logits[labels == 1], logits, self.prior)
+        return proxies["proxy_auc" if rule == "proxy_auc" else "proxy_accuracy"]
+
+    def _threshold(self, logits: Array) -> tuple[float, float]:
+        """The best one on the validation rows, and its accuracy or proxy accuracy there."""
+        positive = self.validation.labels == 1
+        if self.pu_only:
+            return best_threshold(logits, positive, self.prior)
+        threshold, score = best_threshold(logits, positive, positive.mean())
+        return threshold, score - positive.mean()
 
 
 def logits_of(method: Method, rows: Rows) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bench.registry import Plugin
 from bench.store import Trial
-from bench.store.record import Curves
+from bench.store.record import Curves, holdout_scores
 
 
 @dataclass(frozen=True)
@@ -16,18 +16,16 @@ class Job:
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
     alone: bool = False  # give it a device to itself
-    # Pruning: by epoch, the value of `bar_metric` that the trial must have reached.
+    # Pruning: by epoch, the holdout score that the epoch chosen so far must have.
     bar: Mapping[int, float] = field(default_factory=dict)
-    bar_metric: str = "val_accuracy"
 
     @property
     def id(self) -> str:
         return self.trial.spec.id
 
-    def is_below_bar(self, curves: Curves, warmup_epochs: int) -> bool:
-        scores = curves.get(self.bar_metric, [])
-        eligible = [score for score in scores[warmup_epochs:] if score is not None]
-        return bool(eligible) and max(eligible) < self.bar.get(len(scores) - 1, 0.0)
+    def is_below_bar(self, curves: Curves) -> bool:
+        scores = holdout_scores(curves)
+        return bool(scores) and scores[max(scores)] < self.bar.get(max(scores), 0.0)
 
 
 class OutOfMemory(Exception):

@@ -11,7 +11,7 @@ from bench.api import Rows, Support, TrainingData
 from bench.data.decoded import Dataset
 from bench.data.scaling import scaling
 from bench.data.split import Split
-from bench.engine.evaluator import Evaluator
+from bench.engine.evaluator import Evaluator, LabeledRows
 from bench.errors import BenchError
 from bench.spec import Array, Need, needs_negatives, stream
 
@@ -48,20 +48,27 @@ class Stage:
             twins=np.where(np.isin(split.positive, unlabeled), places, -1),
         )
 
-    def evaluator(self, test_rows: int | None = None, *, with_test: bool = True) -> Evaluator:
-        split = self.split
-        tested = _with_both_classes(split.test_labels, test_rows)
+    def evaluator(self, test_rows: int | None = None) -> Evaluator:
+        """With holdout rows in the split, it never touches the test rows."""
+        split, test, holdout = self.split, None, None
+        if split.holdout is None:
+            tested = _with_both_classes(split.test_labels, test_rows)
+            test = LabeledRows(self._test_rows(tested), split.test_labels[tested])
+        else:
+            holdout = self._held_out(split.holdout, split.holdout_positive)
         watched = self._sample(split.unlabeled, (test_rows or 0) // 4 or WATCHED_ROWS, "watched")
-        known = split.validation_positive
         return Evaluator(
-            self._test_rows(tested) if with_test else None,
-            split.test_labels[tested],
-            self.rows(split.validation),
-            split.labels[split.validation] if known is None else np.isin(split.validation, known),
+            test,
+            self._held_out(split.validation, split.validation_positive),
+            holdout,
             self.rows(watched),
             split.population_prior(self.prior),
-            pu_only=known is not None,
+            pu_only=split.validation_positive is not None,
         )
+
+    def _held_out(self, index: Array, labeled: Array | None) -> LabeledRows:
+        labels = self.split.labels[index] if labeled is None else np.isin(index, labeled)
+        return LabeledRows(self.rows(index), labels)
 
     @cached_property
     def _train_x(self) -> Tensor:

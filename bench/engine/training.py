@@ -35,7 +35,8 @@ class Training:
         self.evaluate = evaluate
         self.history: list[dict[str, float]] = []
         needs = kind.needs_for(settings)
-        data = stage.training_data(needs, settings.max_unlabeled, kind.assumes_population)
+        part = 0 if settings.redraw_unlabeled else settings.max_unlabeled
+        data = stage.training_data(needs, part, kind.assumes_population)
         self._seed_torch("initial weights", 0)
         self.method = kind(Setup(settings, data, new_network)).to(stage.device)
 

@@ -18,14 +18,15 @@ from bench.engine.evaluator import Diverged
 from bench.engine.job import Job, OutOfMemory
 from bench.engine.precision import uses_bf16
 from bench.engine.staging import Stage
-from bench.engine.training import Training
+from bench.engine.training import DIGITS, Training
 from bench.errors import BenchError
 from bench.presets import settings_class
 from bench.prior import ESTIMATORS, usable
 from bench.prior.of_split import estimate_for
 from bench.registry import Registry
-from bench.spec import CORE_REVISION, digest
+from bench.spec import CORE_REVISION, Rule, digest
 from bench.store import Record
+from bench.store.record import CRITERION, HOLDOUT_SCORE
 
 
 def run_trial(
@@ -63,8 +64,7 @@ class _Attempt:
         self.bf16 = uses_bf16(self.spec.precision, self.spec.backbone, device)
         self.meter = machine.Meter()
         self.warnings: list[str] = []
-        self.tuning = job.trial.about.role == "tune"
-        owner = digest([job.id, job.trial.about.plugin_hash, self.tuning])
+        owner = digest([job.id, job.trial.about.plugin_hash, job.trial.about.role == "tune"])
         self.checkpoint = Checkpoint(checkpoint, owner, self.warnings.append)
         self.stage: Stage | None = None
         self.training: Training | None = None
@@ -72,16 +72,26 @@ class _Attempt:
 
     def train(self, on_epoch: Callable[[int], None]) -> str:
         training = self.training = self._resume()
-        warmup = training.method.warmup_epochs
         while not training.finished:
-            if self.job.bar and self.job.is_below_bar(training.curves(), warmup):
+            if self.job.bar and self.job.is_below_bar(training.curves()):
                 return "pruned"
             training.run_epoch()
+            if self.spec.holdout_rule:
+                self._score_holdout(training, self.spec.holdout_rule)
             self.checkpoint.save_if_due(
                 lambda: training.state_dict() | {"cost": self.meter.read(), "bf16": self.bf16}
             )
             on_epoch(len(training.history))
         return "ok"
+
+    def _score_holdout(self, training: Training, rule: Rule) -> None:
+        """Only if the rule would choose the newest epoch, were it the last."""
+        selectable = training.history[training.method.warmup_epochs :]
+        scores = [epoch[CRITERION[rule]] for epoch in selectable]
+        if scores and scores.index(max(scores)) == len(scores) - 1:
+            newest = selectable[-1]
+            score = self.evaluator.holdout_score(training.method, rule, newest["threshold"])
+            newest[HOLDOUT_SCORE] = round(float(score), DIGITS)
 
     def record(self, status: str, error: str = "") -> Record:
         stage, training = self.stage, self.training
@@ -120,7 +130,7 @@ class _Attempt:
         data = open_decoded(spec.data_hash)
         split = make_split(
             *(data, get_task(spec.dataset), spec.labeled, spec.validation, spec.seed),
-            *(spec.protocol, spec.labeling, spec.sampling),
+            *(spec.protocol, spec.labeling, spec.sampling, spec.holdout),
         )
         if spec.encoder_hash:
             require_same(spec.backbone, spec.encoder_hash)
@@ -129,7 +139,7 @@ class _Attempt:
         # Features and estimates are shared by many trials, so none is charged for them.
         self.meter = machine.Meter()
         settings = settings_class(kind).model_validate(spec.settings)
-        evaluator = self.stage.evaluator(spec.test_rows, with_test=not self.tuning)
+        evaluator = self.evaluator = self.stage.evaluator(spec.test_rows)
         if spec.encoder_hash:  # the precision is the encoder's; a head is too small to gain
             return Training(kind, settings, self.stage, HEAD, evaluator)
         return Training(kind, settings, self.stage, spec.backbone, evaluator, self.bf16)

@@ -28,7 +28,7 @@ def cases_table(
         text = percent(mean) if wording.is_share(metric) else f"{mean:.3g}"
         if (fewest := min(map(len, values))) < matrix.seed_count:
             text += f" (n={fewest})"
-        return Text(text, "c" * any(cell.collapsed(chosen) for cell in cells))
+        return Text(text, wording.marks(cells, chosen))
 
     letters = [chr(ord("A") + place) for place in range(len(matrices))]
     first = replace(matrices[0], rows=rows)
@@ -52,7 +52,8 @@ def cases_table(
             ),
             *wording.need_notes(first),
             *wording.encoder_notes(first),
-            *[wording.PROXY_NOTE] * any("proxy" in m.rules(rule) for m in matrices),
+            *dict.fromkeys(note for m in matrices for note in wording.part_notes(m)),
+            *[wording.PROXY_NOTE] * any(wording.uses_proxy(m, m.rules(rule)) for m in matrices),
             f"{NOT_RUN}: a trial is missing or failed. c: a seed collapsed.",
             wording.NOT_APPLICABLE_NOTE,
         ],

@@ -55,12 +55,22 @@ class Cell:
         found = {
             record.spec.seed: curve[record.selected_epoch(rule)]
             for record in self.records
-            if (curve := record.curve(metric))
+            if rule in record.rules and (curve := record.curve(metric, rule))
         }
         return {seed: value for seed, value in found.items() if value is not None}
 
     def seeds(self, status: str) -> list[int]:
         return [entry.spec.seed for entry in self.entries if entry.status == status]
+
+    @property
+    def unlabeled_part(self) -> int:
+        """The size of the fixed part of U that the method trains on, or 0 if it gets all of U."""
+        for entry in self.entries[:1]:
+            settings, whole = entry.spec.settings, entry.about.unlabeled
+            part = 0 if settings.get("redraw_unlabeled") else int(settings.get("max_unlabeled", 0))
+            if entry.about.budget != "smoke" and (whole is None or part < whole):
+                return part
+        return 0
 
     def collapsed(self, rule: Rule) -> list[int]:
         return [record.spec.seed for record in self.records if record.collapsed(rule)]
@@ -162,7 +172,10 @@ def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
         telling = [
             fact for i, fact in enumerate(key) if fact and any(s[i] != fact for s in siblings)
         ]
-        label = ", ".join([groups[key][0].about.dataset_title, *telling])
+        first = groups[key][0]
+        if first.spec.encoder_hash:
+            telling = [f"{key[1]} features", *(fact for fact in telling if fact != key[1])]
+        label = ", ".join([first.about.dataset_title, *telling])
         columns[Column(key[0], key[1], label)] = groups[key]
     return columns
 

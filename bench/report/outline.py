@@ -65,7 +65,7 @@ def _overview(matrix: Matrix, rule: Rule, metrics: Sequence[str]) -> Section:
     ]
     plots = []
     by_auc: list[Rule] = ["proxy_auc"] if matrix.protocol == "pu" else []
-    compared = matrix.rules("val", "last", "proxy", *by_auc, "oracle")
+    compared = matrix.rules("val", "val_threshold", "last", "proxy", *by_auc, "oracle")
     for column in matrix.columns:
         part, tail = matrix.only(column), f"{suffix}-{_slug(column.label)}"
         title = f"Selection rules on {column.label}"

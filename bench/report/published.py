@@ -92,7 +92,7 @@ def published_table(
         + wording.conditions(matrix, rules),
         ["Method", *[*ours, "Published"] * len(slots)],
         sections(matrix, line),
-        notes + wording.notes(matrix, rules),
+        notes + wording.notes(matrix, rules, metrics),
         [
             (c.label + f", {wording.metric_title(m)}" * (len(metrics) > 1), len(rules) + 1)
             for c, m in slots

@@ -45,7 +45,7 @@ def results_table(
         " ".join(filter(None, caption)),
         ["Method", *(subheading(metric, rule) or c.label for c, metric, rule in slots)],
         sections(matrix, cells),
-        wording.notes(matrix, rules),
+        wording.notes(matrix, rules, metrics),
         [(column.label, span) for column in matrix.columns] if span > 1 else [],
     )
 
@@ -112,6 +112,8 @@ def mean_text(matrix: Matrix, cell: Cell, metric: str, rule: Rule, bold: bool = 
     values = list(cell.values(metric, rule).values())
     if cell.seeds("not_applicable"):
         return Text(NOT_APPLICABLE)
+    if cell.records and not values:
+        return Text(wording.ABSENT)
     if not values:
         return Text(
             "failed" if cell.seeds("failed") else "missing" if cell.seeds("missing") else NOT_RUN
@@ -122,7 +124,7 @@ def mean_text(matrix: Matrix, cell: Cell, metric: str, rule: Rule, bold: bool = 
         text += f" ± {show(float(np.std(values, ddof=1)))}"
     if len(values) < matrix.seed_count:
         text += f" (n={len(values)})"
-    return Text(text, "c" if cell.collapsed(rule) else "", bold)
+    return Text(text, wording.marks([cell], rule), bold)
 
 
 def percent(share: float) -> str:

@@ -1,6 +1,6 @@
 """Captions and notes: what a reader must know to trust a table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -16,6 +16,8 @@ METRIC_TITLES = {
     "f1": "F1",
     "auc": "AUC",
     "average_precision": "average precision",
+    "brier": "Brier score",
+    "calibration_error": "calibration error",
     "positive_rate": "predicted-positive rate",
     "val_accuracy": "validation accuracy",
     "val_auc": "validation AUC",
@@ -25,6 +27,7 @@ METRIC_TITLES = {
 }
 RULE_MEANINGS = {
     "val": "best validation accuracy",
+    "val_threshold": "epoch and threshold that are best on the validation rows",
     "last": "the last epoch",
     "proxy": "best proxy accuracy",
     "proxy_auc": "best proxy AUC",
@@ -40,6 +43,8 @@ NEED_NOTES = {
 NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
 PROXY_NOTE = "Proxy accuracy uses the prior, so it reaches every method whose epoch it chooses."
 TUNED_NOTE = "tuned: settings from a file, which labeled negatives may have helped to choose."
+ABSENT = "absent"
+ABSENT_NOTE = f"{ABSENT}: the trials did not store what this metric or rule needs."
 LISTED_PROBLEMS = 12
 
 
@@ -49,7 +54,7 @@ def is_share(metric: str) -> bool:
 
 
 def has_a_best(metric: str) -> bool:
-    return is_share(metric) and not metric.endswith(("rate", "error"))
+    return is_share(metric) and not metric.endswith(("rate", "error", "brier"))
 
 
 def metric_title(metric: str) -> str:
@@ -91,9 +96,48 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
             + ", those among the validation rows included" * (matrix.protocol == "pu")
         )
     parts += [f"{k.replace('_', ' ')} {v}" for k, v in matrix.options.items() if k != "labeled"]
+    tuning = {column: _tuning_trials(matrix, column) for column in matrix.columns}
+    if any(count not in ("0", "unrecorded") for count in tuning.values()):
+        parts.append("tuning trials a method " + _by_column(matrix, tuning))
     if rules:
         parts.append("epoch chosen by " + " or ".join(f"{r} ({RULE_MEANINGS[r]})" for r in rules))
     return "; ".join(parts) + "."
+
+
+def _tuning_trials(matrix: Matrix, column: Column) -> str:
+    """Of the PU methods."""
+    cells = [matrix.cell(row, column) for row in matrix.rows if not row.is_supervised]
+    counts = [entry.about.tuning_trials for cell in cells for entry in cell.entries]
+    known = [count for count in counts if count is not None]
+    return _span(known) if len(known) == len(counts) else "unrecorded"
+
+
+def marks(cells: Sequence[Cell], rule: Rule) -> str:
+    """For a number that is the mean of these cells."""
+    found = {
+        "c": any(cell.collapsed(rule) for cell in cells),
+        "u": any(cell.unlabeled_part for cell in cells),
+    }
+    return ",".join(mark for mark, applies in found.items() if applies)
+
+
+def uses_proxy(matrix: Matrix, rules: Sequence[Rule]) -> bool:
+    return "proxy" in rules or ("val_threshold" in rules and matrix.protocol == "pu")
+
+
+def part_notes(matrix: Matrix) -> list[str]:
+    sizes: dict[str, list[int]] = {}
+    for row in matrix.rows:
+        for column in matrix.columns:
+            if part := matrix.cell(row, column).unlabeled_part:
+                sizes.setdefault(row.title, []).append(part)
+    listed = "; ".join(f"{title} {_span(parts)}" for title, parts in sizes.items())
+    return [f"u: limited to a fixed part of U, of this many rows: {listed}."] if listed else []
+
+
+def _span(counts: Collection[int]) -> str:
+    low, high = min(counts, default=0), max(counts, default=0)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
 def row_text(matrix: Matrix, row: Row) -> Text:
@@ -113,10 +157,13 @@ def encoder_notes(matrix: Matrix) -> list[str]:
     return [f"{e} was pretrained on outside data; methods train a head on it." for e in encoders]
 
 
-def notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
-    written, entries = need_notes(matrix), matrix.entries
+def notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = ()) -> list[str]:
+    written, entries = need_notes(matrix) + part_notes(matrix), matrix.entries
+    finished = [cell for cell in matrix.cells.values() if cell.records]
+    if not all(cell.values(m, rule) for cell in finished for m in metrics for rule in rules):
+        written.append(ABSENT_NOTE)
     written += [NOT_APPLICABLE_NOTE] * any(not entry.applicable for entry in entries)
-    written += [PROXY_NOTE] * ("proxy" in rules)
+    written += [PROXY_NOTE] * uses_proxy(matrix, rules)
     written += [TUNED_NOTE] * (matrix.protocol == "pu" and any(e.about.tuned for e in entries))
     written += encoder_notes(matrix)
     for column in matrix.columns:
@@ -182,4 +229,11 @@ def _trouble(cell: Cell, rules: Sequence[Rule]) -> str:
     found = [f"{number_list(which)} {what}" for what, which in seeds.items() if which]
     if len({record.about.plugin_hash for record in cell.records}) > 1:
         found.append("its plugin file was edited between seeds")
+    runs = [record.run for record in cell.records]
+    facts = {"precisions": {run.precision for run in runs}}
+    for library in {name for run in runs for name in run.versions}:
+        facts[f"{library} versions"] = {run.versions.get(library, "none") for run in runs}
+    for name, values in sorted(facts.items()):
+        if len(values) > 1:
+            found.append(f"its seeds mix {name} ({', '.join(sorted(values))})")
     return "; ".join(found)

@@ -5,6 +5,7 @@ from decimal import Decimal, InvalidOperation
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from bench.errors import BenchError
+from bench.settings_file import Choice
 from bench.spec import Budget, Labeling, Precision, Sampling, Value, digest
 
 MAX_SWEEP_VALUES = 1000
@@ -51,7 +52,7 @@ class Grid(Case):
     use_tuned: bool = True  # whether the presets that were tuned per dataset apply
     cases: tuple[Case, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
-    tuned: dict[str, dict[str, dict[str, Value]]] = {}  # by method, then dataset; `set` wins
+    tuned: dict[str, dict[str, Choice]] = {}  # by method, then dataset; `set` wins
     sweep: Sweep | None = None
 
     @property

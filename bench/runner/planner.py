@@ -9,6 +9,7 @@ from bench import presets
 from bench.api import Method, Settings
 from bench.api.method import rows_processed
 from bench.api.settings import identity
+from bench.data.split import holdout_size
 from bench.data.tasks import TASKS, get_task
 from bench.engine.job import Job
 from bench.errors import BenchError
@@ -16,7 +17,7 @@ from bench.inputs.paths import is_own
 from bench.registry import Registry, title_of
 from bench.runner.columns import Column, Columns
 from bench.runner.grid import SWEEPABLE, Case, Grid
-from bench.spec import CORE_REVISION, Role, TrialSpec, Value
+from bench.spec import CORE_REVISION, Role, Rule, TrialSpec, Value
 from bench.store import About, Trial
 
 SMOKE_TEST_ROWS = 400
@@ -28,8 +29,8 @@ class Planner:
         self.registry = registry
         self._columns = Columns(data_dir)
 
-    def jobs(self, grid: Grid, role: Role | None = None) -> list[Job]:
-        """The grid's jobs, each once. Without a `role`, each gets what its settings imply."""
+    def jobs(self, grid: Grid, holdout_rule: Rule | None = None) -> list[Job]:
+        """The grid's jobs, each once. With a `holdout_rule` they are tuning trials."""
         methods = self.registry.expand(grid.methods)
         for name in grid.datasets:  # a misspelt one is refused before any is downloaded
             if not is_own(name):
@@ -41,7 +42,8 @@ class Planner:
                 for backbone in point.backbones or (None,):
                     column = self._columns.build(point, dataset, backbone)
                     for method in methods:
-                        for job in self._seeds(point, column, method, overrides[method], role):
+                        given = overrides[method]
+                        for job in self._seeds(point, column, method, given, holdout_rule):
                             jobs.setdefault(job.id, job)
         return list(jobs.values())
 
@@ -51,25 +53,33 @@ class Planner:
         column: Column,
         method: type[Method],
         given: dict[str, Value],
-        role: Role | None,
+        holdout_rule: Rule | None,
     ) -> Iterator[Job]:
         data, task = column.data, column.task
         encoder_hash = column.encoder_hash
         targets = presets.targets_for(data.kind, column.backbone, bool(encoder_hash))
-        chosen = {}
+        shipped = None
         # What was set for one dataset was chosen with its labeled negatives.
         if grid.use_tuned and grid.protocol == "paper":
             targets.append(task.name)
-            chosen = presets.tuned_preset(method, grid.budget, task.name, column.backbone)
+            shipped = presets.tuned_preset(method, grid.budget, task.name, column.backbone)
+        chosen = shipped.settings if shipped else {}
         preset = presets.resolve(method, grid.budget, targets, chosen)
-        from_file = grid.tuned.get(method.name, {}).get(task.name, {})
+        own = grid.tuned.get(method.name, {}).get(task.name)
+        from_file, study = own.settings if own else {}, own or shipped
         settings = presets.resolve(method, grid.budget, targets, chosen | from_file | given)
         presets.check(method, settings, column.network, column.validation, task.name)
 
         changed = {name: value for name, value in settings if value != getattr(preset, name)}
-        if role is None:
-            swept = grid.sweep and grid.sweep.param in changed | column.options
-            role = "sweep" if swept else "custom" if changed else "preset"
+        role: Role = "custom" if changed else "preset"
+        holdout = 0
+        if holdout_rule:
+            role = "tune"
+            holdout = holdout_size(
+                data, task, column.labeled, column.validation, grid.protocol, grid.labeling
+            )
+        elif grid.sweep and grid.sweep.param in changed | column.options:
+            role = "sweep"
         plugin = self.registry.plugin_of.get(method.name)
         about = About(
             role=role,
@@ -85,9 +95,13 @@ class Planner:
             options=column.options,
             data_caveat=column.caveat,
             plugin_hash=plugin.hash if plugin else "",
+            unlabeled=len(data.train_x) - column.validation - holdout,
+            tuning_trials=study.trials if study else 0,
         )
         test_rows = SMOKE_TEST_ROWS if (grid.budget, data.kind) == ("smoke", "image") else None
-        evaluated = settings.epochs * (test_rows or len(data.test_x))
+        if test_rows:
+            holdout = min(holdout, test_rows)
+        evaluated = 0 if holdout else settings.epochs * (test_rows or len(data.test_x))
         rows = rows_processed(method, settings, len(data.train_x)) + EVALUATION_COST * evaluated
         resolved = identity(settings)
         for seed in grid.seeds:
@@ -110,6 +124,8 @@ class Planner:
                 labeling=grid.labeling,
                 sampling=grid.sampling,
                 prior_factor=grid.prior_factor,
+                holdout=holdout,
+                holdout_rule=holdout_rule,
             )
             plugins = (plugin,) if plugin else ()
             yield Job(Trial(spec=spec, about=about), plugins, rows * column.network.cost)

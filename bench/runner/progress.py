@@ -10,7 +10,7 @@ from rich.console import Console
 
 from bench.engine.job import Job
 from bench.store import Record
-from bench.store.record import CRITERION
+from bench.store.record import CRITERION, HOLDOUT_SCORE
 
 log = logging.getLogger(__name__)
 QUIET_SECONDS = 60
@@ -88,6 +88,8 @@ def _outcome(record: Record) -> str:
         return f"FAILED. {record.error.splitlines()[0]}"
     if record.status == "pruned":
         return "pruned"
-    rule = record.usual_rule
-    name, accuracy = "validation" if rule == "val" else rule, record.selected(rule)[CRITERION[rule]]
-    return f"{name} accuracy {100 * accuracy:.1f}, {record.run.cpu_seconds:.0f} CPU s"
+    rule = record.spec.holdout_rule or record.usual_rule
+    name, metric = "validation accuracy" if rule == "val" else "proxy accuracy", CRITERION[rule]
+    if record.spec.holdout_rule:
+        name, metric = "holdout score", HOLDOUT_SCORE
+    return f"{name} {100 * record.selected(rule)[metric]:.1f}, {record.run.cpu_seconds:.0f} CPU s"

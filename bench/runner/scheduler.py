@@ -22,7 +22,7 @@ def finished_record(job: Job, store: Store) -> Record | None:
     """The stored record that makes running `job` needless. Failed trials are tried again."""
     record = store.read(job.id)
     if record and record.status == "pruned":  # perhaps by another study, with another bar
-        return record if job.is_below_bar(record.curves, record.warmup_epochs) else None
+        return record if job.is_below_bar(record.curves) else None
     return record if record and record.status == "ok" else None
 
 

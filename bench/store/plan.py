@@ -23,7 +23,7 @@ class View(BaseModel):
 
 
 class Plan(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str = ""  # of the experiment or sweep, if it is one
     view: View | None = None
     param: str = ""  # what a sweep varies

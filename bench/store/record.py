@@ -9,10 +9,24 @@ from bench.spec import Budget, Need, Role, Rule, TrialSpec, Value, needs_negativ
 Curves = dict[str, list[float | None]]
 CRITERION = {
     "val": "val_accuracy",
+    "val_threshold": "threshold_score",
     "proxy": "proxy_accuracy",
     "proxy_auc": "proxy_auc",
     "oracle": "accuracy",
 }
+AT_THRESHOLD = "at_threshold/"  # before a test metric: at the validation rows' best threshold
+HOLDOUT_SCORE = "holdout_score"
+
+
+def holdout_scores(curves: Curves) -> dict[int, float]:
+    """By epoch, the holdout score of the epoch that was the rule's choice by then."""
+    scores: dict[int, float] = {}
+    for epoch, score in enumerate(curves.get(HOLDOUT_SCORE, [])):
+        if score is not None:
+            scores[epoch] = score
+        elif scores:
+            scores[epoch] = scores[epoch - 1]
+    return scores
 
 
 def rule_under(protocol: str, wanted: Rule | None = None) -> Rule:
@@ -38,6 +52,8 @@ class About(BaseModel):
     options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
     plugin_hash: str = ""
+    unlabeled: int | None = None  # rows that U is drawn from; format 1 does not say
+    tuning_trials: int | None = None  # behind its settings, if that is known
 
 
 class Trial(BaseModel):
@@ -66,7 +82,7 @@ class Run(BaseModel):
 
 
 class Record(Trial):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     status: Literal["ok", "failed", "pruned"]
     error: str = ""
     warnings: list[str] = []
@@ -92,14 +108,16 @@ class Record(Trial):
 
     @property
     def rules(self) -> list[Rule]:
-        """The rules that apply. Tuning trials are never scored on the test rows."""
+        """The rules that apply. Tuning trials have no test scores, and format 1 no threshold."""
         every: tuple[Rule, ...] = get_args(Rule) if self.status == "ok" else ()
         return [rule for rule in every if rule == "last" or CRITERION[rule] in self.curves]
 
-    def curve(self, metric: str) -> list[float | None]:
+    def curve(self, metric: str, rule: Rule | None = None) -> list[float | None]:
         """A stored curve, or `error`, which is derived. Empty if the trial has no such metric."""
         if metric == "error":
-            return [None if value is None else 1 - value for value in self.curve("accuracy")]
+            return [None if value is None else 1 - value for value in self.curve("accuracy", rule)]
+        if rule == "val_threshold" and AT_THRESHOLD + metric in self.curves:
+            return self.curves[AT_THRESHOLD + metric]
         return self.curves.get(metric, [])
 
     def selected_epoch(self, rule: Rule) -> int:
@@ -112,10 +130,11 @@ class Record(Trial):
 
     def selected(self, rule: Rule) -> dict[str, float]:
         epoch = self.selected_epoch(rule)
-        at_epoch = ((name, curve[epoch]) for name, curve in self.curves.items())
+        names = (name for name in self.curves if not name.startswith(AT_THRESHOLD))
+        at_epoch = ((name, self.curve(name, rule)[epoch]) for name in names)
         return {name: value for name, value in at_epoch if value is not None}
 
     def collapsed(self, rule: Rule) -> bool:
         """Whether the selected model gives every test row the same class."""
-        rates = self.curves.get("positive_rate")
-        return rates is not None and rates[self.selected_epoch(rule)] in (0, 1)
+        rates = self.curve("positive_rate", rule) if rule in self.rules else []
+        return bool(rates) and rates[self.selected_epoch(rule)] in (0, 1)

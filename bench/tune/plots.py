@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from optuna.trial import TrialState
 
 from bench.plotting import COLOURS, COLUMN_INCHES, paper_style, render
-from bench.tune.study import OBJECTIVES, Study
+from bench.tune.study import Study
 
 
 def write_plots(study: Study, out: Path) -> None:
@@ -34,7 +34,7 @@ def _history(study: Study) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(
         xlabel="Trial (0 is the starting point)",
-        ylabel=f"{OBJECTIVES[study.rule]} (%)",
+        ylabel=f"{study.objective} (%)",
         title=_title(study),
     )
     figure.legend(loc="outside lower center", ncols=3)

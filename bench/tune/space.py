@@ -13,7 +13,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
-from bench.api import Range, Settings
+from bench.api import Method, Range, Settings
 from bench.api.settings import search_space
 from bench.errors import BenchError
 from bench.spec import Value, digest
@@ -22,27 +22,65 @@ Point = dict[str, Value]
 Space = dict[str, BaseDistribution]
 # Points are drawn this many at a time whatever the number of workers, so that it cannot matter.
 ROUND = 4
+FIRST_REACH = 0.25  # of a range's length, to each side of the starting point
 GUIDED_ATTEMPTS = 3
 ATTEMPTS = 10_000
+EDGE = 0.01  # of a range's length
 
 
-def space_around(start: Settings, pinned: Collection[str]) -> Space:
+def space_around(method: type[Method], start: Settings, pinned: Collection[str]) -> Space:
     """The declared ranges, stretched where needed to hold the starting point."""
     space: Space = {}
+    left_out = {*pinned, *method.switches, *_without_effect(method, start, pinned)}
     for name, search in search_space(type(start)).items():
         value = getattr(start, name)
-        if name in pinned:
+        if name in left_out:
             continue
         if not isinstance(search, Range):
             space[name] = CategoricalDistribution(search if value in search else (*search, value))
             continue
+        if search.log and value <= 0:
+            value = type(value)(search.low)
         low, high = min(search.low, value), max(search.high, value)
-        log = search.log and low > 0
         if isinstance(value, int):
-            space[name] = IntDistribution(math.ceil(low), math.floor(high), log)
+            space[name] = IntDistribution(math.ceil(low), math.floor(high), search.log)
         else:
-            space[name] = FloatDistribution(low, high, log)
+            space[name] = FloatDistribution(low, high, search.log)
     return space
+
+
+def _without_effect(method: type[Method], start: Settings, pinned: Collection[str]) -> set[str]:
+    """Settings that do nothing here, or that could only change along with the compute."""
+    names = set()
+    if "steps" in pinned or not method.uses_network:
+        names |= {"batch_size", "positives"}
+    if not (start.positives and start.steps):
+        names.add("positives")
+    if not start.max_unlabeled:
+        names.add("redraw_unlabeled")
+    return names
+
+
+def nearest_point(settings: Settings, space: Space) -> Point:
+    """A logarithmic range cannot hold 0, so its lowest value stands for it."""
+    point = {name: getattr(settings, name) for name in space}
+    for name, distribution in space.items():
+        if isinstance(distribution, FloatDistribution | IntDistribution):
+            point[name] = max(point[name], distribution.low)
+    return point
+
+
+def at_an_edge(values: Point, kind: type[Settings]) -> list[str]:
+    """The settings that lie at an end of their range, or past it."""
+    names = []
+    for name, search in search_space(kind).items():
+        value = values.get(name)
+        if isinstance(search, Range) and isinstance(value, int | float) and value > 0:
+            scale = math.log if search.log else float
+            place = (scale(value) - scale(search.low)) / (scale(search.high) - scale(search.low))
+            if not EDGE < place < 1 - EDGE:
+                names.append(name)
+    return names
 
 
 def point_count(space: Space) -> float:
@@ -65,16 +103,33 @@ def draw_round(
     kill leaves nothing half-asked in it, and the rerun draws the same points again.
     """
     points: list[Point] = [] if earlier else [start]
+    region = space if earlier else {name: _near(start[name], space[name]) for name in space}
     while len(points) < count:
         pending = [
             optuna.create_trial(state=TrialState.RUNNING, params=point, distributions=space)
             for point in points
         ]
-        points.append(_draw(space, [*earlier, *pending], key))
+        points.append(_draw(space, region, [*earlier, *pending], key))
     return points
 
 
-def _draw(space: Space, known: Sequence[FrozenTrial], key: str) -> Point:
+def _near(value: Value, distribution: BaseDistribution) -> BaseDistribution:
+    """A study of few trials would waste its first round on the far corners of wide ranges."""
+    if not isinstance(distribution, FloatDistribution | IntDistribution):
+        return distribution
+    centre, low, high = float(value), distribution.low, distribution.high
+    if distribution.log:
+        factor = (high / low) ** FIRST_REACH
+        low, high = max(low, centre / factor), min(high, centre * factor)
+    else:
+        reach = (high - low) * FIRST_REACH
+        low, high = max(low, centre - reach), min(high, centre + reach)
+    if isinstance(distribution, IntDistribution):
+        return IntDistribution(math.floor(low), math.ceil(high), distribution.log)
+    return FloatDistribution(low, high, distribution.log)
+
+
+def _draw(space: Space, region: Space, known: Sequence[FrozenTrial], key: str) -> Point:
     for attempt in range(ATTEMPTS):
         seed = int(digest([key, len(known), attempt])[:8], 16)
         with warnings.catch_warnings():
@@ -85,7 +140,7 @@ def _draw(space: Space, known: Sequence[FrozenTrial], key: str) -> Point:
         sampler = guided if attempt < GUIDED_ATTEMPTS else optuna.samplers.RandomSampler(seed)
         scratch = optuna.create_study(direction="maximize", sampler=sampler)
         scratch.add_trials(known)
-        drawn = scratch.ask(space).params
+        drawn = scratch.ask(region if attempt < GUIDED_ATTEMPTS else space).params
         point = {name: _rounded(value, space[name]) for name, value in drawn.items()}
         if all(point != trial.params for trial in known):
             return point

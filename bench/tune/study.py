@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
-import numpy as np
 import optuna
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
@@ -19,12 +18,11 @@ from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 from bench.spec import Rule, digest
 from bench.store import Record, Store
-from bench.store.record import CRITERION, rule_under
-from bench.tune.space import ROUND, Point, draw_round, point_count, space_around
+from bench.store.record import holdout_scores, rule_under
+from bench.tune.space import ROUND, Point, draw_round, nearest_point, point_count, space_around
 
-FORMAT = 1
+FORMAT = 2
 PRUNE_FROM_SHARE = 1 / 3
-OBJECTIVES = {"val": "Validation accuracy", "proxy": "Proxy accuracy", "proxy_auc": "Proxy AUC"}
 
 
 class Study:
@@ -34,15 +32,17 @@ class Study:
         """`grid` has one method and one dataset."""
         self._planner, self._grid, self._prune, self.wanted = planner, grid, prune, trials
         self.rule = rule_under(grid.protocol, rule)
-        self.metric = CRITERION[self.rule]
-        self.first_jobs = planner.jobs(grid, "tune")
+        self.first_jobs = planner.jobs(grid, self.rule)
         self.spec = spec = self.first_jobs[0].trial.spec
-        start = settings_class(planner.registry[spec.method]).model_validate(spec.settings)
+        self._method = planner.registry[spec.method]
+        self.start = settings_class(self._method).model_validate(spec.settings)
         pinned = [key.rpartition(".")[2] for key in grid.set]
-        given = [*grid.tuned.get(spec.method, {}).get(spec.dataset, {}), *pinned]
-        self.fixed: Point = {name: getattr(start, name) for name in given}
-        self.space = space_around(start, pinned)
-        self._start = {name: getattr(start, name) for name in self.space}
+        from_file = grid.tuned.get(spec.method, {}).get(spec.dataset)
+        given = [*(from_file.settings if from_file else ()), *pinned]
+        self._fixed: Point = {name: getattr(self.start, name) for name in given}
+        self._pinned = pinned
+        self.space = space_around(self._method, self.start, pinned)
+        self._start = nearest_point(self.start, self.space)
         if not self.space:
             raise BenchError(
                 f"{spec.method} has no setting left to tune. See `bench list {spec.method}`."
@@ -54,8 +54,22 @@ class Study:
         # The data's hash names the study but does not seed it: it covers the test rows too.
         self._key = digest([spec.method, spec.dataset, grid.seeds])
         identity = [[job.id for job in self.first_jobs], str(self.space), prune]
-        identity += [self.rule] * (self.rule != "val")
         self.name = re.sub(r"[^\w-]+", "_", f"{spec.method}-{spec.dataset}-{digest(identity)[:8]}")
+
+    @property
+    def objective(self) -> str:
+        if self.rule == "proxy_auc":
+            return "Holdout proxy AUC"
+        by_proxy = self.rule == "proxy" or self.spec.protocol == "pu"
+        return "Holdout proxy accuracy" if by_proxy else "Holdout accuracy"
+
+    def settings_at(self, point: Point) -> Point:
+        """All that a point sets: what is fixed, itself, and what keeps the compute equal."""
+        if point == self._start:
+            point = {name: getattr(self.start, name) for name in point}
+        derived = self._method.at_equal_compute(self.start, self.start.model_copy(update=point))
+        free = {name: value for name, value in derived.items() if name not in self._pinned}
+        return self._fixed | free | point
 
     def path(self, store: Store) -> Path:
         return store.root / "studies" / f"{self.name}.log"
@@ -102,13 +116,13 @@ class Study:
         return [(point, self._jobs(point, bar)) for point in points[len(trials) % ROUND :]]
 
     def tell(self, point: Point, records: Sequence[Record]) -> None:
-        """The objective is the rule's criterion at the selected epoch, averaged over seeds."""
+        """The objective is the holdout score at the selected epoch, averaged over seeds."""
         statuses = {record.status for record in records}
         state, value, curve = TrialState.FAIL, None, {}
         if "failed" not in statuses:
             state = TrialState.PRUNED if "pruned" in statuses else TrialState.COMPLETE
-            best_so_far = zip(*(_best_so_far(r, self.metric) for r in records), strict=False)
-            curve = dict(enumerate(map(fmean, best_so_far), records[0].warmup_epochs))
+            by_seed = [holdout_scores(record.curves) for record in records]
+            curve = {epoch: fmean(scores[epoch] for scores in by_seed) for epoch in by_seed[0]}
             value = curve[max(curve)]
         self.stored.add_trial(
             optuna.create_trial(
@@ -122,12 +136,11 @@ class Study:
         )
 
     def _jobs(self, point: Point, bar: dict[int, float]) -> list[Job]:
-        settings = {f"{self.spec.method}.{name}": value for name, value in point.items()}
+        settings = {
+            f"{self.spec.method}.{name}": value for name, value in self.settings_at(point).items()
+        }
         grid = self._grid.model_copy(update={"set": self._grid.set | settings})
-        return [
-            replace(job, bar=bar, bar_metric=self.metric)
-            for job in self._planner.jobs(grid, "tune")
-        ]
+        return [replace(job, bar=bar) for job in self._planner.jobs(grid, self.rule)]
 
 
 class _AlreadyLocked(JournalFileOpenLock):
@@ -138,11 +151,6 @@ class _AlreadyLocked(JournalFileOpenLock):
 
     def release(self) -> None:
         pass
-
-
-def _best_so_far(record: Record, metric: str) -> list[float]:
-    curve = np.array(record.curves[metric][record.warmup_epochs :], float)
-    return list(map(float, np.maximum.accumulate(curve)))
 
 
 def _median_curve(trials: Sequence[FrozenTrial]) -> dict[int, float]:
