@@ -14,8 +14,7 @@ test: $(VENV)/.installed
 	VENV=$(abspath $(VENV)) $(VENV)/bin/tox
 
 reference: $(VENV)/.installed
-	$(VENV)/bin/bench report --results results/reference --out reports/reference > /dev/null
-	$(VENV)/bin/python -m benchmarks.unmeasured
+	$(VENV)/bin/python -m benchmarks.reference
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)

@@ -1,7 +1,7 @@
 """A benchmark harness for positive-unlabeled learning.
 
-The public interface is the `bench` command, `PUClassifier`, `estimate_prior` and the plugin API in
-`bench.api`. Every other module is internal.
+The public interface is the `bench` command, the names below and the plugin API in `bench.api`.
+Every other module is internal.
 """
 
 import importlib
@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.fit.estimator import PUClassifier, estimate_prior
+    from bench.runner.running import run
+    from bench.store.frame import load_trials
+    from bench.tune.tuning import run_tuning
 
-__all__ = ["PUClassifier", "estimate_prior"]
+__all__ = ["PUClassifier", "estimate_prior", "load_trials", "run", "run_tuning"]
+_HOMES = {"run": "runner.running", "load_trials": "store.frame", "run_tuning": "tune.tuning"}
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on first use, since they bring torch with them."""
+    """Loaded on first use, since most bring torch with them."""
     if name not in __all__:
         raise AttributeError(f"module 'bench' has no attribute '{name}'")
-    return getattr(importlib.import_module("bench.fit.estimator"), name)
+    return getattr(importlib.import_module(f"bench.{_HOMES.get(name, 'fit.estimator')}"), name)

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from bench.backbones import build_backbone
-from bench.spec import Array
+from bench.core.spec import Array
 
 
 class Pictures(Dataset[tuple[Tensor, float]]):

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
+from bench.catalog.registry import Registry
 from bench.engine.job import Job
 from bench.engine.machine import WORKER_ENVIRONMENT
-from bench.registry import Registry
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from bench.engine.machine import WORKER_ENVIRONMENT, hardware
 from bench.prior import km
-from bench.report.wording import METRIC_TITLES
 from bench.store import Plan, Record, Run, Store
+from bench.store.record import METRIC_TITLES
 from benchmarks.common import plan, python
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from bench.backbones import Backbone
+from bench.api import Backbone
 from bench.engine.trial import run_trial
 from benchmarks.common import plan
 

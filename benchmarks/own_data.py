@@ -17,14 +17,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
+from bench.core.options import FitOptions
+from bench.core.spec import Array
+from bench.data.copies import obtain
 from bench.data.decoded import open_decoded
-from bench.data.library import obtain
 from bench.data.tasks import TASKS, get_source
 from bench.engine.machine import hardware
-from bench.fit.contest import Request, run_contest
-from bench.inputs.features import TableFeatures
-from bench.registry import Registry
-from bench.spec import Array
+from bench.fit.selection import fit_examples
+from bench.userdata.examples import examples_of
+from bench.userdata.table import read_cells
 from benchmarks.common import python
 
 LABELED_SHARE = 0.3
@@ -45,9 +46,8 @@ def draw_labels(truth: Array, draw: int) -> Array:
 
 
 def ours(x: Array, labeled: Array, truth: Array, draw: int) -> dict[str, float]:
-    values = pd.DataFrame(x).rename(columns=str)
-    features = TableFeatures.fit(values, dict.fromkeys(values.columns, "number"))
-    outcome = run_contest(features.transform(values), labeled, Request(seed=draw), Registry())
+    options = FitOptions(seed=draw)
+    outcome = fit_examples(examples_of(read_cells(x, options), 1 * labeled, options), options)
     hidden, estimate = truth[~labeled], outcome.estimate
     prior, (low, high) = hidden.mean(), estimate.interval or (np.nan, np.nan)
     aucs = {

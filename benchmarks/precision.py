@@ -12,11 +12,11 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from bench.backbones.encoders import is_encoder
+from bench.backbones.encoders.images import ImageEncoder
+from bench.data.copies import obtain
 from bench.data.decoded import open_decoded
-from bench.data.library import obtain
 from bench.data.tasks import get_source
-from bench.encoders import is_encoder
-from bench.encoders.images import ImageEncoder
 from bench.engine.machine import hardware
 from benchmarks.harness import records_of
 

@@ -13,14 +13,14 @@ import torch
 from tabulate import tabulate
 
 from bench.api import Loop
+from bench.catalog.presets import resolve
+from bench.catalog.registry import Registry
 from bench.data.decoded import open_decoded
 from bench.data.split import make_split
 from bench.data.tasks import get_task
 from bench.engine import machine
-from bench.engine.staging import Stage
+from bench.engine.device_split import DeviceSplit
 from bench.engine.training import Training
-from bench.presets import resolve
-from bench.registry import Registry
 from benchmarks import baseline
 from benchmarks.common import plan, python
 
@@ -45,9 +45,9 @@ def trainer(side: str, network: str, device: str, bf16: bool) -> Callable[[int],
         labeled = (np.arange(len(rows)) < spec.labeled).astype(np.float32)
         return baseline.trainer(network, data.train_x[rows], labeled, prior, batch, device)
     machine.prepare(device)
-    kind, stage = Registry()["nnpu"], Stage(data, split, prior, spec.seed, device)
+    kind, on_device = Registry()["nnpu"], DeviceSplit(data, split, prior, spec.seed, device)
     settings = resolve(kind, "paper", (), {"batch_size": batch})
-    method = Training(kind, settings, stage, network, stage.evaluator(), bf16).method
+    method = Training(kind, settings, on_device, network, on_device.evaluator(), bf16).method
     loop = Loop(method.data, settings, np.random.default_rng(0), method.step)
     return lambda steps: loop.run(loop.batches(steps=steps))
 

@@ -42,7 +42,7 @@ class SupportMethod(Method):
         if settings.support_size == 1 or settings.support_size > validation_rows:
             raise ValueError(
                 f"support_size must lie between 2 and the {validation_rows} validation rows; "
-                "--validation gives more"
+                "the option `validation` gives more"
             )
 
     def draw_support(self) -> tuple[Tensor, Tensor]:

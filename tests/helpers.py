@@ -13,17 +13,17 @@ import numpy as np
 import pytest
 import torch
 
-from bench import presets
+from bench.catalog import presets
+from bench.catalog.registry import Registry
+from bench.core.spec import TrialSpec
+from bench.data.copies import obtain
 from bench.data.decoded import Dataset, open_decoded
-from bench.data.library import obtain
 from bench.data.sources import SOURCES
 from bench.data.split import make_split, resolve_sizes
 from bench.data.tasks import TASKS
-from bench.engine.staging import Stage
+from bench.engine.device_split import DeviceSplit
 from bench.engine.training import Training
-from bench.registry import Registry
-from bench.spec import TrialSpec
-from bench.store import About, Record, Run, Store
+from bench.store import Metadata, Record, Run, Store
 
 ROOT = Path(__file__).parents[1]
 METHODS = list(Registry().methods)
@@ -62,17 +62,17 @@ def digit_images(side=28, channels=1):
     return Dataset(enlarge(data.train_x), data.train_classes, enlarge(test_x), test_classes, "")
 
 
-def stage_of(data=None, labeled=None, validation=None, seed=0, device="cpu"):
+def device_split(data=None, labeled=None, validation=None, seed=0, device="cpu"):
     data, task = data or digits(), TASKS["digits"]
     split = make_split(data, task, *resolve_sizes(data, task, labeled, validation), seed)
-    return Stage(data, split, split.true_prior, seed, device)
+    return DeviceSplit(data, split, split.true_prior, seed, device)
 
 
-def training(name, stage=None, budget="smoke", backbone=None, bf16=False, **overrides):
-    stage, kind = stage or stage_of(), Registry()[name]
-    backbone = backbone or ("mlp6" if stage.data.kind == "table" else "lenet5")
-    settings = presets.resolve(kind, budget, (stage.data.kind, backbone), overrides)
-    return Training(kind, settings, stage, backbone, stage.evaluator(), bf16)
+def training(name, on_device=None, budget="smoke", backbone=None, bf16=False, **overrides):
+    on_device, kind = on_device or device_split(), Registry()[name]
+    backbone = backbone or ("mlp6" if on_device.data.kind == "table" else "lenet5")
+    settings = presets.resolve(kind, budget, (on_device.data.kind, backbone), overrides)
+    return Training(kind, settings, on_device, backbone, on_device.evaluator(), bf16)
 
 
 def finish(run):
@@ -87,7 +87,7 @@ def same_weights(first, second):
 
 
 def make_record(
-    method="nnpu", dataset="fmnist1", seed=0, accuracy=0.9, *, spec=None, about=None, **fields
+    method="nnpu", dataset="fmnist1", seed=0, accuracy=0.9, *, spec=None, metadata=None, **fields
 ):
     """A made-up record whose second epoch is the best on validation and has `accuracy`."""
     curves = {
@@ -111,7 +111,7 @@ def make_record(
     }
     return Record(
         spec=TrialSpec(**trial_spec | (spec or {})),
-        about=About(**trial_about | (about or {})),
+        metadata=Metadata(**trial_about | (metadata or {})),
         **{
             "status": "ok",
             "curves": curves | fields.pop("curves", {}),

@@ -1,27 +1,16 @@
 """Imports run one way, methods see only the plugin API, and the core names no method."""
 
 import ast
+import re
 import subprocess
 import sys
 
 import pytest
 from helpers import METHODS, ROOT
 
-LAYERS = [
-    {"errors"},
-    {"spec", "files", "plotting"},
-    {"data", "backbones", "settings_file"},
-    {"encoders", "prior"},
-    {"api", "inputs"},
-    {"registry", "presets", "store"},
-    {"engine"},
-    {"runner"},
-    {"tune", "report", "tracking"},
-    {"fit"},
-    {"cli"},
-    {"__init__", "__main__", "experiments"},
-]
-RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
+LAYERS = "core api backbones data userdata prior catalog store engine runner tune+report+fit cli"
+RANK = {name: rank for rank, layer in enumerate(LAYERS.split()) for name in layer.split("+")}
+RANK |= dict.fromkeys(("__init__", "__main__", "experiments"), len(RANK))
 CORE = sorted((ROOT / "bench").rglob("*.py"))
 
 
@@ -42,7 +31,7 @@ def test_imports_run_one_way():
         own = path.relative_to(ROOT / "bench").parts[0].removesuffix(".py")
         others = {name[0] for name in imported(path)} - {own}
         assert all(RANK[other] < RANK[own] for other in others), path
-        assert own != "report" or others <= {"store", "spec", "errors", "files", "plotting"}, path
+        assert own != "report" or others <= {"store", "core"}, path
 
 
 def test_methods_import_only_the_plugin_api():
@@ -56,6 +45,32 @@ def test_the_core_names_no_method():
     for path in CORE:
         strings = {n.value for n in nodes(path) if isinstance(n, ast.Constant)}
         assert not strings & set(METHODS), path
+
+
+def test_only_the_command_line_names_flags():
+    of_other_programs = r"ray start --head|--backend-store-uri|^--[a-z-]+(=\d+)?$"
+    for path in [*CORE, *(ROOT / "methods").glob("*.py")]:
+        if path.parent.name != "cli":
+            strings = [str(n.value) for n in nodes(path) if isinstance(n, ast.Constant)]
+            if path.name in ("machine.py", "cluster.py", "execution.py"):
+                strings = [re.sub(of_other_programs, "", text) for text in strings]
+            assert not [text for text in strings if re.search(r"--[a-z]", text)], path
+
+
+def test_no_list_or_string_is_multiplied_by_a_condition():
+    def is_condition(node):
+        is_test = isinstance(node, ast.Call) and getattr(node.func, "id", "") in (
+            "bool",
+            "any",
+            "all",
+        )
+        return is_test or isinstance(node, ast.Compare)
+
+    for path in CORE:
+        for node in nodes(path):
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+                is_sequence = isinstance(node.left, ast.List | ast.JoinedStr | ast.Constant)
+                assert not (is_sequence and is_condition(node.right)), (path, node.lineno)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import shlex
 import pytest
 from helpers import METHODS, ROOT
 
-from bench.registry import Registry
+from bench.catalog.registry import Registry
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILES = {
@@ -15,7 +15,17 @@ FILES = {
     "tuning.md": "labels.toml",
     "tutorial.md": "make_export.py",
 }
-SHOWS = {"adding-a-method.md": "Absolute PU [π]", "tutorial.md": "Scored 1,500 rows"}
+# Part of what each page's commands print.
+SHOWS = {
+    "adding-a-method.md": "Absolute PU [π]",
+    "data.md": "comes with scikit-learn",
+    "priors.md": '"estimator": "auto"',
+    "protocols.md": "labeling easy",
+    "reports.md": "Test precision, recall",
+    "running.md": "weight_decay",
+    "tuning.md": "nnPU (tuned)",
+    "tutorial.md": "Scored 1,500 rows",
+}
 
 
 def blocks(page):
@@ -34,12 +44,14 @@ def test_commands_run(page, cli, here):
             (here / FILES[page.name]).write_text(text, "utf-8")
         if kind == "sh" and text.startswith("python "):
             runpy.run_path(text.split()[1])
+    printed = ""
     for command in commands(page):
         trains = command[0] in ("run", "tune", "sweep")
         smoke = ["--budget", "smoke"] * (trains or command[0] == "fit")
         result = cli(*command, *smoke, *["--jobs", "1", "--no-mlflow"] * trains)
         assert (result.code, bool(result.out)) == (0, True), (command, result.err)
-    assert SHOWS.get(page.name, result.out) in result.out
+        printed += result.out
+    assert SHOWS[page.name] in " ".join(printed.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

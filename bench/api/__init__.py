@@ -1,6 +1,7 @@
 """The plugin API: all that a method may import. docs/adding-a-method.md describes it."""
 
 from bench.api.augment import strong_view, weak_view
+from bench.api.backbone import Backbone
 from bench.api.batches import Batch, Indices, upload
 from bench.api.loop import Loop, Report
 from bench.api.method import Method, Setup
@@ -17,9 +18,9 @@ from bench.api.toolbox import (
     prior_threshold,
     set_learning_rate,
 )
-from bench.backbones import Backbone
-from bench.prior.bbe import best_bin_estimate
-from bench.spec import Need, Value
+from bench.core.options import Value
+from bench.core.pu_math import best_bin_estimate
+from bench.core.spec import Need
 
 __all__ = [
     "Backbone",

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.api.backbone import Backbone
 from bench.api.batches import Batch
 from bench.api.loop import Loop, Report
 from bench.api.rows import TrainingData
 from bench.api.settings import Settings
-from bench.backbones import Backbone
-from bench.spec import Need, Value
+from bench.core.options import Value
+from bench.core.spec import Need
 
 # A step has a fixed cost, which is about that of this many rows on the convolutional networks.
 STEP_OVERHEAD_ROWS = 16

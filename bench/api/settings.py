@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bench.spec import Value
+from bench.core.options import Value
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,9 @@ from collections.abc import Callable
 
 import torch
 
+from bench.api.backbone import Backbone, Shape
 from bench.backbones import cnn, mlp, resnet
-from bench.backbones.base import Backbone, Shape
-from bench.errors import BenchError, unknown
-
-__all__ = ["BACKBONES", "FOR_OWN_DATA", "Backbone", "build_backbone", "outline"]
+from bench.core.errors import BenchError, unknown
 
 FOR_OWN_DATA = {"table": "mlp6", "image": "lenet5"}
 _FOR_ANY_INPUT = {"mlp3": mlp.mlp3, "mlp6": mlp.mlp6, "mlp7": mlp.mlp7}
@@ -32,11 +30,13 @@ def build_backbone(name: str, shape: Shape) -> Backbone:
     return BACKBONES[name](shape)
 
 
-def outline(name: str, shape: Shape) -> Backbone:
+def meta_backbone(name: str, shape: Shape) -> Backbone:
     """The network without its weights: enough to check that it fits the input."""
     try:
         with torch.device("meta"):
             return build_backbone(name, shape)
+    except BenchError:
+        raise
     except ValueError as error:
         size = "×".join(map(str, shape))
         raise BenchError(f"Images of {size} are too small for {name}. Choose another.") from error

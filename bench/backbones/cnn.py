@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.backbones.base import Backbone, RowNorm, Shape
+from bench.api.backbone import Backbone, RowNorm, Shape
 
 VECTOR_WIDTH = 8
 

@@ -4,7 +4,7 @@ import math
 
 from torch import nn
 
-from bench.backbones.base import Backbone, RowNorm, Shape
+from bench.api.backbone import Backbone, RowNorm, Shape
 
 
 def mlp3(shape: Shape) -> Backbone:

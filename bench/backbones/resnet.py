@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from bench.backbones.base import Backbone, Shape
+from bench.api.backbone import Backbone, Shape
 
 
 class PreActBlock(nn.Module):

@@ -1,13 +1,15 @@
 """The `bench` command. Commands import what they need when called, so that --help is instant."""
 
 import gc
-import logging
 import sys
 
 import typer
 
-from bench.cli import data, fit, listing, prior, report, run, status, tune
-from bench.errors import BenchError, StorageError
+from bench.cli import data, fit, listing, prior, report, run, status
+from bench.cli.options import as_flag
+from bench.core.errors import BenchError, StorageError, option_spelling
+from bench.core.files import check_name
+from bench.core.text import show_messages
 
 app = typer.Typer(
     help="Benchmark positive-unlabeled learning methods.",
@@ -18,7 +20,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(report.report)
-app.command()(tune.tune)
+app.command()(run.tune)
 app.command()(run.sweep)
 app.command()(fit.fit)
 app.command()(fit.predict)
@@ -28,24 +30,22 @@ app.command()(status.status)
 app.add_typer(data.app, name="data")
 
 
-class _Messages(logging.Handler):
-    """Looks standard error up for each line, because the live display replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
-
-
 def main() -> None:
     # A large store is many small objects with no cycles, which the collector would scan in vain.
     gc.set_threshold(100_000)
-    log = logging.getLogger("bench")
-    log.handlers, log.propagate = [_Messages()], False
-    log.setLevel(logging.INFO)
+    show_messages()
+    spelling = option_spelling.set(as_flag)
     try:
+        for argument in sys.argv[1:]:
+            check_name(argument)
         app(prog_name="bench")
-    except BenchError as error:
+    except (BenchError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, StorageError) else 2)
+        sys.exit(1 if isinstance(error, StorageError | OSError) else 2)
+    except MemoryError:
+        print("Error: The input does not fit in memory. Use a sample of it.", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        option_spelling.reset(spelling)

@@ -8,7 +8,7 @@ from typer import Argument, Context, Typer
 from bench.cli.options import DataDir
 
 if TYPE_CHECKING:
-    from bench.data.library import Copy
+    from bench.data.copies import Copy
 
 app = Typer(rich_markup_mode=None)
 
@@ -20,8 +20,8 @@ def show(context: Context, data_dir: DataDir = None) -> None:
         return
     from tabulate import tabulate
 
-    from bench.data.decoded import cache_dir
-    from bench.data.library import Copy, locate
+    from bench.core.files import cache_dir
+    from bench.data.copies import Copy, locate
     from bench.data.sources import SOURCES
 
     rows = []
@@ -43,7 +43,7 @@ def show(context: Context, data_dir: DataDir = None) -> None:
 @app.command()
 def fetch(sources: Annotated[list[str], Argument()], data_dir: DataDir = None) -> None:
     """Download, verify and decode sources, unless a copy is at hand."""
-    from bench.data.library import obtain
+    from bench.data.copies import obtain
     from bench.data.tasks import TASKS, get_source
 
     for source in [get_source(TASKS[name].source if name in TASKS else name) for name in sources]:
@@ -53,7 +53,7 @@ def fetch(sources: Annotated[list[str], Argument()], data_dir: DataDir = None) -
 @app.command("import")
 def import_local(source: str, path: Path) -> None:
     """Decode a local folder, file or archive into the cache."""
-    from bench.data.library import import_copy
+    from bench.data.copies import import_copy
     from bench.data.tasks import get_source
 
     _describe(source, import_copy(get_source(source), path))
@@ -66,6 +66,6 @@ def _describe(name: str, copy: "Copy") -> None:
     print(
         f"{name}: {len(data.train_x):,} training and {len(data.test_x):,} test rows of "
         f"{'×'.join(map(str, data.row_shape))}, content hash {copy.hash}."
-        + f" Not the official dataset: {copy.caveat}."
-        * bool(copy.caveat)
     )
+    if copy.caveat:
+        print(f"Not the official dataset: {copy.caveat}.")

@@ -18,12 +18,12 @@ def list_names(
     from tabulate import tabulate
 
     from bench.backbones import BACKBONES
+    from bench.catalog.presets import resolve
+    from bench.catalog.registry import Registry, title_of
     from bench.data.tasks import TASKS, get_source
-    from bench.presets import resolve
-    from bench.registry import Registry, title_of
     from bench.runner.experiment import load_experiment, shipped_experiments
 
-    registry = Registry.with_files(plugin)
+    registry = Registry.of(plugin)
     if method:
         _print_settings(registry[method])
         return
@@ -53,9 +53,9 @@ def list_names(
 def _print_settings(method: "type[Method]") -> None:
     from tabulate import tabulate
 
-    from bench import presets
     from bench.api import Range
     from bench.api.settings import search_space
+    from bench.catalog import presets
 
     kind = presets.settings_class(method)
     ranges = {

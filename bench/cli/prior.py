@@ -7,42 +7,52 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from bench.cli.options import DataDir, Labeled, Validation
-from bench.errors import BenchError
+from bench.cli.options import DataDir, with_options
+from bench.core.errors import BenchError
+from bench.core.options import LabelReading, as_names
 
 log = logging.getLogger(__name__)
 
 
+@with_options(LabelReading)
 def prior(
+    given: dict[str, Any],
+    data: Annotated[Path | None, Argument(help="A table with labels, or image folders.")] = None,
     datasets: Annotated[str | None, Option(metavar="LIST", help="Tasks to estimate for.")] = None,
-    positive: Annotated[Path | None, Option(metavar="P.npy", help="Your positive rows.")] = None,
-    unlabeled: Annotated[Path | None, Option(metavar="U.npy", help="Your unlabeled rows.")] = None,
+    positive: Annotated[str, Option(metavar="FILE", help="Or with DATA, their labels.")] = "",
+    unlabeled: Annotated[str, Option(metavar="FILE", help="Or with DATA, their labels.")] = "",
     estimator: Annotated[
-        str, Option(metavar="NAME", help="km2, km1, auto, bbe, dedpul, en or tice.")
-    ] = "km2",
-    seed: Annotated[int, Option(min=0, metavar="N", help="Of the split and the sample.")] = 0,
-    labeled: Labeled = None,
-    validation: Validation = None,
+        str | None, Option(metavar="NAME", help="auto (your data), km2 (tasks), bbe and so on.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="Of all random draws.")] = 0,
+    labeled: Annotated[int | None, Option(metavar="N", help="A task's labeled positives.")] = None,
+    validation: Annotated[int | None, Option(metavar="N", help="Its validation rows.")] = None,
     data_dir: DataDir = None,
     as_json: Annotated[bool, Option("--json", help="One JSON object per line.")] = False,
 ) -> None:
     """Estimate the share of positives among the unlabeled rows."""
-    import numpy as np
+    from bench.prior import estimate
+    from bench.userdata.examples import examples_of_pair, read_examples
+    from bench.userdata.labels import NEGATIVE, POSITIVE
 
-    from bench.data.groups import row_groups
-    from bench.prior import KERNEL_ESTIMATORS, estimate
-    from bench.prior.arrays import read_pair
-
-    if datasets and not (positive or unlabeled):
-        results = _of_tasks(datasets, estimator, seed, labeled, validation, data_dir)
-    elif positive and unlabeled and not datasets:
-        pair = read_pair(positive, unlabeled)
-        groups = None if estimator in KERNEL_ESTIMATORS else row_groups(np.concatenate(pair))
-        results = iter([asdict(estimate(*pair, estimator, seed, groups))])
+    if datasets and not (data or positive or unlabeled):
+        results = _of_tasks(datasets, estimator or "km2", seed, labeled, validation, data_dir)
+    elif not datasets and (data or (positive and unlabeled)):
+        if data:
+            own = read_examples(
+                data, LabelReading.of(**given, positive=positive, unlabeled=unlabeled)
+            )
+        else:
+            own = examples_of_pair(Path(positive), Path(unlabeled), LabelReading.of(**given))
+        for warning in own.warnings:
+            log.warning(warning)
+        used = own.labels != NEGATIVE
+        rows = own.x[used], own.labels[used] == POSITIVE
+        results = iter([asdict(estimate(*rows, estimator or "auto", seed, own.groups[used]))])
     else:
-        raise BenchError("Give either --datasets, or both --positive and --unlabeled.")
+        raise BenchError("Give either DATA, --datasets, or both --positive and --unlabeled.")
     for result in results:
         if result["warning"]:
             log.warning(result["warning"])
@@ -57,14 +67,13 @@ def _of_tasks(
     validation: int | None,
     data_dir: Path | None,
 ) -> Iterator[dict[str, Any]]:
+    from bench.data.copies import obtain
     from bench.data.decoded import open_decoded
-    from bench.data.library import obtain
     from bench.data.split import make_split, resolve_sizes
     from bench.data.tasks import get_source, get_task
     from bench.prior.of_split import estimate_for
-    from bench.runner.grid import parse_names
 
-    for task in [get_task(name) for name in parse_names(names)]:
+    for task in [get_task(name) for name in as_names(names)]:
         data = open_decoded(obtain(get_source(task.source), data_dir).hash)
         split = make_split(data, task, *resolve_sizes(data, task, labeled, validation), seed)
         estimate = asdict(estimate_for(data, split, estimator, seed))

@@ -2,12 +2,13 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
-from bench.cli.options import DEFAULT_RESULTS, Results
-from bench.errors import BenchError
+from bench.cli.options import Results
+from bench.core.errors import BenchError
+from bench.core.options import DEFAULT_RESULTS, Rule, as_names
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ def report(
     results: Results = DEFAULT_RESULTS,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write.")] = Path("reports/latest"),
     select: Annotated[
-        Literal["val", "val_threshold", "last", "proxy", "proxy_auc", "oracle"] | None,
+        Rule | None,
         Option(help="How the epoch is chosen. [default: the protocol's or the experiment's]"),
     ] = None,
     metric: Annotated[
@@ -24,10 +25,9 @@ def report(
     ] = None,
 ) -> None:
     """Write tables, figures, index.html and trials.csv from the stored trials."""
-    from bench.report.outline import outline
     from bench.report.plain import to_terminal
+    from bench.report.sections import plan_sections
     from bench.report.writer import write_report
-    from bench.runner.grid import parse_names
     from bench.store import Store
     from bench.store.contents import read_contents
 
@@ -37,7 +37,7 @@ def report(
             f"{results} holds no trials. Run `bench run --methods all --datasets digits` first, "
             "or point --results at another store."
         )
-    sections = outline(contents, select, parse_names(metric) if metric else ())
+    sections = plan_sections(contents, select, as_names(metric or ""))
     write_report(out, contents, sections, select)
     for section in sections:
         print(f"{section.title}\n\n{to_terminal(section.tables[0])}")

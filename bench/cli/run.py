@@ -1,50 +1,73 @@
-"""`bench run` and `bench sweep`."""
+"""`bench run`, `bench sweep` and `bench tune`."""
 
-from typing import Annotated
+import logging
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from bench.cli.options import RunOptions, with_run_options
+from bench.cli.options import with_options
+from bench.core.errors import unknown
+from bench.core.options import RunOptions, TuneOptions
+
+if TYPE_CHECKING:
+    from bench.runner.experiment import Experiment
+
+log = logging.getLogger(__name__)
 
 
-@with_run_options
+@with_options(RunOptions)
 def run(
-    options: RunOptions,
+    given: dict[str, Any],
     experiment: Annotated[
         str | None, Argument(help="A TOML file, or a shipped name such as p3mix-table2.")
     ] = None,
 ) -> None:
     """Train a grid of trials. Finished ones are skipped and unfinished ones resumed."""
-    from bench.cli.grids import run_grid
-    from bench.cli.request import make_grid
     from bench.runner.experiment import load_experiment
 
-    if experiment is None:
-        run_grid(options, make_grid(options))
-    else:
-        loaded = load_experiment(experiment)
-        grid = make_grid(options, loaded.grid)
-        run_grid(options, grid, loaded.name, loaded.view, loaded.grid.key)
+    _run_and_print(RunOptions.of(**given), load_experiment(experiment) if experiment else None)
 
 
-@with_run_options
+@with_options(RunOptions)
 def sweep(
-    options: RunOptions,
-    param: Annotated[
-        str,
-        Option(
-            metavar="NAME=VALUES",
-            help="A setting, labeled or prior_factor: beta=0.1:1.0:0.1 or a list.",
-        ),
-    ],
+    given: dict[str, Any],
+    param: Annotated[str, Option(metavar="NAME=VALUES", help="A list, or beta=0.1:1.0:0.1.")],
 ) -> None:
-    """Run one setting, or the number of labeled positives, over a list or a range."""
-    from bench.cli.grids import run_grid
-    from bench.cli.request import make_grid
-    from bench.runner.grid import parse_sweep
-    from bench.store import View
+    """Run a setting, labeled, labeled_share or prior_factor over a list or a range."""
+    from bench.runner.experiment import sweep_of
 
-    grid = make_grid(options)
-    swept = parse_sweep(param, grid.methods)
-    view = View(kind="sensitivity", title=f"Sweep over {swept.param}", select=("last", "val"))
-    run_grid(options, grid.model_copy(update={"sweep": swept}), f"sweep-{swept.param}", view)
+    options = RunOptions.of(**given)
+    _run_and_print(options, sweep_of(param, options))
+
+
+@with_options(TuneOptions)
+def tune(given: dict[str, Any]) -> None:
+    """Search each method's declared ranges on rows that no method sees, on seeds from 100 up."""
+    from bench.tune.tuning import run_tuning
+
+    studies = run_tuning(**given)
+    print(studies.to_markdown(index=False, tablefmt="simple", floatfmt=".1%"))
+    if any(studies.get("failed", ())):
+        raise Exit(1)
+
+
+def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None:
+    from bench.report.matrix import arrange
+    from bench.report.plain import to_terminal
+    from bench.report.published import published_sources
+    from bench.report.results import results_table
+    from bench.runner.running import run_grid
+    from bench.store import Store, View
+
+    view = experiment.view if experiment else View()
+    if view.published and view.published not in published_sources():
+        raise unknown("published table", view.published, published_sources())
+    entries, swept = run_grid(options, experiment), experiment.grid.sweep if experiment else None
+    if options.dry_run:
+        return
+    for matrix in arrange(entries, swept.param if swept else ""):
+        print(to_terminal(results_table("", "", matrix, view.metrics, matrix.rules(*view.select))))
+    if failed := [entry for entry in entries if entry.status == "failed"]:
+        path = Store(options.results).record_path(failed[0].spec.id)
+        log.info("%d failed; the same command tries them again. Details: %s", len(failed), path)
+        raise Exit(1)

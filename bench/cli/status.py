@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from bench.cli.options import DEFAULT_RESULTS, Results
+from bench.cli.options import Results
+from bench.core.options import DEFAULT_RESULTS
 
 STATES = ("ok", "failed", "running", "paused", "waiting")
 
@@ -20,9 +21,7 @@ def status(results: Results = DEFAULT_RESULTS) -> None:
         print(f"{results} holds no trials. Try `bench run --methods all --datasets digits`.")
         return
     counts: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for entry in sorted(
-        contents.entries, key=lambda entry: (entry.spec.dataset, entry.about.order)
-    ):
+    for entry in sorted(contents.entries, key=lambda entry: (entry.dataset, entry.metadata.order)):
         spec, state = entry.spec, entry.status
         if not entry.applicable:
             continue
@@ -30,7 +29,7 @@ def status(results: Results = DEFAULT_RESULTS) -> None:
             state = "running"
         elif state == "missing":
             state = "paused" if store.checkpoint_path(spec.id).exists() else "waiting"
-        counts[spec.method, spec.dataset, entry.about.budget][state] += 1
+        counts[spec.method, entry.dataset, entry.metadata.budget][state] += 1
     rows = [[*key, *(count[state] for state in STATES)] for key, count in counts.items()]
     total = sum(counts.values(), Counter[str]())
     rows.append(["total", "", "", *(total[state] for state in STATES)])

@@ -2,25 +2,19 @@
 
 import hashlib
 import json
-import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
+from bench.core.files import cache_dir, partial_name
+from bench.core.spec import Array
 from bench.data.formats.raw import Part, Raw
-from bench.data.holdout import row_hashes
-from bench.files import partial_name
-from bench.spec import Array
+from bench.data.groups import row_hashes
 
 FORMAT = 1
-ARRAYS = ("train_x", "train_classes", "test_x", "test_classes")
-
-
-def cache_dir() -> Path:
-    return Path(os.environ.get("BENCH_CACHE_DIR") or user_cache_path("pu-baselines")).absolute()
+ARRAYS = ("train_x", "train_classes", "test_x", "test_classes", "train_groups")
 
 
 def decoded_dir(content_hash: str) -> Path:
@@ -34,6 +28,7 @@ class Dataset:
     test_x: Array
     test_classes: Array
     hash: str
+    train_groups: Array | None = None  # rows with one number stay on one side of any split
 
     @property
     def row_shape(self) -> tuple[int, ...]:
@@ -45,19 +40,20 @@ class Dataset:
 
     def as_raw(self) -> Raw:
         """Plain arrays that `store_decoded` turns back into this dataset on another machine."""
-        train, test = (
-            Part(np.asarray(x), np.asarray(classes))
-            for x, classes in ((self.train_x, self.train_classes), (self.test_x, self.test_classes))
-        )
-        return Raw((train,), (test,))
+        groups = None if self.train_groups is None else np.asarray(self.train_groups)
+        train = Part(np.asarray(self.train_x), np.asarray(self.train_classes), groups)
+        return Raw((train,), (Part(np.asarray(self.test_x), np.asarray(self.test_classes)),))
 
 
 def open_decoded(content_hash: str) -> Dataset:
     """Memory-map a cached dataset, so that workers on one machine share its pages."""
-    folder = decoded_dir(content_hash)
+    return Dataset(**_open_arrays(decoded_dir(content_hash)), hash=content_hash)
+
+
+def _open_arrays(folder: Path) -> dict[str, Array]:
+    names = ARRAYS if (folder / f"{ARRAYS[-1]}.npy").exists() else ARRAYS[:-1]
     # Copy-on-write, since torch refuses read-only arrays.
-    arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="c") for name in ARRAYS}
-    return Dataset(**arrays, hash=content_hash)
+    return {name: np.load(folder / f"{name}.npy", mmap_mode="c") for name in names}
 
 
 def is_intact(content_hash: str) -> bool:
@@ -89,6 +85,9 @@ def _write_sorted(folder: Path, split: str, parts: tuple[Part, ...]) -> None:
     classes = np.concatenate([part.classes for part in parts]).astype(np.int16)
     order = np.lexsort((classes, np.concatenate([row_hashes(part.x) for part in parts])))
     np.save(folder / f"{split}_classes.npy", classes[order])
+    if split == "train" and (groups := parts[0].groups) is not None:
+        _, first, same = np.unique(groups[order], return_index=True, return_inverse=True)
+        np.save(folder / "train_groups.npy", first[same])
     places = [(part.x, row) for part in parts for row in range(len(part.x))]
     header = {
         "descr": parts[0].x.dtype.str,
@@ -105,8 +104,7 @@ def _write_sorted(folder: Path, split: str, parts: tuple[Part, ...]) -> None:
 
 def _hash_arrays(folder: Path) -> str:
     content = hashlib.sha256()
-    for name in ARRAYS:
-        array = np.load(folder / f"{name}.npy", mmap_mode="r")
+    for array in _open_arrays(folder).values():
         content.update(json.dumps([array.dtype.str, array.shape]).encode())
         content.update(array.data)
     return content.hexdigest()[:16]

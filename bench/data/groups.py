@@ -3,20 +3,25 @@
 A model that has seen a row's copy scores the row by the copy's label, and hides positives.
 """
 
-import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import hashlib
 
-from bench.data.holdout import row_hashes
-from bench.errors import BenchError
-from bench.spec import Array, stream
+import numpy as np
+
+from bench.core.errors import BenchError
+from bench.core.spec import Array, stream
 
 # More identical rows than this are a common combination of values, not copies of one case.
 MOST_COPIES = 20
 
 
+def row_hashes(x: Array) -> Array:
+    return np.array([hashlib.sha256(row.tobytes()).digest()[:16] for row in x], dtype="S16")
+
+
 def row_groups(x: Array, *keys: Array) -> Array:
     """A number for each row, shared with its copies and with rows that have one of its keys."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
     rows = np.arange(len(x))
     _, first, same, sizes = np.unique(
         row_hashes(x), return_index=True, return_inverse=True, return_counts=True
@@ -27,7 +32,10 @@ def row_groups(x: Array, *keys: Array) -> Array:
         partners.append(np.where(key == "", rows, first[same]))
     ends = np.tile(rows, len(partners)), np.concatenate(partners)
     links = coo_array((np.ones(len(ends[0])), ends), shape=(len(x), len(x)))
-    return np.asarray(connected_components(links, directed=False)[1])
+    groups = np.asarray(csgraph.connected_components(links, directed=False)[1])
+    # Chance matches between people with many rows each can chain nearly all of them together.
+    chained = keys and (partners[0] != rows).any() and np.bincount(groups).max() > len(x) / 5
+    return row_groups(rows, *keys) if chained else groups
 
 
 def deal_folds(labeled: Array, groups: Array, count: int, seed: int) -> Array:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from bench.core.options import Labeling
+from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
-from bench.spec import Array, Labeling, stream
 
 # A positive's weight is its rank, as a share of all positives, to this power.
 BIAS = 3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bench.core.spec import Array
 from bench.data.decoded import Dataset
-from bench.spec import Array
 
 
 def scaling(data: Dataset) -> tuple[Array, Array]:

@@ -22,7 +22,7 @@ class Form:
 @dataclass(frozen=True)
 class Source:
     name: str
-    classes: tuple[str, ...]
+    classes: Sequence[str]
     backbone: str
     home: str
     forms: tuple[Form, ...] = ()
@@ -39,13 +39,13 @@ def _image_folders(classes: Mapping[str, int], shape: tuple[int, int, int]) -> F
     return Form(layout.find, layout.read, layout.identifies)
 
 
-def _by_name_or_number(classes: tuple[str, ...]) -> dict[str, int]:
+def _by_name_or_number(classes: Sequence[str]) -> dict[str, int]:
     return {key: index for index, name in enumerate(classes) for key in (name, str(index))}
 
 
 def _idx_source(
     name: str,
-    classes: tuple[str, ...],
+    classes: Sequence[str],
     *,
     home: str,
     address: str,
@@ -85,15 +85,9 @@ def _uci_source(name: str, classes: Sequence[str], layout: uci.Layout) -> Source
 
 
 _DIGITS = tuple("0123456789")
-_FMNIST = (
-    *("t-shirt/top", "trouser", "pullover", "dress", "coat"),
-    *("sandal", "shirt", "sneaker", "bag", "ankle_boot"),
-)
-_CIFAR10 = (
-    *("airplane", "automobile", "bird", "cat", "deer"),
-    *("dog", "frog", "horse", "ship", "truck"),
-)
-_STL10 = ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck")
+_FMNIST = "t-shirt/top trouser pullover dress coat sandal shirt sneaker bag ankle_boot".split()
+_CIFAR10 = "airplane automobile bird cat deer dog frog horse ship truck".split()
+_STL10 = "airplane bird car cat deer dog horse monkey ship truck".split()
 _ALZHEIMER = ("MildDemented", "ModerateDemented", "NonDemented", "VeryMildDemented")
 _CIFAR10_FILES = cifar.Layout(
     {

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bench.core.errors import BenchError, option
+from bench.core.options import Labeling, Sampling
+from bench.core.pu_math import prior_with_positives
+from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.labeling import labeling_order, seen_classes
-from bench.data.population import prior_with_positives
 from bench.data.tasks import Task
-from bench.errors import BenchError
-from bench.spec import Array, Labeling, Sampling, stream
 
 LABELED = 1000
 VALIDATION = 500
@@ -72,13 +73,13 @@ def holdout_size(
     holdout = min(HOLDOUT, max(2, int(HOLDOUT_SHARE * _known_rows(data))))
     if protocol == "pu":
         if labeled < 3:
-            raise BenchError("Tuning under `pu` takes --labeled of at least 3.")
+            raise BenchError(f"Tuning under `pu` takes {option('labeled')} of at least 3.")
         return holdout
     available = _available_positives(data, task, (validation, holdout), labeling)
     if labeled > available:
         raise BenchError(
             f"Tuning sets {holdout:,} rows of {task.name} aside, which leaves {available:,} "
-            f"positives that can get a label. Lower --labeled from {labeled:,}."
+            f"positives that can get a label. Lower {option('labeled')} from {labeled:,}."
         )
     return holdout
 
@@ -91,8 +92,6 @@ def usual_labeled(data: Dataset, task: Task, validation: int, protocol: str = "p
 
 
 def labeled_for_share(data: Dataset, task: Task, share: float) -> int:
-    if not 0 < share < 1:
-        raise BenchError(f"--labeled-share {share} is not between 0 and 1. Write 30% as 0.3.")
     return max(1, round(share * int(np.isin(data.train_classes, task.positive).sum())))
 
 
@@ -110,12 +109,12 @@ def resolve_sizes(
             raise BenchError(f"The {name} rows of {task.name} are all of one class.")
     if labeling == "subclass" and len(task.positive) < 2:
         raise BenchError(
-            f"--labeling subclass takes several positive classes, and {task.name} has one."
+            f"Labeling by subclass takes several positive classes; {task.name} has one."
         )
     validation = usual_validation(data, protocol) if validation is None else validation
     if not 2 <= validation <= _known_rows(data) // 2:
         raise BenchError(
-            f"--validation must lie between 2 and {_known_rows(data) // 2:,} on {task.name}."
+            f"{option('validation')} must lie between 2 and {_known_rows(data) // 2:,} here."
         )
     labeled = usual_labeled(data, task, validation, protocol) if labeled is None else labeled
     available = _available_positives(data, task, [] if protocol == "pu" else [validation], labeling)
@@ -123,7 +122,7 @@ def resolve_sizes(
     if not fewest <= labeled <= available:
         raise BenchError(
             f"{task.name} has {available:,} positives that can get a label, so {labeled:,} "
-            f"cannot be labeled. Give --labeled a number from {fewest} to {available:,}."
+            f"cannot be labeled. Give {option('labeled')} a number from {fewest} to {available:,}."
         )
     return labeled, validation
 
@@ -143,6 +142,11 @@ def make_split(
     classes = np.asarray(data.train_classes)
     labels, rows = binarise(classes, task), np.arange(len(classes))
     shuffled = stream(seed, "validation").permutation(len(classes))
+    groups = rows if data.train_groups is None else np.asarray(data.train_groups)
+    shuffled = shuffled[np.argsort(shuffled.argsort()[groups[shuffled]], kind="stable")]
+
+    def whole_groups(part: Array) -> Array:
+        return np.flatnonzero(np.isin(groups, groups[part]))
 
     def draw_labeled(pool: Array) -> Array:
         return labeling_order(data, labels, pool[labels[pool] == 1], labeling, seed)[:labeled]
@@ -157,19 +161,20 @@ def make_split(
         for place, size in enumerate(sizes):
             most = len(positive) - (len(sizes) - place)
             count = min(max(round(labeled * size / len(rows)), 1), most)
-            held_positive, positive = np.split(positive, [count])
-            held_others, others = np.split(others, [size - count])
-            parts.append(np.union1d(held_positive, held_others))
-            labeled_parts[place] = held_positive
+            parts.append(whole_groups(np.append(positive[:count], others[: size - count])))
+            labeled_parts[place] = np.intersect1d(positive, parts[-1])
+            positive, others = (left[~np.isin(left, parts[-1])] for left in (positive, others))
         pool = np.setdiff1d(rows, np.concatenate(parts))
     else:
         for size in sizes:
             quotas = _class_quotas(classes, task, size)
             by_class = [shuffled[classes[shuffled] == c][:count] for c, count in quotas.items()]
-            parts.append(np.sort(np.concatenate(by_class)))
+            parts.append(whole_groups(np.concatenate(by_class)))
             shuffled = shuffled[~np.isin(shuffled, parts[-1])]
         pool = np.sort(shuffled)
         positive = draw_labeled(pool)
+    if len(positive) < (1 if protocol == "pu" else labeled):
+        raise BenchError("The groups that are held out leave too few positives. Label fewer.")
     return Split(
         positive=np.sort(positive),
         unlabeled=_unlabeled_rows(pool, positive, labels, sampling, seed),
@@ -195,7 +200,7 @@ def _unlabeled_rows(
     negative = stream(seed, "two-sample").permutation(pool[labels[pool] == 0])
     leaving = round(len(negative) * len(positive) / (labels[pool] == 1).sum())
     if leaving == len(negative):
-        raise BenchError("With every positive labeled, two-sample data has no U. Lower --labeled.")
+        raise BenchError("With every positive labeled, two-sample data has no U. Label fewer.")
     return np.setdiff1d(rest, negative[:leaving])
 
 

@@ -1,10 +1,12 @@
 """A task is a source with some of its classes called positive."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from bench.core.errors import BenchError, unknown
+from bench.core.spec import OWN_PREFIX
 from bench.data.formats.folders import plain
 from bench.data.sources import SOURCES, Source
-from bench.errors import BenchError, unknown
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,14 @@ _ALL = (
     Task("mushroom", "Mushroom", "mushroom", (1,)),
     Task("letter", "Letter", "letter", tuple(range(13))),
 )
-OWN_PREFIX = "own:"
 TASKS = {task.name: task for task in _ALL}
+
+
+def is_path(dataset: str) -> bool:
+    """A name of ours wins over a folder of that name; `./digits` is the folder."""
+    if dataset in TASKS or dataset.partition(":")[0] in SOURCES:
+        return False
+    return "." in dataset or "/" in dataset or Path(dataset.partition(":")[0]).exists()
 
 
 def get_source(name: str) -> Source:

@@ -1,7 +1,6 @@
 """Saving a trial between epochs. A checkpoint that cannot be used costs time, never a result."""
 
 import io
-import pickle
 import time
 import zipfile
 from collections.abc import Callable
@@ -10,7 +9,8 @@ from typing import Any
 
 import torch
 
-from bench.files import replacing
+from bench.core.errors import first_line
+from bench.core.files import replacing
 
 FORMAT = 1
 # Saving waits until training has run this many times as long as the last save took.
@@ -33,17 +33,15 @@ class Checkpoint:
             state: dict[str, Any] = torch.load(self._path, "cpu", weights_only=True)
             if (state["format"], state["owner"]) != (FORMAT, self._owner):
                 raise ValueError("another version of the code wrote it")
-        except (
-            *(OSError, EOFError, KeyError, RuntimeError, ValueError),
-            *(pickle.UnpicklingError, zipfile.BadZipFile),
-        ) as error:
+        except Exception as error:  # damage can surface as almost any error
             self.reject(error)
             return None
         return state
 
     def reject(self, error: Exception) -> None:
-        reason = str(error).partition("\n")[0]
-        self._warn(f"The checkpoint {self._path.name} was unusable ({reason}); started over.")
+        self._warn(
+            f"The checkpoint {self._path.name} was unusable ({first_line(error)}); started over."
+        )
 
     def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
         started = time.monotonic()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.api import Method, Rows, predict
+from bench.core.options import Rule
+from bench.core.spec import Array
 from bench.engine.metrics import best_threshold, decision_metrics, labeled_metrics, proxy_metrics
-from bench.spec import Array, Rule
 from bench.store.record import AT_THRESHOLD
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from bench.registry import Plugin
+from bench.catalog.registry import Plugin
 from bench.store import Trial
 from bench.store.record import Curves, holdout_scores
 
@@ -16,16 +16,16 @@ class Job:
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
     alone: bool = False  # give it a device to itself
-    # Pruning: by epoch, the holdout score that the epoch chosen so far must have.
-    bar: Mapping[int, float] = field(default_factory=dict)
+    # By epoch, the holdout score that the epoch chosen so far must have.
+    prune_below: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
         return self.trial.spec.id
 
-    def is_below_bar(self, curves: Curves) -> bool:
+    def should_prune(self, curves: Curves) -> bool:
         scores = holdout_scores(curves)
-        return bool(scores) and scores[max(scores)] < self.bar.get(max(scores), 0.0)
+        return bool(scores) and scores[max(scores)] < self.prune_below.get(max(scores), 0.0)
 
 
 class OutOfMemory(Exception):

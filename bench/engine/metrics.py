@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from bench.spec import Array
+from bench.core.pu_math import proxy_auc
+from bench.core.spec import Array
 
 CALIBRATION_BINS = 15
 
@@ -47,10 +48,9 @@ def proxy_metrics(positive: Array, unlabeled: Array, prior: float) -> dict[str, 
     `unlabeled` has the population's distribution. The expected proxy accuracy is the true
     accuracy plus the prior, so it can exceed 1.
     """
-    is_positive = np.arange(len(positive) + len(unlabeled)) < len(positive)
     return {
         "proxy_accuracy": 2 * prior * (positive > 0).mean() + (unlabeled <= 0).mean(),
-        "proxy_auc": roc_auc_score(is_positive, np.concatenate([positive, unlabeled])),
+        "proxy_auc": proxy_auc(positive, unlabeled),
     }
 
 

@@ -1,8 +1,8 @@
-"""What `--precision auto` means."""
+"""What the precision `auto` means."""
 
 import torch
 
-from bench.spec import Precision
+from bench.core.options import Precision
 
 # Those on which bf16 was measured to be faster and to keep its accuracy: docs/performance.md.
 MEASURED_IN_BF16 = ("cnn7", "dinov2-small")
@@ -16,6 +16,4 @@ def uses_bf16(requested: Precision, backbone: str, device: str) -> bool:
 
 def cpu_has_bf16() -> bool:
     """oneDNN accepts bf16 on any AVX-512 CPU, but without these instructions it is slower."""
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return bool(torch.cpu._is_avx512_bf16_supported())  # all that older releases of torch offer
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

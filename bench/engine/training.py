@@ -8,9 +8,9 @@ import torch
 
 from bench.api import Backbone, Loop, Method, Settings, Setup
 from bench.backbones import build_backbone
+from bench.core.spec import stream
+from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged
-from bench.engine.staging import Stage
-from bench.spec import stream
 from bench.store.record import Curves
 
 DIGITS = 6
@@ -21,24 +21,24 @@ class Training:
         self,
         kind: type[Method],
         settings: Settings,
-        stage: Stage,
+        on_device: DeviceSplit,
         backbone: str,
         evaluate: Callable[[Method], dict[str, float]],
         bf16: bool = False,
     ) -> None:
         def new_network() -> Backbone:
-            network = build_backbone(backbone, stage.data.row_shape)
+            network = build_backbone(backbone, on_device.data.row_shape)
             network.bf16 = bf16
             return network
 
-        self.seed = stage.seed
+        self.seed = on_device.seed
         self.evaluate = evaluate
         self.history: list[dict[str, float]] = []
         needs = kind.needs_for(settings)
         part = 0 if settings.redraw_unlabeled else settings.max_unlabeled
-        data = stage.training_data(needs, part, kind.assumes_population)
+        data = on_device.training_data(needs, part, kind.assumes_population)
         self._seed_torch("initial weights", 0)
-        self.method = kind(Setup(settings, data, new_network)).to(stage.device)
+        self.method = kind(Setup(settings, data, new_network)).to(on_device.device)
 
     @property
     def finished(self) -> bool:

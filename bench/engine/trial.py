@@ -1,30 +1,34 @@
 """From a job to its record."""
 
+import functools
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
+from bench.backbones.encoders import HEAD
+from bench.backbones.encoders.hub import fingerprint, require_same
+from bench.backbones.encoders.images import image_encoder, image_features
+from bench.catalog.presets import settings_class
+from bench.catalog.registry import Registry
+from bench.core.errors import BenchError, first_line
+from bench.core.options import Rule
+from bench.core.pu_math import usable
+from bench.core.spec import CORE_REVISION, digest
 from bench.data.decoded import Dataset, open_decoded
 from bench.data.split import Split, make_split
 from bench.data.tasks import get_task
-from bench.encoders import HEAD
-from bench.encoders.cache import embedded_dataset
-from bench.encoders.hub import require_same
 from bench.engine import machine
 from bench.engine.checkpoint import Checkpoint
+from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged
 from bench.engine.job import Job, OutOfMemory
 from bench.engine.precision import uses_bf16
-from bench.engine.staging import Stage
 from bench.engine.training import DIGITS, Training
-from bench.errors import BenchError
-from bench.presets import settings_class
-from bench.prior import ESTIMATORS, usable
+from bench.prior import ESTIMATORS
 from bench.prior.of_split import estimate_for
-from bench.registry import Registry
-from bench.spec import CORE_REVISION, Rule, digest
 from bench.store import Record
 from bench.store.record import CRITERION, HOLDOUT_SCORE
 
@@ -37,13 +41,12 @@ def run_trial(
     try:
         return attempt.record(attempt.train(on_epoch))
     except Diverged as error:
-        advice = f"Try a lower --set {job.trial.spec.method}.lr=..."
-        return attempt.record("failed", f"Diverged: {error}. {advice}")
+        return attempt.record("failed", f"Diverged: {error}. Try setting a lower `lr`.")
     except BenchError as error:
         return attempt.record("failed", str(error))
     except Exception as error:
         if _is_out_of_memory(error):
-            raise OutOfMemory(str(error).partition("\n")[0]) from None
+            raise OutOfMemory(first_line(error)) from None
         return attempt.record(
             "failed", f"{type(error).__name__}: {error}\n{traceback.format_exc()}"
         )
@@ -56,6 +59,15 @@ def _is_out_of_memory(error: Exception) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=2)
+def _embedded(content_hash: str, name: str, device: str, bf16: bool) -> Dataset:
+    """A table of features, with the rows of the image set in their order."""
+    data, key = open_decoded(content_hash), digest([content_hash, fingerprint(name), bf16])
+    train, test = (image_features(name, x, device, bf16) for x in (data.train_x, data.test_x))
+    image_encoder.cache_clear()
+    return replace(data, train_x=train, test_x=test, hash=key)
+
+
 class _Attempt:
     """Gathers what a record needs as it goes, so that a failure at any point still has one."""
 
@@ -64,16 +76,16 @@ class _Attempt:
         self.bf16 = uses_bf16(self.spec.precision, self.spec.backbone, device)
         self.meter = machine.Meter()
         self.warnings: list[str] = []
-        owner = digest([job.id, job.trial.about.plugin_hash, job.trial.about.role == "tune"])
+        owner = digest([job.id, job.trial.metadata.plugin_hash, job.trial.metadata.role == "tune"])
         self.checkpoint = Checkpoint(checkpoint, owner, self.warnings.append)
-        self.stage: Stage | None = None
+        self.on_device: DeviceSplit | None = None
         self.training: Training | None = None
         self.resumed_from = 0
 
     def train(self, on_epoch: Callable[[int], None]) -> str:
         training = self.training = self._resume()
         while not training.finished:
-            if self.job.bar and self.job.is_below_bar(training.curves()):
+            if self.job.prune_below and self.job.should_prune(training.curves()):
                 return "pruned"
             training.run_epoch()
             if self.spec.holdout_rule:
@@ -94,15 +106,15 @@ class _Attempt:
             newest[HOLDOUT_SCORE] = round(float(score), DIGITS)
 
     def record(self, status: str, error: str = "") -> Record:
-        stage, training = self.stage, self.training
+        on_device, training = self.on_device, self.training
         return Record.model_validate(
             {
                 **dict(self.job.trial),
                 "status": status,
                 "error": error,
                 "warnings": list(dict.fromkeys(self.warnings)),
-                "prior": stage.prior if stage else None,
-                "true_prior": stage.split.true_prior if stage else None,
+                "prior": on_device.prior if on_device else None,
+                "true_prior": on_device.split.true_prior if on_device else None,
                 "warmup_epochs": training.method.warmup_epochs if training else 0,
                 "curves": training.curves() if training else {},
                 "run": machine.describe_run(self.meter, self.device, self.bf16, self.resumed_from),
@@ -129,20 +141,27 @@ class _Attempt:
             raise BenchError("The worker has another version of the code. Install the same one.")
         data = open_decoded(spec.data_hash)
         split = make_split(
-            *(data, get_task(spec.dataset), spec.labeled, spec.validation, spec.seed),
-            *(spec.protocol, spec.labeling, spec.sampling, spec.holdout),
+            data,
+            get_task(spec.dataset),
+            spec.labeled,
+            spec.validation,
+            spec.seed,
+            spec.protocol,
+            spec.labeling,
+            spec.sampling,
+            spec.holdout,
         )
         if spec.encoder_hash:
             require_same(spec.backbone, spec.encoder_hash)
-            data = embedded_dataset(spec.data_hash, spec.backbone, self.device, self.bf16)
-        self.stage = Stage(data, split, self._prior(data, split), spec.seed, self.device)
+            data = _embedded(spec.data_hash, spec.backbone, self.device, self.bf16)
+        self.on_device = DeviceSplit(data, split, self._prior(data, split), spec.seed, self.device)
         # Features and estimates are shared by many trials, so none is charged for them.
         self.meter = machine.Meter()
         settings = settings_class(kind).model_validate(spec.settings)
-        evaluator = self.evaluator = self.stage.evaluator(spec.test_rows)
+        evaluator = self.evaluator = self.on_device.evaluator(spec.test_rows)
         if spec.encoder_hash:  # the precision is the encoder's; a head is too small to gain
-            return Training(kind, settings, self.stage, HEAD, evaluator)
-        return Training(kind, settings, self.stage, spec.backbone, evaluator, self.bf16)
+            return Training(kind, settings, self.on_device, HEAD, evaluator)
+        return Training(kind, settings, self.on_device, spec.backbone, evaluator, self.bf16)
 
     def _prior(self, data: Dataset, split: Split) -> float:
         spec = self.spec

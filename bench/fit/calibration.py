@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from scipy.stats import rankdata
 from sklearn.isotonic import IsotonicRegression
 
-from bench.spec import Array
+from bench.core.spec import Array
 
 KNOTS = 2000
 TIE_BREAK = 0.01

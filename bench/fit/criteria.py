@@ -3,11 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from bench.spec import Array
-
-
-def proxy_auc(scores: Array, labeled: Array) -> float:
-    return float(_placements(scores, labeled)[0].mean())
+from bench.core.spec import Array
 
 
 def estimated_auc(proxy: float, prior: float) -> float:

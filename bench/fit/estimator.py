@@ -1,8 +1,7 @@
 """The Python interface: a scikit-learn classifier, and the prior on its own."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,31 +19,17 @@ from sklearn.utils.validation import (
 )
 
 from bench import prior as priors
-from bench.data.groups import row_groups
-from bench.data.population import prior_with_positives
-from bench.data.sheets.cells import check_names
-from bench.data.sheets.values import ValueReader
-from bench.encoders import is_encoder
-from bench.errors import BenchError
-from bench.fit.contest import Request, run_contest
+from bench.backbones.encoders import is_encoder
+from bench.core.errors import BenchError
+from bench.core.options import FitOptions, Reading, Value
+from bench.core.pu_math import prior_with_positives
+from bench.core.spec import Array
+from bench.fit.selection import fit_examples
 from bench.fit.summary import summarise
-from bench.inputs.examples import FEWEST_ROWS
-from bench.inputs.features import TableFeatures
-from bench.inputs.kinds import infer_kinds
-from bench.inputs.labels import UNKNOWN, YES
-from bench.inputs.leaks import leak_warnings
-from bench.inputs.tables import check_size, needed_columns
-from bench.registry import Registry
-from bench.spec import Array, Value
-
-
-@contextmanager
-def _as_value_errors() -> Iterator[None]:
-    """What scikit-learn's users expect of bad input."""
-    try:
-        yield
-    except BenchError as error:
-        raise ValueError(str(error)) from None
+from bench.userdata.examples import FEWEST_ROWS, examples_of, examples_of_pair
+from bench.userdata.labels import POSITIVE, UNKNOWN, YES
+from bench.userdata.new_rows import new_rows
+from bench.userdata.table import read_cells
 
 
 class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -55,13 +40,14 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    method : a method's or a group's name, or a list of them, of which the best is kept.
+    method : a name, a group's name or a Method class, or a list of them, of which the best is kept.
     prior : the share of positives among the unlabeled rows, or an estimator's name.
     backbone : the network, for methods that have one.
     settings : overrides, by "NAME" or "METHOD.NAME".
     folds : of the cross-validation. The fitted model is the mean of the folds' models.
     random_state : an integer or a RandomState.
     pos_label : the value of `y` that marks a labeled positive; by default the greater one.
+    reading : the reading options of `bench fit`, such as {"id": "customer", "text": ["notes"]}.
 
     Attributes
     ----------
@@ -72,7 +58,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str | Sequence[str] = "fit",
+        method: str | type | Sequence[str | type] = "fit",
         *,
         prior: str | float = "auto",
         backbone: str | None = None,
@@ -80,6 +66,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         folds: int = 5,
         random_state: Any = 0,
         pos_label: Any = None,
+        reading: Mapping[str, Any] | None = None,
     ) -> None:
         self.method = method
         self.prior = prior
@@ -88,8 +75,8 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.folds = folds
         self.random_state = random_state
         self.pos_label = pos_label
+        self.reading = reading
 
-    @_as_value_errors()
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one patient's, stay in one fold."""
         frame, labeled = self._frame(X, reset=True), self._labeled(y)
@@ -98,38 +85,40 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise BenchError("Fitting takes 2 folds, and more than 1 sample of each class of y.")
         if is_encoder(self.backbone or ""):
             raise BenchError(f"{self.backbone} encodes images, which `bench fit` takes.")
-        self._features, x, notes = _learn_features(frame, isinstance(X, pd.DataFrame))
-        methods = [self.method] if isinstance(self.method, str) else self.method
-        request = Request(
-            *(methods, self.prior, self.backbone, self.settings or {}),
+        self._reading = Reading.of(**self.reading or {})
+        options = FitOptions.of(
+            methods=self.method,
+            prior=self.prior,
+            backbone=self.backbone,
+            set=self.settings,
             folds=self.folds,
             seed=_seed(self.random_state),
         )
-        keys = [] if groups is None else [column_or_1d(groups).astype(str)]
-        outcome = run_contest(x, labeled, request, Registry(), keys)
-        doubts = leak_warnings(self._features, x, labeled)
-        doubts += [f"Only {labeled.sum()} positives are labeled."] * int(
-            labeled.sum() < FEWEST_ROWS
+        examples = examples_of(frame, labeled.astype(int), self._reading, groups)
+        fit = fit_examples(examples, options)
+        summary = summarise(fit, examples)
+        if labeled.sum() < FEWEST_ROWS:
+            summary.warnings.append(f"Only {labeled.sum()} positives are labeled.")
+        for message in examples.notes[1:] + summary.warnings:
+            warnings.warn(message, stacklevel=2)
+        self._features, self._model, self.summary_ = (
+            examples.features,
+            fit.model,
+            summary.model_dump(),
         )
-        summary = summarise(outcome, labeled, 0, notes, doubts)
-        for message in notes + summary.warnings:
-            warnings.warn(message, stacklevel=3)
-        self._model, self.summary_ = outcome.model, summary.model_dump()
         self.method_, self.prior_ = summary.method, summary.prior
         self.prior_interval_ = summary.prior_interval
-        self.training_probability_ = np.where(labeled, 1.0, outcome.probabilities)
-        share = prior_with_positives(
-            outcome.model.recipe.prior, summary.positives, summary.unlabeled
-        )
+        self.training_probability_ = np.where(labeled, 1.0, fit.probabilities)
+        share = prior_with_positives(fit.model.spec.prior, summary.positives, summary.unlabeled)
         self._label_frequency = labeled.mean() / share
         return self
 
-    @_as_value_errors()
     def predict_proba(self, X: Any) -> Array:
         """For new rows of the whole population, none of which has had its chance of a label."""
         check_is_fitted(self)
-        frame = needed_columns("X", self._frame(X, reset=False), self._features)
-        x = self._features.transform(self._features.reader().read(frame, self._features.kinds))
+        parsing = self._reading.model_copy(update={"id": None})
+        chunks = new_rows(self._frame(X, reset=False), self._features, None, parsing)
+        x = np.concatenate([x for _, x in chunks])
         if_unlabeled, frequency = self._model.probabilities(x), self._label_frequency
         positive = if_unlabeled / (1 - frequency + frequency * if_unlabeled)
         return np.column_stack(
@@ -151,7 +140,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = validate_data(
             self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite="allow-nan"
         )
-        frame = _as_frame(X)
+        frame = read_cells(X, Reading())
         if not is_frame and hasattr(self, "feature_names_in_"):
             frame.columns = pd.Index(self.feature_names_in_)
         elif not hasattr(self, "feature_names_in_"):
@@ -175,51 +164,31 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if word.lower() in UNKNOWN:
                 raise BenchError(f"'{word}' would mark the positives. Give pos_label.")
             if word.lower() not in YES:
-                warnings.warn(f"'{word}' is taken as positive. Give pos_label.", stacklevel=4)
+                warnings.warn(f"'{word}' is taken as positive. Give pos_label.", stacklevel=3)
         return np.asarray(y == self._positive)
 
 
-@_as_value_errors()
 def estimate_prior(
-    positive: Any, unlabeled: Any, estimator: str = "auto", *, seed: int = 0
+    positive: Any,
+    unlabeled: Any,
+    estimator: str = "auto",
+    *,
+    seed: int = 0,
+    groups: Any = None,
+    **reading: Any,
 ) -> priors.Estimate:
     """The share of positives among `unlabeled`, which should not hold the rows of `positive`.
 
-    Both are arrays or DataFrames. The result has `prior`, `interval`, `others` and `warning`.
+    Both are arrays or DataFrames. `groups` has a value for each row of the first and then of the
+    second. The result has `prior`, `interval`, `others` and `warning`.
     """
-    is_frame = isinstance(positive, pd.DataFrame)
-    first, second = (
-        _as_frame(rows if is_frame else check_array(rows, ensure_all_finite="allow-nan"))
-        for rows in (positive, unlabeled)
-    )
-    if set(first.columns) != set(second.columns):
-        raise BenchError("`positive` and `unlabeled` must have the same columns.")
-    features, x, notes = _learn_features(pd.concat([first, second], ignore_index=True), is_frame)
-    found = priors.estimate(x[: len(first)], x[len(first) :], estimator, _seed(seed), row_groups(x))
-    notes += leak_warnings(features, x, np.arange(len(x)) < len(first))
-    for message in filter(None, [*notes, found.warning]):
-        warnings.warn(message, stacklevel=3)
+    examples = examples_of_pair(positive, unlabeled, Reading.of(**reading), groups)
+    labeled = examples.labels == POSITIVE
+    found = priors.estimate(examples.x, labeled, estimator, _seed(seed), examples.groups)
+    for message in filter(None, [*examples.notes[1:], *examples.warnings, found.warning]):
+        warnings.warn(message, stacklevel=2)
     return found
 
 
 def _seed(state: Any) -> int:
     return int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
-
-
-def _as_frame(rows: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(rows).rename(columns=str).infer_objects()
-    check_names("X", frame.columns)
-    return frame
-
-
-def _learn_features(frame: pd.DataFrame, named: bool) -> tuple[TableFeatures, Array, list[str]]:
-    """Every column of a plain array is a feature."""
-    kinds, left_out = infer_kinds(frame) if named else (dict.fromkeys(frame.columns, "number"), {})
-    if not kinds:
-        raise BenchError("X has no column to learn from.")
-    reader = ValueReader()
-    values = reader.read(frame, kinds)
-    features = TableFeatures.fit(values, kinds, habits=reader.habits)
-    check_size("X", len(frame), features.width, "features")
-    notes = [f"Column {name} is left out: it is {reason}." for name, reason in left_out.items()]
-    return features, features.transform(values), notes

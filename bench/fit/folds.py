@@ -7,14 +7,14 @@ import numpy as np
 from torch import Tensor
 
 from bench.api import Method, Settings
+from bench.core.pu_math import proxy_auc
+from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.split import Split
+from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import logits_of
-from bench.engine.staging import Stage
 from bench.engine.training import Training
-from bench.fit.criteria import proxy_auc
-from bench.spec import Array, stream
 
 # One epoch is chosen for all folds, from few, so that the choice adds little optimism.
 EPOCHS_TRIED = 4
@@ -66,15 +66,17 @@ class Folds:
         fits = {e: CrossFit(e, np.empty(len(self.labeled)), []) for e in map(int, np.ceil(spaced))}
         for fold, split in enumerate(self._splits):
             seed = int(stream(self.seed, "fold", fold).integers(2**31))
-            stage = Stage(self.data, split, self.prior, seed, device)
-            training = Training(kind, settings, stage, backbone, evaluate=lambda _: {})
+            on_device = DeviceSplit(self.data, split, self.prior, seed, device)
+            training = Training(kind, settings, on_device, backbone, evaluate=lambda _: {})
             method = training.method
             while not training.finished:
                 if time.monotonic() > deadline:
                     raise Unusable("the time budget ran out")
                 training.run_epoch()
                 if fit := fits.get(len(training.history)):
-                    fit.logits[split.validation] = logits_of(method, stage.rows(split.validation))
+                    fit.logits[split.validation] = logits_of(
+                        method, on_device.rows(split.validation)
+                    )
                     state = {
                         k: v.cpu().clone().contiguous() for k, v in method.state_dict().items()
                     }
@@ -84,7 +86,10 @@ class Folds:
         two_sided = [fit for fit in fits.values() if _two_sided(fit.logits)]
         if not two_sided:
             raise Unusable("it predicts one class for every row")
-        return max(two_sided, key=lambda fit: proxy_auc(fit.logits, self.labeled))
+        return max(
+            two_sided,
+            key=lambda fit: proxy_auc(fit.logits[self.labeled], fit.logits[~self.labeled]),
+        )
 
 
 def _two_sided(logits: Array) -> bool:

@@ -1,78 +1,85 @@
 """The files that `bench fit` and `bench predict` write."""
 
 import base64
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bench.data.sheets.cells import cell_text
-from bench.errors import BenchError, StorageError
-from bench.files import check_writable, replacing, write_text
-from bench.fit.model import DESCRIPTION, WEIGHTS, Model, save_model
+from bench.core.errors import BenchError, option
+from bench.core.files import check_writable, is_stream, replacing, write_files, writing
+from bench.core.plotting import COLOURS, PAGE_INCHES, paper_style, render
+from bench.core.spec import Array
+from bench.core.text import to_csv, to_html
+from bench.fit.model import DESCRIPTION, WEIGHTS, model_files
+from bench.fit.selection import Fit
 from bench.fit.summary import THRESHOLD, Summary
-from bench.inputs.examples import Examples
-from bench.inputs.labels import POSITIVE, UNLABELED
-from bench.plotting import COLOURS, PAGE_INCHES, paper_style, render
-from bench.report.plain import to_csv
-from bench.report.writer import template
-from bench.spec import Array
+from bench.userdata.examples import Examples
+from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
+from bench.userdata.tables.cells import cell_text
 
 SCORES, SUMMARY, REPORT = "scores.csv", "summary.json", "report.html"
-FILES = (SCORES, SUMMARY, REPORT, DESCRIPTION, WEIGHTS)
+# How each file starts, in every release that has written it.
+SIGNATURES = {
+    SCORES: rb"[^\n]*,probability,prediction\n",
+    SUMMARY: rb'\{\s*"format": \d+,\s*"method"',
+    REPORT: rb"(?s)<!doctype html>.*<title>bench fit</title>",
+    DESCRIPTION: rb'\{"format":\d+,"weights_sha256"',
+    WEIGHTS: rb'(?s).{8}\{"0\.',
+}
 TOP_ROWS = 25
 TOP_COLUMNS = 8
 
 
-def check_targets(targets: Iterable[Path], kept: Iterable[Path]) -> None:
-    """Before any slow work."""
-    inputs = {path.resolve() for path in kept}
-    for target in targets:
-        if target.resolve() in inputs or target.is_dir():
-            raise BenchError(f"Writing {target} would replace an input or a folder. Change --out.")
-        check_writable(target)
+def check_target(target: Path, kind: str, inputs: Iterable[Path]) -> None:
+    """Before any slow work. Only an earlier file of the same `kind` may be replaced."""
+    check_writable(target)
+    if is_stream(target) or not target.exists():
+        return
+    if target.is_file() and target.resolve() not in map(Path.resolve, inputs):
+        with target.open("rb") as file:
+            if not (start := file.read(1000)) or re.match(SIGNATURES[kind], start):
+                return
+    raise BenchError(
+        f"{target} is an input, or is not a file that bench wrote, so it is not replaced. "
+        f"Move it, or change {option('out')}."
+    )
 
 
 def write_scores(path: Path, chunks: Iterable[tuple[pd.Series, Array]]) -> int:
     """The file appears only when it is whole. It returns the number of rows."""
     rows = 0
-    with _writing(path), replacing(path) as file:
+    with writing(path), replacing(path) as file:
         for ids, probabilities in chunks:
-            header = [[ids.name, "probability", "prediction"]] * (rows == 0)
-            pairs = zip(ids.tolist(), probabilities.tolist(), strict=True)
-            lines = [[name, float(f"{p:.8g}"), int(p > THRESHOLD)] for name, p in pairs]
-            file.write(to_csv([*header, *lines]).encode())
+            file.write(_score_lines(ids, probabilities, with_header=not rows))
             rows += len(ids)
     return rows
 
 
-def write_fit(out: Path, examples: Examples, scores: Array, model: Model, summary: Summary) -> None:
-    """`scores` are out of fold. A row whose class is known gets 1 or 0 in their place."""
-    labels = examples.labels
-    page = template("bench.fit", "report.html").render(
-        summary=summary,
-        top=_top_rows(examples, scores),
-        figure=base64.b64encode(_histogram(scores, labels)).decode(),
-    )
-    with _writing(out):
-        save_model(out, model, examples.features, examples.id_column)
-        write_scores(
-            out / SCORES,
-            [(examples.ids, np.where(labels == UNLABELED, scores, labels == POSITIVE))],
-        )
-        write_text(out / REPORT, page)
-        write_text(out / SUMMARY, summary.model_dump_json(indent=2) + "\n")
+def write_fit(out: Path, examples: Examples, fit: Fit, summary: Summary) -> None:
+    """A row whose class is known gets 1 or 0 in the place of its score."""
+    labels, scores = examples.labels, np.zeros(len(examples.labels))
+    scores[labels != NEGATIVE] = fit.probabilities
+    top, figure = _top_rows(examples, scores), base64.b64encode(_histogram(scores, labels)).decode()
+    id_column = None if examples.ids is None else str(examples.ids.name)
+    files = model_files(fit.model, examples.features, id_column) | {
+        SCORES: _score_lines(examples.names, np.where(labels == POSITIVE, 1, scores), True),
+        REPORT: to_html("bench.fit", REPORT, summary=summary, top=top, figure=figure).encode(),
+        SUMMARY: f"{summary.model_dump_json(indent=2)}\n".encode(),
+    }
+    with writing(out, "Its earlier files are as they were."):
+        write_files({out / name: content for name, content in files.items()})
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"Could not write {path}: {error.strerror}.") from error
+def _score_lines(ids: pd.Series, probabilities: Array, with_header: bool) -> bytes:
+    pairs = zip(ids.tolist(), probabilities.tolist(), strict=True)
+    lines = [[name, float(f"{p:.8g}"), int(p > THRESHOLD)] for name, p in pairs]
+    return to_csv(
+        [[ids.name, "probability", "prediction"], *lines] if with_header else lines
+    ).encode()
 
 
 def _top_rows(examples: Examples, scores: Array) -> list[list[str]]:
@@ -85,10 +92,10 @@ def _top_rows(examples: Examples, scores: Array) -> list[list[str]]:
         else examples.cells.iloc[top, :TOP_COLUMNS]
     )
     rows = [
-        [str(examples.ids.iloc[row]), f"{scores[row]:.3f}", *map(cell_text, values)]
+        [str(examples.names.iloc[row]), f"{scores[row]:.3f}", *map(cell_text, values)]
         for row, values in zip(top, cells.to_numpy(object), strict=True)
     ]
-    return [[str(examples.ids.name), "probability", *cells.columns], *rows]
+    return [[str(examples.names.name), "probability", *cells.columns], *rows]
 
 
 def _histogram(scores: Array, labels: Array) -> bytes:

@@ -4,19 +4,19 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bench.data.population import prior_with_positives
-from bench.fit.contest import Candidate, Outcome
+from bench.catalog.registry import title_of
+from bench.core.pu_math import prior_with_positives, usable
+from bench.core.spec import Array
 from bench.fit.criteria import difference_error, estimated_auc, estimated_quality
-from bench.prior import usable
-from bench.registry import title_of
-from bench.spec import Array
+from bench.fit.selection import Candidate, Fit
+from bench.userdata.examples import Examples
 
 NOISE_ERRORS = 1.96
 THRESHOLD = 0.5
 WEAK_PROXY_AUC = 0.55
 
 
-class Standing(BaseModel):
+class CandidateScore(BaseModel):
     method: str
     title: str
     skipped: str = ""
@@ -42,12 +42,12 @@ class Summary(BaseModel):
     flagged: int
     estimated_precision: float | None
     estimated_recall: float | None
-    candidates: list[Standing]
+    candidates: list[CandidateScore]
     reading: list[str]
     warnings: list[str]
 
     def sentences(self) -> list[str]:
-        winner, *rivals = (standing for standing in self.candidates if not standing.skipped)
+        winner, *rivals = (score for score in self.candidates if not score.skipped)
         verdict = "It was the only usable candidate."
         if rivals:
             size = "exceeds" if self.lead_exceeds_noise else "is within"
@@ -76,24 +76,23 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def summarise(
-    outcome: Outcome, labeled: Array, known_negatives: int, reading: list[str], warnings: list[str]
-) -> Summary:
-    estimate, prior = outcome.estimate, outcome.estimate.prior
+def summarise(fit: Fit, examples: Examples) -> Summary:
+    labeled, known_negatives = fit.labeled, len(examples.labels) - len(fit.labeled)
+    estimate, prior = fit.estimate, fit.estimate.prior
     positives, unlabeled = int(labeled.sum()), int((~labeled).sum())
-    standings = [_standing(c, outcome, labeled) for c in outcome.candidates]
-    second = next((standing for standing in standings[1:] if not standing.skipped), None)
-    flagged = outcome.probabilities > THRESHOLD
+    scores = [_score(c, fit, labeled) for c in fit.candidates]
+    second = next((score for score in scores[1:] if not score.skipped), None)
+    flagged = fit.probabilities > THRESHOLD
     blind = estimate.interval == (0, 1)
     precision, recall = (None, None) if blind else estimated_quality(flagged, labeled, prior)
-    warnings = [*warnings, *filter(None, [estimate.warning])]
-    if outcome.candidates[0].proxy_auc < WEAK_PROXY_AUC:
+    warnings = [*examples.warnings, *filter(None, [estimate.warning])]
+    if fit.candidates[0].proxy_auc < WEAK_PROXY_AUC:
         warnings.append(
             "No method tells the positives from the other rows much better than chance."
         )
     in_both = prior_with_positives(prior, positives, unlabeled)
     return Summary(
-        method=standings[0].method,
+        method=scores[0].method,
         lead_exceeds_noise=(second.behind or 0) > (second.noise or 0) if second else None,
         prior=prior,
         prior_interval=(prior, prior) if estimate.estimator == "given" else estimate.interval,
@@ -106,24 +105,24 @@ def summarise(
         flagged=int(flagged[~labeled].sum()),
         estimated_precision=precision,
         estimated_recall=recall,
-        candidates=standings,
-        reading=reading,
+        candidates=scores,
+        reading=examples.notes,
         warnings=warnings,
     )
 
 
-def _standing(candidate: Candidate, outcome: Outcome, labeled: Array) -> Standing:
-    winner, prior = outcome.candidates[0], outcome.estimate.prior
+def _score(candidate: Candidate, fit: Fit, labeled: Array) -> CandidateScore:
+    winner, prior = fit.candidates[0], fit.estimate.prior
     names = {"method": candidate.kind.name, "title": title_of(candidate.kind)}
     if candidate.logits is None or winner.logits is None:
-        return Standing.model_validate(names | {"skipped": candidate.skipped})
+        return CandidateScore.model_validate(names | {"skipped": candidate.skipped})
     figures = {
         "proxy_auc": candidate.proxy_auc,
         "estimated_auc": estimated_auc(candidate.proxy_auc, usable(prior)),
         "behind": winner.proxy_auc - candidate.proxy_auc,
         "noise": NOISE_ERRORS
-        * outcome.noise_factor
+        * fit.noise_factor
         * difference_error(winner.logits, candidate.logits, labeled),
         "seconds": round(candidate.seconds, 1),
     }
-    return Standing.model_validate({**names, **figures})
+    return CandidateScore.model_validate({**names, **figures})

@@ -1,23 +1,16 @@
 """Estimating the share of positives among the unlabeled rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bench.errors import BenchError, unknown
-from bench.prior.result import Estimate
-from bench.spec import PRIOR_LIMITS, Array, stream
-
-__all__ = [
-    "ESTIMATORS",
-    "KERNEL_ESTIMATORS",
-    "Estimate",
-    "estimate",
-    "prior_source",
-    "sample_rows",
-    "usable",
-]
+from bench.core.errors import BenchError, option, unknown
+from bench.core.pu_math import KM_CEILING, best_bin_estimate
+from bench.core.spec import Array, stream
+from bench.data.groups import noise_factor
+from bench.prior.result import Estimate as Estimate
 
 # Move this when an estimate would change, so that cached ones are made again.
 REVISION = 1
@@ -30,23 +23,19 @@ MIN_ROWS = 10
 
 
 def estimate(
-    positive: Array,
-    unlabeled: Array,
-    estimator: str = "km2",
-    seed: int = 0,
-    groups: Array | None = None,
+    x: Array, labeled: Array, estimator: str, seed: int = 0, groups: Array | None = None
 ) -> Estimate:
-    """`groups` says, for P and then U, which rows are not independent.
+    """Rows with one number in `groups` are not independent.
 
     Images, and for KM wide tables too, are cut to their first 50 principal components.
     """
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
-    if min(len(positive), len(unlabeled)) < MIN_ROWS:
+    of_p, of_u = (sample_rows(np.flatnonzero(s), estimator, seed) for s in (labeled, ~labeled))
+    if min(len(of_p), len(of_u)) < MIN_ROWS:
         raise BenchError(f"Estimating a prior takes at least {MIN_ROWS} rows of each kind.")
-    of_p, of_u = (sample_rows(np.arange(len(r)), estimator, seed) for r in (positive, unlabeled))
-    groups = None if groups is None else groups[np.concatenate([of_p, len(positive) + of_u])]
-    positive, unlabeled = positive[of_p], unlabeled[of_u]
+    groups = None if groups is None else groups[np.concatenate([of_p, of_u])]
+    positive, unlabeled = x[of_p], x[of_u]
     points = np.concatenate([unlabeled, positive]).reshape(len(unlabeled) + len(positive), -1)
     # One thread, so that the answer does not depend on the machine's cores.
     with threadpool_limits(1):
@@ -61,26 +50,15 @@ def estimate(
 
 def prior_source(given: str | float, also: Sequence[str] = ("true",)) -> str:
     """One spelling for each source, since it is part of a trial's id."""
-    try:
-        value = float(given)
-    except ValueError:
-        if given in (*also, *ESTIMATORS):
-            return str(given)
-        raise BenchError(
-            f"--prior takes {', '.join([*also, *ESTIMATORS])} or a number such as 0.4, "
-            f"not '{given}'."
-        ) from None
-    if not 0 < value < 1:
-        raise BenchError(
-            f"--prior {given} is not between 0 and 1. Give the share of positives among the "
-            "unlabeled rows, such as 0.4."
-        )
-    return repr(value)
-
-
-def usable(prior: float) -> float:
-    """Methods divide by the prior and by its complement."""
-    return min(max(prior, PRIOR_LIMITS[0]), PRIOR_LIMITS[1])
+    if given in (*also, *ESTIMATORS):
+        return str(given)
+    with suppress(ValueError):
+        if 0 < float(given) < 1:
+            return repr(float(given))
+    raise BenchError(
+        f"{option('prior')} takes {', '.join([*also, *ESTIMATORS])} or a number between 0 and 1, "
+        f"the share of positives among the unlabeled rows, and not '{given}'."
+    )
 
 
 def sample_rows(rows: Array, estimator: str, seed: int) -> Array:
@@ -94,10 +72,10 @@ def _by_kernels(points: Array, unlabeled: int, estimator: str) -> Estimate:
     from bench.prior import km
 
     prior, warning = km.estimate(km.Mixture(points, unlabeled), estimator), ""
-    if prior >= km.CEILING:
+    if prior >= KM_CEILING:
         warning = (
             f"{estimator.upper()} returned its ceiling of 0.875: it cannot tell P from U, and "
-            "the true prior may lie anywhere. Give one with --prior if you can."
+            "the true prior may lie anywhere. Give one if you can."
         )
     return Estimate(prior, estimator, len(points) - unlabeled, unlabeled, warning)
 
@@ -105,8 +83,7 @@ def _by_kernels(points: Array, unlabeled: int, estimator: str) -> Estimate:
 def _by_trees(
     positive: Array, unlabeled: Array, estimator: str, seed: int, groups: Array | None
 ) -> Estimate:
-    from bench.data.groups import noise_factor
-    from bench.prior import auto, bbe, dedpul, scores, tice
+    from bench.prior import auto, dedpul, scores, tice
 
     sizes = len(positive), len(unlabeled)
     if estimator == "tice":
@@ -117,7 +94,7 @@ def _by_trees(
         return auto.auto(*scored, 1 if groups is None else noise_factor(groups[: len(positive)]))
     if estimator == "en":
         return Estimate(scores.elkan_noto(scored[0]), estimator, *sizes)
-    from_scores = bbe.best_bin_estimate if estimator == "bbe" else dedpul.dedpul
+    from_scores = best_bin_estimate if estimator == "bbe" else dedpul.dedpul
     return Estimate(from_scores(*scored), estimator, *sizes)
 
 

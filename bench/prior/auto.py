@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from bench.prior.bbe import best_bin_estimate, counts_at_least
+from bench.core.pu_math import best_bin_estimate, counts_at_least
+from bench.core.spec import Array
 from bench.prior.dedpul import dedpul
 from bench.prior.result import Estimate
-from bench.spec import Array
 
 # The best of many thresholds is lucky, so the choice is made by a far upper bound.
 CHOOSING_ERRORS = 4

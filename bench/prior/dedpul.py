@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import logit
 
-from bench.spec import Array
+from bench.core.spec import Array
 
 BANDWIDTHS = (0.1, 0.05)  # for P and U, in standard deviations
 RATIO_CAP = 50

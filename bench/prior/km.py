@@ -5,14 +5,13 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
+from bench.core.spec import Array
 from bench.prior.simplex import SimplexProjector
-from bench.spec import Array
 
 WIDTH_FACTORS = np.logspace(-1, 1, 5)
 LOWEST, HIGHEST, TOLERANCE = 1.0, 8.0, 0.04
 SLOPE_STEP = 0.02
-CEILING = 0.8747  # the last cell of the bisection gives 0.874786
 
 
 class Mixture:

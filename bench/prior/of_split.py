@@ -8,12 +8,12 @@ import numpy as np
 from filelock import FileLock
 
 from bench import prior
-from bench.data.decoded import Dataset, cache_dir
-from bench.data.population import prior_with_positives
+from bench.core.files import cache_dir, write_text
+from bench.core.pu_math import prior_with_positives
+from bench.core.spec import Array, digest
+from bench.data.decoded import Dataset
 from bench.data.scaling import scaling
 from bench.data.split import Split
-from bench.files import write_text
-from bench.spec import Array, digest
 
 
 def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prior.Estimate:
@@ -44,8 +44,10 @@ def _cached(data: Dataset, samples: list[Array], estimator: str) -> prior.Estima
         with suppress(FileNotFoundError, ValueError, TypeError):
             return prior.Estimate(**json.loads(path.read_text()))
         centre, spread = scaling(data)
-        positive, unlabeled = ((data.train_x[rows] - centre) / spread for rows in samples)
-        estimate = prior.estimate(positive, unlabeled, estimator)
+        rows = np.concatenate(samples)
+        x, labeled = (data.train_x[rows] - centre) / spread, np.arange(len(rows)) < len(samples[0])
+        groups = None if data.train_groups is None else data.train_groups[rows]
+        estimate = prior.estimate(x, labeled, estimator, groups=groups)
         with suppress(OSError):  # on a full disk it is simply made again
             write_text(path, json.dumps(asdict(estimate)))
         return estimate

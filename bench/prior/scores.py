@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
+from bench.core.spec import Array
 from bench.data.groups import deal_folds
-from bench.spec import Array
 
 FOLDS = 5
 TREES = 100

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from bench.spec import Array
+from bench.core.spec import Array
 
 # Kernel matrices are singular in floating point. This much on the diagonal lets them factor,
 # and moves a squared distance by less than itself.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Array
+from bench.core.spec import Array
 
 FOLDS = 5
 MAX_EXPANSIONS = 500

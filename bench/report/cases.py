@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from bench.core.options import Rule
 from bench.report import wording
 from bench.report.matrix import Matrix, Row
 from bench.report.results import NOT_APPLICABLE, NOT_RUN, percent, sections
 from bench.report.table import Table, Text
-from bench.spec import Rule
 
 
 def cases_table(
@@ -44,16 +44,17 @@ def cases_table(
                 f"{k}: {wording.conditions(m, m.rules(rule))}"
                 for k, m in zip(letters, matrices, strict=True)
             ),
-            *dict.fromkeys(
-                f"{letter}, {note}" if "prior" in note else note
+            *(
+                f"{letter}, {note}"
                 for letter, m in zip(letters, matrices, strict=True)
                 for column in m.columns
-                for note in wording.column_notes(m.only(column), column)
+                for note in wording.prior_notes(m.only(column))
             ),
+            *(note for c in first.columns for note in wording.data_notes(matrices[0].only(c))),
             *wording.need_notes(first),
             *wording.encoder_notes(first),
             *dict.fromkeys(note for m in matrices for note in wording.part_notes(m)),
-            *[wording.PROXY_NOTE] * any(wording.uses_proxy(m, m.rules(rule)) for m in matrices),
+            *{wording.PROXY_NOTE for m in matrices if wording.uses_proxy(m, m.rules(rule))},
             f"{NOT_RUN}: a trial is missing or failed. c: a seed collapsed.",
             wording.NOT_APPLICABLE_NOTE,
         ],

@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from bench.plotting import COLOURS, COLUMN_INCHES, PAGE_INCHES, series_style
+from bench.core.options import Rule
+from bench.core.plotting import COLOURS, COLUMN_INCHES, PAGE_INCHES, series_style
 from bench.report import wording
 from bench.report.machines import machine_notes, rows_run_elsewhere
 from bench.report.matrix import Cell, Column, Matrix, Row, symbol
-from bench.spec import Rule
 
 PANEL_INCHES = 1.9
 LEGEND_LINE_INCHES = 0.16
@@ -65,8 +65,8 @@ def sensitivity(name: str, matrix: Matrix, metric: str, rules: Sequence[Rule]) -
                 axes.set_xticks(range(len(values)), list(map(str, values)))
             elif values[0] > 0 and values[-1] / values[0] >= 30:
                 _log_x(axes)
-            title = f"{next(iter(lines))[0].label}, " * one_method + f"selection: {rule}"
-            axes.set(xlabel=symbol(matrix.param), title=title)
+            title = f"{next(iter(lines))[0].label}, " if one_method else ""
+            axes.set(xlabel=symbol(matrix.param), title=f"{title}selection: {rule}")
         panels[0].set_ylabel(wording.metric_phrase([metric]))
         _legend(figure, panels[0])
         return figure
@@ -142,7 +142,7 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
     elsewhere = rows_run_elsewhere(matrix, matrix.columns[0])
 
     def draw() -> Figure:
-        figure, (axes,) = _panels(1, len(cells) + 3 * bool(elsewhere), sharey=False)
+        figure, (axes,) = _panels(1, len(cells) + (3 if elsewhere else 0), sharey=False)
         for index, (row, cell) in enumerate(cells.items()):
             (mean,), (spread,) = _summary([list(cell.values(metric, rule).values())], metric)
             cost = fmean(r.run.cpu_seconds if on_cpu else r.run.wall_seconds for r in cell.records)
@@ -166,13 +166,13 @@ def _finished(matrix: Matrix) -> dict[Row, Cell]:
 
 
 def _flaw(matrix: Matrix, cell: Cell, rules: Sequence[Rule]) -> str:
-    flaws = [f"n={len(cell.records)}"] * (len(cell.records) < matrix.seed_count)
-    return ", ".join(flaws + ["collapsed"] * any(map(cell.collapsed, rules)))
+    flaws = [f"n={len(cell.records)}"] if len(cell.records) < matrix.seed_count else []
+    return ", ".join([*flaws, "collapsed"] if any(map(cell.collapsed, rules)) else flaws)
 
 
 def _label(matrix: Matrix, row: Row, rules: Sequence[Rule] = ()) -> str:
     flaw = _flaw(matrix, matrix.cell(row, matrix.columns[0]), rules)
-    return str(wording.row_text(matrix, row)) + f" ({flaw})" * bool(flaw)
+    return str(wording.row_text(matrix, row)) + (f" ({flaw})" if flaw else "")
 
 
 def _captioned(text: str, matrix: Matrix, rules: Sequence[Rule]) -> str:

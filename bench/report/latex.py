@@ -1,41 +1,40 @@
 """Tables as LaTeX. They need the booktabs and graphicx packages, and compile with pdflatex."""
 
 import re
-import unicodedata
+
+from pylatexenc.latexencode import (
+    RULE_DICT,
+    UnicodeToLatexConversionRule,
+    UnicodeToLatexEncoder,
+    get_builtin_uni2latex_dict,
+)
 
 from bench.report.table import Table, Text
 
 WIDEST = 9  # columns of numbers; more would shrink past reading
-SPECIAL = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    # Braced, since they would be read as arguments of the line break before them.
-    **{char: f"{{{char}}}" for char in "[]*"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": "$<$", ">": "$>$", "|": "$|$", '"': "''", "`": r"\`{}", "’": "'"},
-    **{"±": r"$\pm$", "†": r"$\dagger$", "×": r"$\times$", "−": "$-$", "–": "--", "—": "---"},
-    **{"¹": r"\textsuperscript{1}", "²": r"\textsuperscript{2}", "³": r"\textsuperscript{3}"},
-    **{"ⁿ": r"\textsuperscript{n}", "ß": r"\ss{}", "ø": r"\o{}", "λ": r"$\lambda$"},
-    "Δ": r"$\Delta$",
-}
-ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"'}
+# Braces keep these from being read as arguments of the line break before them.
+_OWN = {"[": "[", "]": "]", "*": "*", "|": "$|$", "`": r"\`{}", "\0": ""}
+# Its forms of these come from a bitmap font on a plain installation, which publishers refuse.
+_OWN |= {"†": r"$\dagger$", "×": r"$\times$", "³": r"\textsuperscript{3}"}
+# pylatexenc also knows letters that need another font encoding than pdflatex's usual one.
+_NEEDS_A_FONT = re.compile(
+    r"\\(CYR|cyr|k\b|d[hj]\b|D[HJ]\b|th\b|TH\b|ng\b|NG\b|nument|ding|guil|quote)"
+)
+_RULES = {
+    code: latex
+    for code, latex in get_builtin_uni2latex_dict().items()
+    if not _NEEDS_A_FONT.search(latex)
+} | {ord(char): latex for char, latex in _OWN.items()}
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _RULES)],
+    replacement_latex_protection="braces-all",
+    unknown_char_policy="unihex",
+    unknown_char_warning=False,
+)
 
 
 def escape(text: str) -> str:
-    escaped = "".join(map(_escape_character, re.sub(r"\s+", " ", text).replace("--", "-\0-")))
-    return escaped.replace("\0", "{}")
-
-
-def _escape_character(char: str) -> str:
-    if char in SPECIAL:
-        return SPECIAL[char]
-    if " " <= char <= "~" or char == "\0":
-        return char
-    if "α" <= char <= "ω" and char not in "ος":
-        return f"$\\{unicodedata.name(char).split()[-1].lower()}$"
-    base, *accents = list(unicodedata.normalize("NFD", char))
-    if base.isascii() and len(accents) == 1 and accents[0] in ACCENTS:
-        return f"\\{ACCENTS[accents[0]]}{{{base}}}"
-    return f"{{[}}U+{ord(char):04X}{{]}}"  # pdflatex has no glyph for it
+    return str(_ENCODER.unicode_to_latex(re.sub(r"\s+", " ", text).replace("--", "-\0-")))
 
 
 def to_latex(table: Table) -> str:
@@ -43,14 +42,14 @@ def to_latex(table: Table) -> str:
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}[tbp]",
         r"\centering\small",
-        rf"\caption{{{escape(table.caption)}}}",
+        rf"\caption{{{escape(table.captioned('Bold'))}}}",
         rf"\label{{tab:{table.name}}}",
     ]
     for part in table.stacked(WIDEST):
         lines += _tabular(part)
     if table.notes:
         notes = " ".join(escape(note) for note in table.notes)
-        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}")
     return "\n".join([*lines, r"\end{table}", ""])
 
 
@@ -82,6 +81,6 @@ def _line(cells: list[str]) -> str:
 
 
 def _cell(cell: Text) -> str:
-    text = escape(cell.text).replace(r" $\pm$ ", r"\,$\pm$\,")
+    text = r"\,$\pm$\,".join(map(escape, cell.text.split(" ± ")))
     text = rf"\textbf{{{text}}}" if cell.bold else text
     return rf"{text}\textsuperscript{{{escape(cell.marks)}}}" if cell.marks else text

@@ -41,7 +41,7 @@ def _rows_by_mix(matrix: Matrix, column: Column) -> list[tuple[str, list[Row]]]:
 def _mix(records: list[Record]) -> str:
     counts = Counter(map(_machine, records))
     return " and ".join(
-        machine + f" ({count / len(records):.0%} of trials)" * (len(counts) > 1)
+        f"{machine} ({count / len(records):.0%} of trials)" if len(counts) > 1 else machine
         for machine, count in sorted(counts.items())
     )
 

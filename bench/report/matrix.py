@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-from bench.spec import Need, Rule, Value, digest
+from bench.core.options import Rule, Value
+from bench.core.spec import Need, digest
 from bench.store import Record
 from bench.store.contents import Entry
 from bench.store.record import rule_under
@@ -66,9 +67,9 @@ class Cell:
     def unlabeled_part(self) -> int:
         """The size of the fixed part of U that the method trains on, or 0 if it gets all of U."""
         for entry in self.entries[:1]:
-            settings, whole = entry.spec.settings, entry.about.unlabeled
+            settings, whole = entry.spec.settings, entry.metadata.unlabeled
             part = 0 if settings.get("redraw_unlabeled") else int(settings.get("max_unlabeled", 0))
-            if entry.about.budget != "smoke" and (whole is None or part < whole):
+            if entry.metadata.budget != "smoke" and (whole is None or part < whole):
                 return part
         return 0
 
@@ -116,8 +117,8 @@ class Matrix:
 
 def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:
     def conditions(entry: Entry) -> tuple[str, str, tuple[tuple[str, Value], ...]]:
-        options = tuple(item for item in entry.about.options.items() if item[0] != param)
-        return entry.about.budget, entry.spec.protocol, options
+        options = tuple(item for item in entry.metadata.options.items() if item[0] != param)
+        return entry.metadata.budget, entry.spec.protocol, options
 
     matrices = []
     groups = _grouped(entries, conditions)
@@ -158,16 +159,19 @@ def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
     def facts(entry: Entry) -> tuple[str, ...]:
         spec = entry.spec
         return (
-            *(spec.dataset, spec.backbone, f"copy {spec.data_hash[:6]}"),
+            entry.dataset,
+            spec.backbone,
+            f"copy {spec.data_hash[:6]}",
             f"weights {spec.encoder_hash[:6]}" if spec.backbone in reweighted else "",
             "" if param.startswith("labeled") else f"{spec.labeled} labeled",
-            *(f"{spec.validation} validation", f"prior {spec.prior}"),
+            f"{spec.validation} validation",
+            f"prior {spec.prior}",
             f"{spec.test_rows or 'all'} test rows",
         )
 
     groups = _grouped(entries, facts)
     columns = {}
-    for key in sorted(groups, key=lambda key: (groups[key][0].about.dataset_order, key)):
+    for key in sorted(groups, key=lambda key: (groups[key][0].metadata.dataset_order, key)):
         siblings = [other for other in groups if other[0] == key[0]]
         telling = [
             fact for i, fact in enumerate(key) if fact and any(s[i] != fact for s in siblings)
@@ -175,20 +179,27 @@ def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
         first = groups[key][0]
         if first.spec.encoder_hash:
             telling = [f"{key[1]} features", *(fact for fact in telling if fact != key[1])]
-        label = ", ".join([first.about.dataset_title, *telling])
+        label = ", ".join(filter(None, [first.metadata.dataset_title, first.copy, *telling]))
         columns[Column(key[0], key[1], label)] = groups[key]
     return columns
 
 
 def _rows(entries: list[Entry], param: str, revised: set[str]) -> dict[Row, list[Entry]]:
     def row_of(entry: Entry, extra: str = "") -> Row:
-        spec, about = entry.spec, entry.about
-        parts = [f"{symbol(k)}={show_value(v)}" for k, v in about.overrides.items() if k != param]
+        spec, metadata = entry.spec, entry.metadata
+        parts = [
+            f"{symbol(k)}={show_value(v)}" for k, v in metadata.overrides.items() if k != param
+        ]
         overridden = bool(parts)
-        parts += ["tuned"] * about.tuned + [f"rev. {_revision(entry)}"] * (spec.method in revised)
-        swept = about.swept if param else None
+        if metadata.tuned:
+            parts.append("tuned")
+        if spec.method in revised:
+            parts.append(f"rev. {_revision(entry)}")
+        swept = metadata.swept if param else None
         variant = ", ".join([*parts, *filter(None, [extra])])
-        return Row(spec.method, about.title, about.needs, about.order, variant, swept, overridden)
+        return Row(
+            spec.method, metadata.title, metadata.needs, metadata.order, variant, swept, overridden
+        )
 
     rows: dict[Row, list[Entry]] = {}
     for row, members in _grouped(entries, row_of).items():

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 
+from bench.core.options import Rule
 from bench.report import wording
 from bench.report.matrix import Column, Matrix, Row, show_value
 from bench.report.results import NOT_RUN, mean_text, sections
 from bench.report.table import Table, Text
-from bench.spec import Rule
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,12 @@ def published_table(
     def theirs(figure: Figure | None, column: Column) -> Text:
         if figure is None:
             return Text(NOT_RUN)
-        marks = [str(cited.index(figure.citation) + 1)] * (len(cited) > 1)
-        marks += ["s"] * (matrix.budget != "paper") + ["b"] * (figure.backbone != column.backbone)
-        return Text(figure.text, ",".join(marks))
+        marks = {
+            str(cited.index(figure.citation) + 1): len(cited) > 1,
+            "s": matrix.budget != "paper",
+            "b": figure.backbone != column.backbone,
+        }
+        return Text(figure.text, ",".join(mark for mark in marks if marks[mark]))
 
     def line(row: Row) -> list[Text]:
         texts = []
@@ -94,7 +97,10 @@ def published_table(
         sections(matrix, line),
         notes + wording.notes(matrix, rules, metrics),
         [
-            (c.label + f", {wording.metric_title(m)}" * (len(metrics) > 1), len(rules) + 1)
+            (
+                f"{c.label}, {wording.metric_title(m)}" if len(metrics) > 1 else c.label,
+                len(rules) + 1,
+            )
             for c, m in slots
         ],
     )

@@ -5,11 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
+from bench.core.options import Rule
 from bench.report import wording
 from bench.report.machines import machine_notes
 from bench.report.matrix import Cell, Column, Matrix, Row
 from bench.report.table import Table, Text
-from bench.spec import Rule
 
 NOT_RUN = "–"
 NOT_APPLICABLE = "n/a"
@@ -28,25 +28,24 @@ def results_table(
         ]
 
     def subheading(metric: str, rule: Rule) -> str:
-        words = [wording.sentence_case(wording.metric_title(metric))] * (len(metrics) > 1)
         bounds = rule == "oracle" and metric in ("accuracy", "error")
-        return ", ".join(words + [rule + " (bound)" * bounds] * (len(rules) > 1))
+        words = [wording.sentence_case(wording.metric_title(metric))] if len(metrics) > 1 else []
+        if len(rules) > 1:
+            words.append(f"{rule} (bound)" if bounds else rule)
+        return ", ".join(words)
 
     span = len(metrics) * len(rules)
     several_seeds = any(len(cell.records) > 1 for cell in matrix.cells.values())
-    caption = [
-        wording.metric_phrase(metrics) + (", mean ± sample std." if several_seeds else "."),
-        wording.conditions(matrix, rules),
-        "Bold marks the best PU method." * any(leaders.values()),
-    ]
+    caption = wording.metric_phrase(metrics) + (", mean ± sample std." if several_seeds else ".")
     return Table(
         name,
         title,
-        " ".join(filter(None, caption)),
+        f"{caption} {wording.conditions(matrix, rules)}",
         ["Method", *(subheading(metric, rule) or c.label for c, metric, rule in slots)],
         sections(matrix, cells),
         wording.notes(matrix, rules, metrics),
         [(column.label, span) for column in matrix.columns] if span > 1 else [],
+        "the best PU method" if any(leaders.values()) else "",
     )
 
 

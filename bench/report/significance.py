@@ -7,11 +7,11 @@ from statistics import fmean
 import numpy as np
 from scipy import stats
 
+from bench.core.options import Rule
 from bench.report import wording
 from bench.report.matrix import Column, Matrix, Row
 from bench.report.results import NOT_RUN, best_rows, contenders, sections
 from bench.report.table import Table, Text
-from bench.spec import Rule
 
 FEWEST_PAIRS = 3
 

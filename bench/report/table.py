@@ -23,6 +23,10 @@ class Table:
     sections: list[list[list[Text]]]  # blocks of rows, ruled apart
     notes: list[str] = field(default_factory=list)
     groups: list[tuple[str, int]] = field(default_factory=list)  # over the columns after the first
+    emphasis: str = ""  # what the bold cells are
+
+    def captioned(self, mark: str = "Bold") -> str:
+        return f"{self.caption} {mark} marks {self.emphasis}." if self.emphasis else self.caption
 
     @property
     def flat_header(self) -> list[str]:

@@ -4,27 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from bench.core.options import Rule
+from bench.core.pu_math import KM_CEILING, PRIOR_LIMITS
 from bench.report.matrix import Cell, Column, Matrix, Row, show_value, symbol
 from bench.report.table import Text
-from bench.spec import PRIOR_LIMITS, Rule
+from bench.store.record import METRIC_TITLES
 
-METRIC_TITLES = {
-    "accuracy": "accuracy",
-    "error": "error",
-    "precision": "precision",
-    "recall": "recall",
-    "f1": "F1",
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "brier": "Brier score",
-    "calibration_error": "calibration error",
-    "positive_rate": "predicted-positive rate",
-    "val_accuracy": "validation accuracy",
-    "val_auc": "validation AUC",
-    "proxy_accuracy": "proxy accuracy",
-    "proxy_auc": "proxy AUC",
-    "train_positive_rate": "U rows predicted positive",
-}
 RULE_MEANINGS = {
     "val": "best validation accuracy",
     "val_threshold": "epoch and threshold that are best on the validation rows",
@@ -43,6 +28,7 @@ NEED_NOTES = {
 NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
 PROXY_NOTE = "Proxy accuracy uses the prior, so it reaches every method whose epoch it chooses."
 TUNED_NOTE = "tuned: settings from a file, which labeled negatives may have helped to choose."
+SMOKE = "smoke budget (a check that the code runs)"
 ABSENT = "absent"
 ABSENT_NOTE = f"{ABSENT}: the trials did not store what this metric or rule needs."
 LISTED_PROBLEMS = 12
@@ -64,8 +50,8 @@ def metric_title(metric: str) -> str:
 def metric_phrase(metrics: Sequence[str]) -> str:
     """As in "Test accuracy, precision (%)"."""
     on_test = all(is_share(m) and not m.startswith(("val", "proxy", "train")) for m in metrics)
-    phrase = "test " * on_test + ", ".join(map(metric_title, metrics))
-    return sentence_case(phrase) + " (%)" * all(map(is_share, metrics))
+    phrase = ", ".join(map(metric_title, metrics)) + (" (%)" if all(map(is_share, metrics)) else "")
+    return f"Test {phrase}" if on_test else sentence_case(phrase)
 
 
 def sentence_case(text: str) -> str:
@@ -76,7 +62,7 @@ def number_list(numbers: Iterable[int]) -> str:
     ordered = sorted(set(numbers))
     if len(ordered) > 2 and ordered[-1] - ordered[0] == len(ordered) - 1:
         return f"seeds {ordered[0]}–{ordered[-1]}"
-    return f"seed{'s' * (len(ordered) > 1)} {', '.join(map(str, ordered))}"
+    return f"seed{'s' if len(ordered) > 1 else ''} {', '.join(map(str, ordered))}"
 
 
 def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
@@ -84,7 +70,7 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
     entries = matrix.entries
     parts = [
         sentence_case(number_list(entry.spec.seed for entry in entries)),
-        f"{matrix.budget} budget" + " (a check that the code runs)" * (matrix.budget == "smoke"),
+        SMOKE if matrix.budget == "smoke" else f"{matrix.budget} budget",
         "backbone " + _by_column(matrix, {c: c.backbone for c in matrix.columns}),
         f"{matrix.protocol} protocol",
     ]
@@ -93,7 +79,7 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
         parts.append(
             "labeled positives "
             + _by_column(matrix, {c: f"{s.labeled:,}" for c, s in specs.items()})
-            + ", those among the validation rows included" * (matrix.protocol == "pu")
+            + (", those among the validation rows included" if matrix.protocol == "pu" else "")
         )
     parts += [f"{k.replace('_', ' ')} {v}" for k, v in matrix.options.items() if k != "labeled"]
     tuning = {column: _tuning_trials(matrix, column) for column in matrix.columns}
@@ -107,7 +93,7 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
 def _tuning_trials(matrix: Matrix, column: Column) -> str:
     """Of the PU methods."""
     cells = [matrix.cell(row, column) for row in matrix.rows if not row.is_supervised]
-    counts = [entry.about.tuning_trials for cell in cells for entry in cell.entries]
+    counts = [entry.metadata.tuning_trials for cell in cells for entry in cell.entries]
     known = [count for count in counts if count is not None]
     return _span(known) if len(known) == len(counts) else "unrecorded"
 
@@ -160,14 +146,17 @@ def encoder_notes(matrix: Matrix) -> list[str]:
 def notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = ()) -> list[str]:
     written, entries = need_notes(matrix) + part_notes(matrix), matrix.entries
     finished = [cell for cell in matrix.cells.values() if cell.records]
-    if not all(cell.values(m, rule) for cell in finished for m in metrics for rule in rules):
-        written.append(ABSENT_NOTE)
-    written += [NOT_APPLICABLE_NOTE] * any(not entry.applicable for entry in entries)
-    written += [PROXY_NOTE] * uses_proxy(matrix, rules)
-    written += [TUNED_NOTE] * (matrix.protocol == "pu" and any(e.about.tuned for e in entries))
-    written += encoder_notes(matrix)
+    applies = {
+        ABSENT_NOTE: not all(
+            c.values(m, rule) for c in finished for m in metrics for rule in rules
+        ),
+        NOT_APPLICABLE_NOTE: any(not entry.applicable for entry in entries),
+        PROXY_NOTE: uses_proxy(matrix, rules),
+        TUNED_NOTE: matrix.protocol == "pu" and any(entry.metadata.tuned for entry in entries),
+    }
+    written += [note for note in applies if applies[note]] + encoder_notes(matrix)
     for column in matrix.columns:
-        written += column_notes(matrix.only(column), column)
+        written += prior_notes(matrix.only(column)) + data_notes(matrix.only(column))
     if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
         written.append("c: the mean includes a collapsed seed, which predicts one class only.")
     return written + problems(matrix, rules)
@@ -195,28 +184,35 @@ def _by_column(matrix: Matrix, values: dict[Column, str]) -> str:
     )
 
 
-def column_notes(matrix: Matrix, column: Column) -> list[str]:
-    entries, written = matrix.entries, []
-    spec, about = entries[0].spec, entries[0].about
+def prior_notes(matrix: Matrix) -> list[str]:
+    """For a matrix of one column."""
+    entries, (column,), written = matrix.entries, matrix.columns, []
+    spec = entries[0].spec
     records = [entry.record for entry in entries if entry.record]
     priors = list(
         {(r.spec.seed, r.spec.labeled): r.prior for r in records if r.prior is not None}.values()
     )
     if spec.prior != "true" and priors and matrix.param != "prior_factor":
         source = "set by hand" if spec.prior[0].isdigit() else f"estimated by {spec.prior.upper()}"
-        source += f" and multiplied by {spec.prior_factor:g}" * (spec.prior_factor != 1)
+        source += f" and multiplied by {spec.prior_factor:g}" if spec.prior_factor != 1 else ""
         truths = {r.spec.seed: r.true_prior for r in records if r.true_prior is not None}
         source += f"; the true one is {fmean(truths.values()):.3f}" if truths else ""
         span = f" ({min(priors):.3f} to {max(priors):.3f})" if len(set(priors)) > 1 else ""
         written.append(f"{column.label}: prior {fmean(priors):.3f}{span}, {source}.")
-    if any("ceiling" in warning for record in records for warning in record.warnings):
+    if spec.prior in ("km1", "km2") and max(priors, default=0) / spec.prior_factor >= KM_CEILING:
         written.append(f"{column.label}: an estimate sits at the estimator's ceiling.")
     for limit in sorted(set(PRIOR_LIMITS) & {record.prior for record in records}):
         written.append(f"{column.label}: a prior beyond {limit:g} was cut to that.")
+    return written
+
+
+def data_notes(matrix: Matrix) -> list[str]:
+    (column,), written = matrix.columns, []
+    spec, metadata = matrix.entries[0].spec, matrix.entries[0].metadata
     if spec.test_rows:
         written.append(f"{column.label}: scored on at most {spec.test_rows} test rows.")
-    if about.data_caveat:
-        written.append(f"{column.label}: not the official data; {about.data_caveat}.")
+    if metadata.data_caveat:
+        written.append(f"{column.label}: not the official data; {metadata.data_caveat}.")
     return written
 
 
@@ -227,7 +223,7 @@ def _trouble(cell: Cell, rules: Sequence[Rule]) -> str:
         "collapsed": [seed for rule in rules for seed in cell.collapsed(rule)],
     }
     found = [f"{number_list(which)} {what}" for what, which in seeds.items() if which]
-    if len({record.about.plugin_hash for record in cell.records}) > 1:
+    if len({record.metadata.plugin_hash for record in cell.records}) > 1:
         found.append("its plugin file was edited between seeds")
     runs = [record.run for record in cell.records]
     facts = {"precisions": {run.precision for run in runs}}

@@ -7,17 +7,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
-
-from bench.errors import BenchError, StorageError
-from bench.files import write_text
-from bench.plotting import paper_style, preview, render
+from bench.core.errors import BenchError, option
+from bench.core.files import write_text, writing
+from bench.core.options import Rule
+from bench.core.plotting import paper_style, preview, render
+from bench.core.text import to_csv, to_html
 from bench.report.latex import to_latex
-from bench.report.outline import Section
-from bench.report.plain import to_csv, to_markdown
-from bench.report.trials_csv import trials_csv
-from bench.spec import Rule
+from bench.report.plain import to_markdown
+from bench.report.sections import Section
 from bench.store.contents import Contents
+from bench.store.frame import COLUMNS, trial_rows
 
 MANIFEST = ".report.json"
 
@@ -25,7 +24,9 @@ MANIFEST = ".report.json"
 def write_report(
     out: Path, contents: Contents, sections: Sequence[Section], rule: Rule | None
 ) -> None:
-    texts = {"trials.csv": trials_csv([*contents.entries, *contents.tuning], rule)}
+    texts = {
+        "trials.csv": to_csv([COLUMNS, *trial_rows([*contents.entries, *contents.tuning], rule)])
+    }
     files: dict[str, bytes] = {}
     for section in sections:
         for table in section.tables:
@@ -37,26 +38,14 @@ def write_report(
             for plot in section.plots:
                 files |= {f"{plot.name}.{kind}": data for kind, data in render(plot.draw()).items()}
     texts["index.html"] = _page(contents, sections, files)
-    try:
+    with writing(out):
         _replace_report(out, files | {name: text.encode() for name, text in texts.items()})
-    except OSError as error:
-        raise StorageError(f"Could not write the report to {out}: {error.strerror}.") from error
-
-
-def template(package: str, name: str) -> Template:
-    """It may extend base.html."""
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(owner, ".") for owner in (package, "bench.report")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(name)
 
 
 def _page(contents: Contents, sections: Sequence[Section], images: dict[str, bytes]) -> str:
-    return template("bench.report", "page.html").render(
+    return to_html(
+        "bench.report",
+        "page.html",
         sections=sections,
         counts=sorted(Counter(entry.status for entry in contents.entries).items()),
         failed=[entry.record for entry in contents.entries if entry.status == "failed"],
@@ -74,7 +63,7 @@ def _replace_report(out: Path, files: dict[str, bytes]) -> None:
     if foreign := sorted(name for name in files.keys() - earlier if (out / name).exists()):
         raise BenchError(
             f"{out / foreign[0]} is not from an earlier report, and would be overwritten. "
-            "Move it, or give another --out."
+            f"Move it, or change {option('out')}."
         )
     _write_manifest(out, earlier | files.keys())  # first, so that an interrupted report can rerun
     for name, content in files.items():

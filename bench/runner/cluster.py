@@ -7,10 +7,11 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
+from bench.core.errors import BenchError, option
+from bench.core.files import cache_dir
 from bench.data import decoded
 from bench.engine.job import Job, OutOfMemory
 from bench.engine.machine import WORKER_ENVIRONMENT
-from bench.errors import BenchError
 from bench.runner.events import Event, Finished, Lost
 
 log = logging.getLogger(__name__)
@@ -18,14 +19,16 @@ CONNECT_SECONDS = 5
 
 
 class Cluster:
-    def __init__(self, address: str, devices: str | None, jobs: int | None) -> None:
-        if devices not in (None, "cpu", "cuda"):
-            raise BenchError("With --ray, --devices is cpu or cuda: Ray chooses the GPU.")
+    def __init__(self, address: str, devices: tuple[str, ...], jobs: int | None) -> None:
+        if devices not in ((), ("cpu",), ("cuda",)):
+            raise BenchError(f"On Ray, {option('devices')} is cpu or cuda: Ray chooses the GPU.")
         self._ray = ray = _join(address)
-        self._gpus = devices != "cpu" and "GPU" in ray.cluster_resources()
-        if devices == "cuda" and not self._gpus:
+        self._gpus = devices != ("cpu",) and "GPU" in ray.cluster_resources()
+        if devices == ("cuda",) and not self._gpus:
             ray.shutdown()
-            raise BenchError(f"The Ray cluster at {address} has no GPU. Leave out --devices.")
+            raise BenchError(
+                f"The Ray cluster at {address} has no GPU. Leave out {option('devices')}."
+            )
         self._jobs = jobs
         # A process that has used one GPU cannot move to another, so it serves one trial only.
         self._task = ray.remote(max_calls=int(self._gpus), max_retries=0)(_run_on_node)
@@ -81,9 +84,7 @@ def _join(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise BenchError(
-            '--ray needs the ray extra: pip install ".[ray]" in the checkout.'
-        ) from None
+        raise BenchError('Ray is an extra: pip install ".[ray]" in the checkout.') from None
     try:
         if address != "auto":  # Ray itself would retry for minutes
             parts = urlsplit(address if "://" in address else f"//{address}")
@@ -107,7 +108,7 @@ def _run_on_node(job: Job, gpu: bool, dataset: list[Any]) -> Event:
     if not decoded.is_intact(job.trial.spec.data_hash):
         decoded.store_decoded(ray.get(dataset[0]))
     device = "cuda:0" if gpu and torch.cuda.is_available() else "cpu"
-    checkpoint = decoded.cache_dir() / "checkpoints" / f"{job.id}.pt"
+    checkpoint = cache_dir() / "checkpoints" / f"{job.id}.pt"
     try:
         record = run_trial(job, device, checkpoint)
     except OutOfMemory as error:

@@ -1,25 +1,23 @@
 """Which devices to use, and which slot a trial goes to."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
+import joblib
 import torch
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 
-def slot_devices(requested: str | None, jobs: int | None) -> list[str]:
+def slot_devices(requested: Sequence[str], jobs: int | None) -> list[str]:
     """One entry per worker: `jobs` on each GPU (default 1), or on the CPU (default its cores)."""
     visible = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     apple = ["mps"] if torch.backends.mps.is_available() else []
     devices = visible or apple or ["cpu"]
     if requested:
-        names = [name.strip() for name in requested.split(",")]
-        devices = [d for name in names for d in (visible if name == "cuda" and visible else [name])]
+        devices = [
+            d for name in requested for d in (visible if name == "cuda" and visible else [name])
+        ]
         for device in devices:
             if device not in ("cpu", *visible, *apple):
                 here = ", ".join(["cpu", *visible, *apple])
@@ -29,28 +27,8 @@ def slot_devices(requested: str | None, jobs: int | None) -> list[str]:
     return [
         device
         for device in dict.fromkeys(devices)
-        for _ in range(jobs or (usable_cores() if device == "cpu" else 1))
+        for _ in range(jobs or (joblib.cpu_count() if device == "cpu" else 1))
     ]
-
-
-def usable_cores(
-    cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
-) -> int:
-    """The cores that this process may use, under its affinity and its cgroups' quotas."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1]
-    groups = [Path()]
-    with suppress(OSError):
-        groups += map(
-            Path, re.findall(r"^\d+:(?:|.*\bcpu\b.*):/(.*)", membership.read_text(), re.M)
-        )
-    for group in {ancestor for path in groups for ancestor in (path, *path.parents)}:
-        version_1 = [cgroups / "cpu" / group / f"cpu.cfs_{name}_us" for name in ("quota", "period")]
-        for files in ([cgroups / group / "cpu.max"], version_1):
-            with suppress(OSError, ValueError):  # "max" is no limit
-                quota, period = map(int, " ".join(file.read_text() for file in files).split())
-                limits += [max(1, quota // period)] if quota > 0 else []
-    return min(limits)
 
 
 class Placement:

@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bench.errors import BenchError, unknown
-from bench.files import read_toml
-from bench.runner.grid import Grid, parse_seeds
+from bench.core.errors import BenchError, unknown
+from bench.core.files import read_toml
+from bench.core.options import RunOptions
+from bench.runner.grid import Grid, make_grid, parse_sweep
 from bench.store import View
 
 FORMAT = 1
@@ -20,6 +21,7 @@ class Experiment:
     name: str
     grid: Grid
     view: View
+    source: str = ""  # a hash of the grid in its file
 
 
 def shipped_experiments() -> list[str]:
@@ -37,13 +39,11 @@ def load_experiment(name: str) -> Experiment:
     for section in content.keys() - {"grid", "show"}:
         raise unknown(f"section of {path}:", section, ["grid", "show"])
     grid = content.get("grid", {})
-    if isinstance(grid, dict):
-        if isinstance(grid.get("seeds"), int):
-            grid["seeds"] = parse_seeds(str(grid["seeds"]))
-        if isinstance(grid.get("set"), dict):
-            grid["set"] = _dotted(grid["set"])
+    if isinstance(grid, dict) and isinstance(grid.get("set"), dict):
+        grid["set"] = _dotted(grid["set"])
     try:
-        return Experiment(path.stem, Grid.model_validate(grid), View(**content.get("show", {})))
+        valid = Grid.model_validate(grid)
+        return Experiment(path.stem, valid, View.model_validate(content.get("show", {})), valid.key)
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] == "extra_forbidden":
@@ -52,8 +52,13 @@ def load_experiment(name: str) -> Experiment:
         raise BenchError(
             f"{path}: {'.'.join(map(str, first['loc'][:2]))}: {first['msg']}."
         ) from None
-    except TypeError:
-        raise BenchError(f"{path}: `show` must be a section, written [show].") from None
+
+
+def sweep_of(param: str, options: RunOptions) -> Experiment:
+    grid = make_grid(options.model_copy(update={"settings": None}))  # a pipe can be read only once
+    swept = parse_sweep(param, grid.methods)
+    view = View(kind="sensitivity", title=f"Sweep over {swept.param}", select=("last", "val"))
+    return Experiment(f"sweep-{swept.param}", grid.model_copy(update={"sweep": swept}), view)
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,54 +1,33 @@
-"""A grid as the user states it, on the command line or in an experiment file."""
+"""A grid as the user states it, in options or in an experiment file."""
 
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, Field
 
-from bench.errors import BenchError
-from bench.settings_file import Choice
-from bench.spec import Budget, Labeling, Precision, Sampling, Value, digest
+from bench.catalog.settings_file import Choice, read_settings
+from bench.core.errors import BenchError, option
+from bench.core.options import Budget, Case, Options, Reading, RunOptions, Value, as_names, as_seeds
+from bench.core.spec import digest
+from bench.data.tasks import get_task
 
 MAX_SWEEP_VALUES = 1000
 SWEEPABLE = ("labeled", "labeled_share", "prior_factor")
 
 
-class Sweep(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Sweep(Options):
     param: str  # a setting, or one of SWEEPABLE
     values: tuple[Value, ...] = Field(min_length=1)
 
 
-class Case(BaseModel):
-    """The conditions of a table, apart from its methods, datasets and budget."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    protocol: str = "paper"
-    labeled: int | None = None
-    labeled_share: float | None = None
-    validation: int | None = None
-    labeling: Labeling = "random"
-    sampling: Sampling = "inside"
-    prior: str | float = "true"
-    prior_factor: float = 1.0
-
-    @field_validator("prior", mode="before")
-    @classmethod
-    def _unquoted_true(cls, value: object) -> object:
-        return "true" if value is True else value
-
-
-class Grid(Case):
+class Grid(Case, Reading):
     methods: tuple[str, ...] = Field(min_length=1)
     datasets: tuple[str, ...] = Field(min_length=1)
-    seeds: tuple[int, ...] = Field(default=(0, 1, 2, 3, 4), min_length=1)
+    seeds: Annotated[tuple[int, ...], BeforeValidator(lambda v: as_seeds(v))] = (0, 1, 2, 3, 4)
     budget: Budget = "short"
     backbones: tuple[str, ...] = ()  # none: each dataset's own
     backbone_of: dict[str, str] = {}  # by dataset, in place of its own
-    precision: Precision = "auto"
-    label: str | None = None  # the column of true labels, when a dataset is a file
-    id: str | None = None
     use_tuned: bool = True  # whether the presets that were tuned per dataset apply
     cases: tuple[Case, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
@@ -60,42 +39,40 @@ class Grid(Case):
         return digest(self.model_dump(exclude_defaults=True))
 
 
-def parse_names(text: str) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
-    if not names:
-        raise BenchError("A list of names is empty. See `bench list`.")
-    return names
+def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
+    """The options that were given, over an experiment's grid if there is one."""
+    if base is None and not (options.methods and options.datasets):
+        raise BenchError(f"Give {option('methods')} and {option('datasets')}. See `bench list`.")
+    values: dict[str, Any] = base.model_dump(exclude_unset=True) if base else {}
+    for name in options.model_fields_set & Grid.model_fields.keys():
+        if any(name in case for case in values.get("cases", ())):
+            raise BenchError(f"The experiment's cases set {name}. Copy its file to change that.")
+        values[name] = getattr(options, name)
+    values["methods"] = [getattr(method, "name", method) for method in values["methods"]]
+    values["datasets"] = list(map(str, values["datasets"]))
+    values["set"] = (base.set if base else {}) | options.set
+    if options.untuned:
+        values["use_tuned"] = False
+    if options.backbone:
+        values["backbones"] = [options.backbone]
+    if options.settings:
+        values["tuned"] = {
+            method: {get_task(dataset).name: choice for dataset, choice in choices.items()}
+            for method, choices in read_settings(options.settings).methods.items()
+        }
+    return Grid.of(**values)
 
 
-def parse_seeds(text: str, first: int = 0) -> tuple[int, ...]:
-    """A count of seeds from `first` up, or a list. A list of one is written "100,"."""
-    words = [word.strip() for word in text.split(",") if word.strip()]
-    if words and all(word.isdecimal() for word in words):
-        if "," in text:
-            return tuple(dict.fromkeys(map(int, words)))
-        if int(words[0]) > 0:
-            return tuple(range(first, first + int(words[0])))
-    raise BenchError(
-        f"--seeds takes a count (5), a list (3,7) or one seed with a comma (0,), not '{text}'."
-    )
-
-
-def parse_assignment(text: str, flag: str) -> tuple[str, str]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not (name and equals and value):
-        raise BenchError(f"{flag} takes NAME=VALUE, as in gamma=0.8, not '{text}'.")
-    return name, value
-
-
-def parse_sweep(text: str, methods: tuple[str, ...] = ()) -> Sweep:
+def parse_sweep(text: str, methods: Sequence[str] = ()) -> Sweep:
     """NAME=A,B,C or NAME=START:STOP:STEP, with STOP included."""
-    name, listed = parse_assignment(text, "--param")
-    owner, _, name = name.rpartition(".")
-    name = name.replace("-", "_")
-    if owner and methods not in ((owner,), (owner.replace("-", "_"),)):
-        raise BenchError(f"A sweep covers all its methods. Write {name}, or --methods {owner}.")
+    name, _, listed = (part.strip() for part in text.partition("="))
+    owner, _, name = name.replace("-", "_").rpartition(".")
+    if not (name and as_names(listed)):
+        raise BenchError(f"{option('param')} takes NAME=VALUES, as in gamma=0.6,0.8, not '{text}'.")
+    if owner and [method.replace("-", "_") for method in methods] != [owner]:
+        raise BenchError(f"A sweep covers all its methods. Write {name}, or run {owner} alone.")
     if ":" not in listed:
-        return Sweep(param=name, values=parse_names(listed))
+        return Sweep(param=name, values=as_names(listed))
     try:
         start, stop, step = map(Decimal, listed.split(":"))
         if step <= 0 or stop < start:
@@ -110,8 +87,8 @@ def parse_sweep(text: str, methods: tuple[str, ...] = ()) -> Sweep:
     return Sweep(param=name, values=tuple(str(start + index * step) for index in range(count)))
 
 
-def parse_shard(text: str) -> tuple[int, int]:
-    index, _, count = text.partition("/")
+def parse_shard(text: str | None) -> tuple[int, int]:
+    index, _, count = (text or "0/1").partition("/")
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
-        raise BenchError(f"--shard takes i/n with i from 0 to n-1, as in 0/4, not '{text}'.")
+        raise BenchError(f"{option('shard')} takes i/n with i from 0 to n-1, not '{text}'.")
     return int(index), int(count)

@@ -21,8 +21,8 @@ POLL_SECONDS = 0.2
 def finished_record(job: Job, store: Store) -> Record | None:
     """The stored record that makes running `job` needless. Failed trials are tried again."""
     record = store.read(job.id)
-    if record and record.status == "pruned":  # perhaps by another study, with another bar
-        return record if job.is_below_bar(record.curves) else None
+    if record and record.status == "pruned":  # perhaps by another study, which asked for more
+        return record if job.should_prune(record.curves) else None
     return record if record and record.status == "ok" else None
 
 
@@ -97,7 +97,7 @@ class Scheduler:
         if losses == ATTEMPTS or (event.out_of_memory and job.alone):
             error = f"Given up after repeated attempts: {event.reason}."
             if event.out_of_memory:
-                error += f" Try a smaller --set {job.trial.spec.method}.batch_size=..."
+                error += " Try setting a smaller `batch_size`."
             run = Run(finished=time.time())
             self._store_record(
                 job, Record(**dict(job.trial), status="failed", error=error, run=run)

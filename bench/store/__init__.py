@@ -2,6 +2,6 @@
 
 from bench.store.folder import Store
 from bench.store.plan import Plan, View
-from bench.store.record import About, Record, Run, Trial
+from bench.store.record import Metadata, Record, Run, Trial
 
-__all__ = ["About", "Plan", "Record", "Run", "Store", "Trial", "View"]
+__all__ = ["Metadata", "Plan", "Record", "Run", "Store", "Trial", "View"]

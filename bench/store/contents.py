@@ -1,21 +1,26 @@
 """A store's plans and records joined, so that every trial has a status."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
-from bench.spec import TrialSpec
+from bench.core.spec import OWN_PREFIX, TrialSpec
 from bench.store.folder import Store
 from bench.store.plan import Plan, View
-from bench.store.record import About, Record, Trial
+from bench.store.record import Metadata, Record, Trial
 
 
 @dataclass(frozen=True)
 class Entry:
     spec: TrialSpec
-    about: About
+    metadata: Metadata
     record: Record | None
     applicable: bool = True
+    copy: str = ""  # tells its data from another file of the same name
+
+    @property
+    def dataset(self) -> str:
+        return f"{self.spec.dataset} ({self.copy})" if self.copy else self.spec.dataset
 
     @property
     def status(self) -> str:
@@ -25,7 +30,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Showing:
+class ExperimentTrials:
     """An experiment or a sweep, with the trials of every command that ran it."""
 
     name: str
@@ -38,20 +43,39 @@ class Showing:
 class Contents:
     entries: list[Entry]  # each trial once
     listings: list[Entry]  # each trial once for every row that it was asked for in, sweeps aside
-    showings: list[Showing]
+    experiments: list[ExperimentTrials]
     tuning: list[Entry]
 
 
-def entry_for(trial: Trial, record: Record | None) -> Entry:
+def join(trials: Iterable[Trial], records: Mapping[str, Record | None]) -> list[Entry]:
     """The request says where a result goes; only the record knows what the method was given."""
-    about = trial.about
-    if record and (record.about.needs, record.about.plugin_hash) != (
-        about.needs,
-        about.plugin_hash,
-    ):
-        facts = {"needs": record.about.needs, "plugin_hash": record.about.plugin_hash}
-        about = about.model_copy(update=facts)
-    return Entry(trial.spec, about, record, trial.applicable)
+    entries = []
+    for trial in trials:
+        metadata, record = trial.metadata, records.get(trial.spec.id)
+        facts = {k: getattr((record or trial).metadata, k) for k in ("needs", "plugin_hash")}
+        if any(getattr(metadata, name) != value for name, value in facts.items()):
+            metadata = metadata.model_copy(update=facts)
+        entries.append(Entry(trial.spec, metadata, record, trial.applicable))
+    return _told_apart(entries)
+
+
+def _told_apart(entries: list[Entry]) -> list[Entry]:
+    """Files of one name go by their paths, or by their content where the paths are the same."""
+    paths: dict[str, dict[str, str]] = defaultdict(dict)
+    for entry in (entry for entry in entries if entry.spec.dataset.startswith(OWN_PREFIX)):
+        known = paths[entry.spec.dataset]
+        known[entry.spec.data_hash] = known.get(entry.spec.data_hash) or entry.metadata.data_path
+
+    def copy(name: str, content: str) -> str:
+        path = paths[name][content]
+        return path if path and [*paths[name].values()].count(path) == 1 else f"copy {content[:6]}"
+
+    return [
+        replace(e, copy=copy(e.spec.dataset, e.spec.data_hash))
+        if len(paths[e.spec.dataset]) > 1
+        else e
+        for e in entries
+    ]
 
 
 def read_contents(store: Store) -> Contents:
@@ -60,29 +84,34 @@ def read_contents(store: Store) -> Contents:
     trials = [trial for plan in plans for trial in plan.trials]
     planned = {trial.spec.id for trial in trials}
     trials += [record for key, record in records.items() if key not in planned]
-    ordinary = [trial for trial in trials if trial.about.role != "sweep"]
+    ordinary = [trial for trial in trials if trial.metadata.role != "sweep"]
 
-    def join(listed: Iterable[Trial], key: Callable[[Trial], str]) -> list[Entry]:
+    def once(listed: Iterable[Trial], key: Callable[[Trial], str]) -> list[Entry]:
         unique = sorted({key(trial): trial for trial in listed}.items())
-        return [entry_for(trial, records.get(trial.spec.id)) for _, trial in unique]
+        return join((trial for _, trial in unique), records)
 
     named: dict[tuple[str, str], list[Plan]] = defaultdict(list)
     for plan in plans:
         if plan.view:
             named[plan.name, plan.param].append(plan)
-    showings = []
+    experiments = []
     for (name, param), same in sorted(named.items()):
         newest = same[-1]
         current = (trial for plan in same if plan.source == newest.source for trial in plan.trials)
-        showings.append(Showing(name, newest.view or View(), param, join(current, _place)))
+        experiments.append(
+            ExperimentTrials(name, newest.view or View(), param, once(current, _place))
+        )
+    tuning = {record.spec.id: record for record in store.tuning.records()}
     return Contents(
-        join([*trials, *ordinary], lambda trial: trial.spec.id),
-        join(ordinary, _place),
-        showings,
-        [entry_for(record, record) for record in store.tuning.records()],
+        once([*trials, *ordinary], lambda trial: trial.spec.id),
+        once(ordinary, _place),
+        experiments,
+        join(tuning.values(), tuning),
     )
 
 
 def _place(trial: Trial) -> str:
-    about = trial.about
-    return f"{trial.spec.id} {about.budget} {about.overrides} {about.tuned} {about.options}"
+    metadata = trial.metadata
+    return str(
+        (trial.spec.id, metadata.budget, metadata.overrides, metadata.tuned, metadata.options)
+    )

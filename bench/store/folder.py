@@ -4,15 +4,15 @@ import hashlib
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
-from bench.errors import BenchError, StorageError
-from bench.files import PARTIAL_SUFFIX, write_text
+from bench.core.errors import BenchError, StorageError, option
+from bench.core.files import PARTIAL_SUFFIX, write_text, writing
 from bench.store.plan import Plan
 from bench.store.record import Record
 
@@ -24,7 +24,7 @@ Stored = TypeVar("Stored", Record, Plan)
 class Store:
     def __init__(self, root: Path) -> None:
         if root.exists() and not root.is_dir():
-            raise BenchError(f"{root} is a file. --results takes a folder.")
+            raise BenchError(f"{root} is a file. {option('results')} takes a folder.")
         self.root = root
         self.damaged: set[Path] = set()
 
@@ -84,15 +84,9 @@ class Store:
             lock.release()
         return False
 
-    @contextmanager
-    def writing(self, path: Path) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StorageError(
-                f"Could not write {path}: {error.strerror}. Finished trials are kept. Free some "
-                "space or fix the permissions, then run the same command again."
-            ) from error
+    def writing(self, path: Path) -> AbstractContextManager[None]:
+        advice = "Free some space or fix the permissions, then run the same command again."
+        return writing(path, f"Finished trials are kept. {advice}")
 
     def _lock_path(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"
@@ -110,19 +104,22 @@ class Store:
             return stored
         except FileNotFoundError:
             return None
+        except BenchError:
+            raise
         except (OSError, ValueError) as error:
             if path not in self.damaged:
                 self.damaged.add(path)
                 reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                 log.warning(
                     "%s is damaged (%s) and is left out. Its command, run again, replaces it.",
-                    *(path, reason),
+                    path,
+                    reason,
                 )
             return None
 
 
 def _encode(stored: Record | Plan) -> str:
-    rest = stored.model_dump_json(exclude={"format"}).removeprefix("{")
+    rest = stored.model_dump_json(exclude={"format"}, by_alias=True).removeprefix("{")
     return f'{{"format":{stored.format},"checksum":"{_checksum(rest.encode())}",{rest}\n'
 
 

@@ -3,16 +3,14 @@
 import time
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from bench.spec import Rule
+from bench.core.options import Options, Rule
 from bench.store.record import Trial
 
 
-class View(BaseModel):
+class View(Options):
     """How an experiment or a sweep wants its trials shown."""
-
-    model_config = ConfigDict(extra="forbid")
 
     kind: Literal["table", "sensitivity", "curves"] = "table"
     title: str = ""

@@ -2,9 +2,10 @@
 
 from typing import Literal, Self, cast, get_args
 
-from pydantic import BaseModel, model_validator
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 
-from bench.spec import Budget, Need, Role, Rule, TrialSpec, Value, needs_negatives
+from bench.core.options import Budget, Rule, Value
+from bench.core.spec import Need, Role, TrialSpec, needs_negatives
 
 Curves = dict[str, list[float | None]]
 CRITERION = {
@@ -13,6 +14,23 @@ CRITERION = {
     "proxy": "proxy_accuracy",
     "proxy_auc": "proxy_auc",
     "oracle": "accuracy",
+}
+METRIC_TITLES = {
+    "accuracy": "accuracy",
+    "error": "error",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "brier": "Brier score",
+    "calibration_error": "calibration error",
+    "positive_rate": "predicted-positive rate",
+    "val_accuracy": "validation accuracy",
+    "val_auc": "validation AUC",
+    "proxy_accuracy": "proxy accuracy",
+    "proxy_auc": "proxy AUC",
+    "train_positive_rate": "U rows predicted positive",
 }
 AT_THRESHOLD = "at_threshold/"  # before a test metric: at the validation rows' best threshold
 HOLDOUT_SCORE = "holdout_score"
@@ -36,7 +54,7 @@ def rule_under(protocol: str, wanted: Rule | None = None) -> Rule:
     return wanted
 
 
-class About(BaseModel):
+class Metadata(BaseModel):
     """How a trial was asked for and how to show it. None of this is part of its id."""
 
     role: Role
@@ -51,6 +69,7 @@ class About(BaseModel):
     tuned: bool = False  # whether a settings file gave others
     options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
+    data_path: str = ""  # of a user's own file, as it was given
     plugin_hash: str = ""
     unlabeled: int | None = None  # rows that U is drawn from; format 1 does not say
     tuning_trials: int | None = None  # behind its settings, if that is known
@@ -58,11 +77,13 @@ class About(BaseModel):
 
 class Trial(BaseModel):
     spec: TrialSpec
-    about: About
+    metadata: Metadata = Field(
+        validation_alias=AliasChoices("about", "metadata"), serialization_alias="about"
+    )
 
     @property
     def applicable(self) -> bool:
-        return not (self.spec.protocol == "pu" and needs_negatives(self.about.needs))
+        return not (self.spec.protocol == "pu" and needs_negatives(self.metadata.needs))
 
 
 class Run(BaseModel):
@@ -95,7 +116,7 @@ class Record(Trial):
     @model_validator(mode="after")
     def _has_an_epoch_to_select(self) -> Self:
         if self.status == "ok":
-            on_test = () if self.about.role == "tune" else ("accuracy", "positive_rate")
+            on_test = () if self.metadata.role == "tune" else ("accuracy", "positive_rate")
             for name in (CRITERION[self.usual_rule], "proxy_accuracy", *on_test):
                 curve = self.curves.get(name, [])
                 if len(curve) <= self.warmup_epochs or None in curve:

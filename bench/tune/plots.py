@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import TrialState
 
-from bench.plotting import COLOURS, COLUMN_INCHES, paper_style, render
+from bench.core.plotting import COLOURS, COLUMN_INCHES, paper_style, render
 from bench.tune.study import Study
 
 
@@ -60,5 +60,5 @@ def _importance(study: Study) -> Figure:
 
 
 def _title(study: Study) -> str:
-    about = study.first_jobs[0].trial.about
-    return f"{about.title} on {about.dataset_title}"
+    metadata = study.first_jobs[0].trial.metadata
+    return f"{metadata.title} on {metadata.dataset_title}"

@@ -15,8 +15,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from bench.api import Method, Range, Settings
 from bench.api.settings import search_space
-from bench.errors import BenchError
-from bench.spec import Value, digest
+from bench.core.errors import BenchError
+from bench.core.options import Value
+from bench.core.spec import digest
 
 Point = dict[str, Value]
 Space = dict[str, BaseDistribution]
@@ -144,7 +145,7 @@ def _draw(space: Space, region: Space, known: Sequence[FrozenTrial], key: str) -
         point = {name: _rounded(value, space[name]) for name, value in drawn.items()}
         if all(point != trial.params for trial in known):
             return point
-    raise BenchError("The search ranges hold no new point. Ask for fewer --trials.")
+    raise BenchError("The search ranges hold no new point. Ask for fewer trials.")
 
 
 def _rounded(value: Value, distribution: BaseDistribution) -> Value:

@@ -11,12 +11,13 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
+from bench.catalog.presets import settings_class
+from bench.core.errors import BenchError
+from bench.core.options import Rule
+from bench.core.spec import digest
 from bench.engine.job import Job
-from bench.errors import BenchError
-from bench.presets import settings_class
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
-from bench.spec import Rule, digest
 from bench.store import Record, Store
 from bench.store.record import holdout_scores, rule_under
 from bench.tune.space import ROUND, Point, draw_round, nearest_point, point_count, space_around
@@ -49,7 +50,7 @@ class Study:
             )
         if trials > point_count(self.space):
             raise BenchError(
-                f"{spec.method} has only {point_count(self.space)} points to try. Lower --trials."
+                f"{spec.method} has only {point_count(self.space)} points to try as trials."
             )
         # The data's hash names the study but does not seed it: it covers the test rows too.
         self._key = digest([spec.method, spec.dataset, grid.seeds])
@@ -112,8 +113,8 @@ class Study:
         earlier = trials[: len(trials) - len(trials) % ROUND]
         count = min(ROUND, self.wanted - len(earlier))
         points = draw_round(self.space, self._start, earlier, count, self._key)
-        bar = _median_curve(earlier) if self._prune else {}
-        return [(point, self._jobs(point, bar)) for point in points[len(trials) % ROUND :]]
+        median_curve = _median_curve(earlier) if self._prune else {}
+        return [(point, self._jobs(point, median_curve)) for point in points[len(trials) % ROUND :]]
 
     def tell(self, point: Point, records: Sequence[Record]) -> None:
         """The objective is the holdout score at the selected epoch, averaged over seeds."""
@@ -135,12 +136,14 @@ class Study:
             )
         )
 
-    def _jobs(self, point: Point, bar: dict[int, float]) -> list[Job]:
+    def _jobs(self, point: Point, prune_below: dict[int, float]) -> list[Job]:
         settings = {
             f"{self.spec.method}.{name}": value for name, value in self.settings_at(point).items()
         }
         grid = self._grid.model_copy(update={"set": self._grid.set | settings})
-        return [replace(job, bar=bar) for job in self._planner.jobs(grid, self.rule)]
+        return [
+            replace(job, prune_below=prune_below) for job in self._planner.jobs(grid, self.rule)
+        ]
 
 
 class _AlreadyLocked(JournalFileOpenLock):

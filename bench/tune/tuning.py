@@ -1,18 +1,80 @@
-"""Running many studies side by side, a round at a time."""
+"""Running many studies side by side, a round at a time, from their plan to a settings file."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
 
 import optuna
+import pandas as pd
+from optuna.trial import TrialState
 
-from bench.engine.job import Job
-from bench.errors import BenchError
-from bench.presets import settings_class
-from bench.runner.grid import Grid
+from bench.catalog.presets import settings_class
+from bench.catalog.registry import Registry
+from bench.catalog.settings_file import Choice, read_settings, update_settings
+from bench.core.errors import BenchError, option
+from bench.core.files import check_writable
+from bench.core.options import Rule, TuneOptions, as_seeds
+from bench.core.text import show_messages
+from bench.runner.execution import Runner, open_executor, running
+from bench.runner.grid import Grid, make_grid, parse_shard
 from bench.runner.planner import Planner
-from bench.spec import Rule
-from bench.store import Record, Store
+from bench.runner.preflight import applicable, check_settings_file, warn_of_edits
+from bench.store import Store
+from bench.tune.plots import write_plots
+from bench.tune.space import at_an_edge
 from bench.tune.study import Study
+
+log = logging.getLogger(__name__)
+# Far from the seeds that tables report, so that tuning sees other splits.
+FIRST_SEED = 100
+
+
+def run_tuning(**given: Any) -> pd.DataFrame:
+    """Run a study for each method and dataset, write the best settings, and return a row for each.
+
+    The keywords are the options of `bench tune`, with underscores. `methods` may hold classes.
+    """
+    show_messages()
+    options = TuneOptions.of(**given)
+    planner = Planner(Registry.of(options.plugin, options.methods), options.data_dir)
+    grid = make_grid(options.model_copy(update={"seeds": as_seeds(options.seeds, FIRST_SEED)}))
+    index, count = parse_shard(options.shard)
+    store = Store(options.results).tuning
+    settings_path = (options.out or store.root) / "settings.toml"
+    if options.prune and len(grid.seeds) > 1:
+        raise BenchError(f"{option('prune')} compares single trials, so it takes one seed.")
+    check_writable(settings_path)
+    if settings_path.exists():
+        read_settings(settings_path)  # a file that cannot be updated is refused before training
+    jobs = planner.jobs(grid)
+    check_settings_file(jobs, grid, options.settings)
+    if not applicable(jobs):
+        raise BenchError("None of these methods can be tuned under `pu`.")
+    if len({job.trial.spec.dataset for job in jobs}) < len(
+        {(job.trial.spec.dataset, job.trial.spec.data_hash) for job in jobs}
+    ):
+        raise BenchError(
+            "Settings are kept by a dataset's name, and two files have one. Rename it."
+        )
+    studies = plan_studies(planner, grid, options.trials, options.prune, options.select)
+    studies = studies[index::count]
+    warn_of_edits([job for study in studies for job in study.first_jobs], store)
+    if options.dry_run:
+        return pd.DataFrame(
+            {"study": s.name, "trials": s.wanted, "searched": ", ".join(s.space)} for s in studies
+        )
+    with open_executor(options, store) as executor, opened(studies, store):
+        expected = [job for study in studies for job in study.first_jobs * study.remaining]
+        with running(options, store, executor, expected) as run:
+            run_studies(studies, store, run)
+        with store.writing(settings_path):
+            rows = [_conclude(study, store, settings_path) for study in studies]
+    if studies:
+        usage = option("settings", str(settings_path))
+        log.info("Scores: %s. Run the best with %s", studies[0].objective.lower(), usage)
+    return pd.DataFrame(rows)
 
 
 def plan_studies(
@@ -46,11 +108,37 @@ def opened(studies: Sequence[Study], store: Store) -> Iterator[None]:
         yield
 
 
-def run_studies(
-    studies: Sequence[Study], store: Store, run: Callable[[list[Job]], list[Record]]
-) -> None:
+def run_studies(studies: Sequence[Study], store: Store, run: Runner) -> None:
     while asked := [(study, *pair) for study in studies if study.remaining for pair in study.ask()]:
         records = {r.spec.id: r for r in run([job for _, _, jobs in asked for job in jobs])}
         for study, point, jobs in asked:
             with store.writing(study.path(store)):
                 study.tell(point, [records[job.id] for job in jobs])
+
+
+def _conclude(study: Study, store: Store, settings_path: Path) -> dict[str, object]:
+    spec, best, trials = study.spec, study.best, study.stored.trials
+    if failed := sum(trial.state == TrialState.FAIL for trial in trials):
+        log.warning("A study has failed trials. To try them again, delete %s.", study.path(store))
+    row = {"method": spec.method, "dataset": spec.dataset, "trials": len(trials), "failed": failed}
+    if best is None or best.value is None:
+        log.warning("Every trial of %s failed, so it has no settings.", study.name)
+        return row
+    choice = Choice(
+        budget=study.first_jobs[0].trial.metadata.budget,
+        backbone=spec.backbone,
+        study=study.name,
+        seeds=[job.trial.spec.seed for job in study.first_jobs],
+        trials=len(trials),
+        best_trial=best.number,
+        protocol=spec.protocol,
+        rule=study.rule,
+        holdout_score=round(best.value, 6),
+        settings=study.settings_at(best.params),
+    )
+    searched = {name: choice.settings[name] for name in study.space}
+    if edges := at_an_edge(searched, type(study.start)):
+        log.warning("%s: the best %s lies at the edge of its range.", study.name, ", ".join(edges))
+    update_settings(settings_path, spec.method, spec.dataset, choice)
+    write_plots(study, settings_path.parent)
+    return row | {"start": trials[0].value, "best": best.value, "settings": choice.settings}

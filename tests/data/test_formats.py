@@ -8,18 +8,18 @@ from data import builders
 from data.builders import images
 from helpers import require
 
-from bench.data import decoded, library
+from bench.core.errors import BenchError
+from bench.data import copies, decoded
 from bench.data.cifar100_classes import SUPERCLASSES
 from bench.data.sources import SOURCES
 from bench.data.split import make_split
 from bench.data.tasks import TASKS
-from bench.errors import BenchError
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 
 
 def imported(name, path):
-    return decoded.open_decoded(library.import_copy(SOURCES[name], path).hash)
+    return decoded.open_decoded(copies.import_copy(SOURCES[name], path).hash)
 
 
 def holds(x, classes, expected):
@@ -31,7 +31,7 @@ def holds(x, classes, expected):
 
 def test_debians_fashion_mnist_is_official_and_splits_as_the_papers_do():
     require(SOURCES["fmnist"].system_folder.exists(), "dataset-fashion-mnist")
-    copy = library.obtain(SOURCES["fmnist"])
+    copy = copies.obtain(SOURCES["fmnist"])
     data = decoded.open_decoded(copy.hash)
     split = make_split(data, TASKS["fmnist1"], 1000, 500, 0)
     assert (copy.caveat, copy.hash) == ("", "a7c6f4e250c4ff70")
@@ -123,7 +123,7 @@ def test_a_truncated_file_is_named_with_the_remedy(name, write, file, tmp_path):
     content = (folder / file).read_bytes()
     (folder / file).write_bytes(content[: len(content) // 2 - 1])
     with pytest.raises(BenchError, match=f"{file} is truncated.*Delete it"):
-        library.obtain(SOURCES[name], tmp_path)
+        copies.obtain(SOURCES[name], tmp_path)
 
 
 def write_table(path, lines, encoding="utf-8"):
@@ -161,7 +161,7 @@ def test_creditcard_as_spreadsheets_save_it(rewrite, encoding, tmp_path):
 
 def test_a_cut_off_table_names_the_line(tmp_path):
     lines = builders.creditcard_lines(80)
-    with pytest.raises(BenchError, match=r"line 81: column V\d+"):
+    with pytest.raises(BenchError, match="line 81 lacks a number"):
         imported("creditcard", write_table(tmp_path / "cut.csv", [*lines[:-1], lines[-1][:50]]))
 
 

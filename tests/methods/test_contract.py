@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import METHODS, digit_images, digits, finish, same_weights, stage_of, training
+from helpers import METHODS, device_split, digit_images, digits, finish, same_weights, training
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from bench import presets
 from bench.api import Loop
-from bench.backbones import BACKBONES, outline
+from bench.backbones import BACKBONES, meta_backbone
+from bench.catalog import presets
+from bench.catalog.registry import Registry
+from bench.core.errors import BenchError
 from bench.engine.checkpoint import Checkpoint
-from bench.engine.staging import Stage
-from bench.registry import Registry
+from bench.engine.device_split import DeviceSplit
 
 every_method = pytest.mark.parametrize("name", METHODS)
 
@@ -34,8 +35,8 @@ def test_learns_digits(name):
 def test_the_seed_decides_the_weights(name):
     first = finish(training(name))
     assert same_weights(first, finish(training(name)))
-    stage = stage_of()
-    other_seed = Stage(stage.data, stage.split, stage.prior, 1, "cpu")
+    on_device = device_split()
+    other_seed = DeviceSplit(on_device.data, on_device.split, on_device.prior, 1, "cpu")
     assert not same_weights(first, finish(training(name, other_seed)))
 
 
@@ -58,8 +59,8 @@ def test_resuming_after_every_epoch_changes_nothing(name, tmp_path):
 def test_undeclared_labels_and_test_rows_change_no_weight(name):
     honest = finish(training(name))
     needs = honest.method.needs_for(honest.method.settings)
-    stage, rng = stage_of(), np.random.default_rng(0)
-    data, split = stage.data, stage.split
+    on_device, rng = device_split(), np.random.default_rng(0)
+    data, split = on_device.data, on_device.split
     labels, classes = split.labels.copy(), np.array(data.train_classes)
     for need, rows in (("labels", split.unlabeled), ("support", split.validation)):
         if need not in needs:
@@ -67,10 +68,10 @@ def test_undeclared_labels_and_test_rows_change_no_weight(name):
     if "classes" not in needs:
         classes = rng.permutation(classes)
     noise = rng.normal(size=data.test_x.shape).astype(np.float32)
-    tampered = Stage(
+    tampered = DeviceSplit(
         replace(data, train_classes=classes, test_x=noise),
         replace(split, labels=labels, test_labels=1 - split.test_labels),
-        stage.prior if "prior" in needs else 0.1,
+        on_device.prior if "prior" in needs else 0.1,
         seed=0,
         device="cpu",
     )
@@ -87,23 +88,31 @@ def test_stays_finite_with_few_positives_and_a_last_batch_of_one(name, pooled):
     positives = 0 if pooled and name != "vpu" else max(settings.positives, 4)
     unlabeled = 4 * 16 + 1 - (0 if positives else 10)
     overrides = {"positives": positives, "batch_size": 16, "max_unlabeled": unlabeled, "steps": 0}
-    run = finish(training(name, stage_of(labeled=10), **overrides))
+    run = finish(training(name, device_split(labeled=10), **overrides))
     assert all(value.isfinite().all() for value in run.method.state_dict().values())
 
 
-@every_method
+@pytest.mark.parametrize("name", [name for name in METHODS if Registry()[name].uses_network])
 def test_survives_batches_without_positives(name, monkeypatch):
-    run = training(name, stage_of(labeled=10))
-    drawn = Loop.batches
+    if (
+        name == "vpu"
+    ):  # its loss is undefined without them, so it refuses batches that may lack them
+        with pytest.raises(BenchError, match="positives"):
+            training(name, positives=0)
+        return
+    real_run, removed = Loop.run, []
 
-    def without_positives(self, *arguments, **options):
-        batches = drawn(self, *arguments, **options)
-        return batches if run.method.settings.positives else [b[b >= 10] for b in batches]
+    def run_without_positives(self, batches=None, step=None):
+        batches = self.batches() if batches is None else list(batches)
+        # The copies of P in U too: supervised training draws from U alone.
+        kept = [batch[(batch >= 100) & ~np.isin(batch, self._data.twins)] for batch in batches]
+        removed.append(sum(map(len, batches)) - sum(map(len, kept)))
+        real_run(self, [batch for batch in kept if len(batch)], step)
 
-    if name != "vpu":
-        run = training(name, stage_of(labeled=10), positives=0)
-    monkeypatch.setattr(Loop, "batches", without_positives)
-    assert all(value.isfinite().all() for value in finish(run).method.state_dict().values())
+    monkeypatch.setattr(Loop, "run", run_without_positives)
+    run = finish(training(name, device_split(labeled=100), positives=0))
+    assert sum(removed) > 0
+    assert all(value.isfinite().all() for value in run.method.state_dict().values())
 
 
 class SameDevice(TorchDispatchMode):
@@ -147,7 +156,7 @@ def test_steps_on_images_read_nothing_on_the_host(name, monkeypatch):
         real_run(self, batches, checking)
 
     monkeypatch.setattr(Loop, "run", run_and_check)
-    run = finish(training(name, stage_of(digit_images(), validation=20), max_unlabeled=100))
+    run = finish(training(name, device_split(digit_images(), validation=20), max_unlabeled=100))
     assert len(checked) >= len(run.history)
 
 
@@ -171,7 +180,7 @@ def test_the_meta_check_catches_mistakes(mistake):
 def test_presets_are_valid_and_give_twenty_evaluations(name):
     kind = Registry()[name]
     for backbone in BACKBONES:
-        network = outline(backbone, (3, 96, 96))
+        network = meta_backbone(backbone, (3, 96, 96))
         for budget in ("smoke", "short", "paper"):
             for targets in (("image", backbone), ("table", backbone)):
                 settings = presets.resolve(kind, budget, targets)
@@ -182,10 +191,12 @@ def test_presets_are_valid_and_give_twenty_evaluations(name):
 
 @pytest.mark.parametrize("name", ["p3mix_e", "self_pu", "lagam"])
 def test_bf16_trains(name):
-    stage = stage_of(digit_images(), validation=20)
-    runs = [finish(training(name, stage, bf16=bf16, max_unlabeled=64)) for bf16 in (True, False)]
+    on_device = device_split(digit_images(), validation=20)
+    runs = [
+        finish(training(name, on_device, bf16=bf16, max_unlabeled=64)) for bf16 in (True, False)
+    ]
     assert not same_weights(*runs)
-    assert runs[0].method.score(stage.evaluator().test[:4]).dtype == torch.float32
+    assert runs[0].method.score(on_device.evaluator().test.rows[:4]).dtype == torch.float32
 
 
 @pytest.mark.gpu
@@ -195,5 +206,7 @@ def test_on_a_gpu_repeats_exactly(name):
 
     prepare("cuda:0")
     for data in (digits(), digit_images()):
-        first, second = (finish(training(name, stage_of(data, device="cuda:0"))) for _ in range(2))
+        first, second = (
+            finish(training(name, device_split(data, device="cuda:0"))) for _ in range(2)
+        )
         assert same_weights(first, second)

@@ -2,8 +2,8 @@
 
 from helpers import make_record
 
-from bench.plotting import render
-from bench.report.outline import outline
+from bench.core.plotting import render
+from bench.report.sections import plan_sections
 from bench.store import Plan, Store, Trial, View
 from bench.store.contents import read_contents
 
@@ -13,9 +13,9 @@ def sections_of(folder, records, *plans):
     for record in records:
         store.write(record)
     for place, (listed, fields) in enumerate(plans):
-        trials = [Trial(spec=each.spec, about=each.about) for each in listed]
+        trials = [Trial(spec=each.spec, metadata=each.metadata) for each in listed]
         store.write_plan(f"{9 - place}", Plan(trials=trials, written=place, **fields))
-    return outline(read_contents(store), None, ())
+    return plan_sections(read_contents(store), None, ())
 
 
 def first_column(section):
@@ -24,18 +24,18 @@ def first_column(section):
 
 def test_marks_come_from_what_the_stored_trial_was_given(tmp_path):
     stored = [
-        make_record("mine", seed=seed, about={"needs": ["support"], "plugin_hash": str(seed)})
+        make_record("mine", seed=seed, metadata={"needs": ["support"], "plugin_hash": str(seed)})
         for seed in (0, 1)
     ]
-    edited = [make_record("mine", seed=seed, about={"plugin_hash": "new"}) for seed in (0, 1)]
+    edited = [make_record("mine", seed=seed, metadata={"plugin_hash": "new"}) for seed in (0, 1)]
     (section,) = sections_of(tmp_path, stored, (edited, {}))
     assert first_column(section) == ["mine [†]"]
     assert "edited between seeds" in section.tables[0].notes[-1]
 
 
 def test_a_trial_asked_for_in_two_ways_is_in_both_rows(tmp_path):
-    tuned = make_record("vpu", about={"tuned": True})
-    by_hand = make_record("vpu", about={"overrides": {"lr": 0.1}})
+    tuned = make_record("vpu", metadata={"tuned": True})
+    by_hand = make_record("vpu", metadata={"overrides": {"lr": 0.1}})
     (section,) = sections_of(tmp_path, [tuned], ([tuned], {}), ([by_hand], {}))
     assert first_column(section) == ["vpu (lr=0.1)", "vpu (tuned)"]
     assert len(read_contents(Store(tmp_path)).entries) == 1
@@ -53,8 +53,10 @@ def test_an_edited_experiment_shows_its_newest_view_and_grid(tmp_path):
 
 def test_a_sweeps_figure_shows_its_gaps_and_names_never_collide(tmp_path):
     def point(gamma, seed, **fields):
-        about = {"role": "sweep", "swept": gamma}
-        return make_record("a", seed=seed, spec={"settings": {"g": gamma}}, about=about, **fields)
+        metadata = {"role": "sweep", "swept": gamma}
+        return make_record(
+            "a", seed=seed, spec={"settings": {"g": gamma}}, metadata=metadata, **fields
+        )
 
     failed = {"status": "failed", "error": "Diverged"}
     records = [point(1, 0), point(1, 1), point(2, 0, **failed), point(3, 0), point(3, 1, **failed)]
@@ -76,7 +78,7 @@ def test_datasets_whose_names_look_alike_keep_their_own_files(tmp_path):
 
 
 def test_figures_carry_the_caveats_of_the_data(tmp_path):
-    (section,) = sections_of(tmp_path, [make_record(about={"data_caveat": "it is a sample"})])
+    (section,) = sections_of(tmp_path, [make_record(metadata={"data_caveat": "it is a sample"})])
     assert ["it is a sample" in plot.caption for plot in section.plots] == [True, True]
 
 

@@ -13,7 +13,7 @@ def ran(method, seeds, hardware="Slow", precision="fp32", dataset="fmnist1"):
 
 
 def matrix_of(*records):
-    (matrix,) = arrange([Entry(r.spec, r.about, r) for r in records])
+    (matrix,) = arrange([Entry(r.spec, r.metadata, r) for r in records])
     return matrix
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from bench.store import Plan, Store, Trial, View
 
 AWKWARD = "my_pu&co 100%"
-HOSTILE = "=[x] <img src=x onerror=alert(1)> \\input{a} $#^~|*`é中"
+HOSTILE = "=[x] <img src=x onerror=alert(1)> \\input{a} $#^~|*`é中Жąð«"
 TITLES = {
     "nnpu": "nnPU",
     "p3mix": "P³Mix",
@@ -24,7 +24,7 @@ TITLES = {
 def report(cli, here):
     store = Store(here / "results" / "runs")
     records = [
-        make_record(method, "fmnist1", seed, 0.8 + 0.01 * seed * place, about={"title": title})
+        make_record(method, "fmnist1", seed, 0.8 + 0.01 * seed * place, metadata={"title": title})
         for place, (method, title) in enumerate(TITLES.items())
         for seed in range(3)
     ]
@@ -32,7 +32,7 @@ def report(cli, here):
         make_record(
             "p3mix",
             spec={"settings": {"gamma": gamma}},
-            about={"role": "sweep", "title": "P³Mix", "swept": gamma},
+            metadata={"role": "sweep", "title": "P³Mix", "swept": gamma},
         )
         for gamma in (0.5, 0.9)
     ]
@@ -49,7 +49,7 @@ def report(cli, here):
         ),
         ("both", records, "", View(published="p3mix-table2", select=["last", "val"])),
     ]:
-        trials = [Trial(spec=record.spec, about=record.about) for record in chosen]
+        trials = [Trial(spec=record.spec, metadata=record.metadata) for record in chosen]
         store.write_plan(view.kind, Plan(name=name, view=view, param=param, trials=trials))
     assert cli("report").code == 0
     return here / "reports" / "latest"

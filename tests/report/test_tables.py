@@ -7,9 +7,9 @@ from helpers import close, make_record
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.core.text import to_csv
 from bench.report.cases import cases_table
 from bench.report.matrix import arrange
-from bench.report.plain import to_csv
 from bench.report.published import published_figures, published_table
 from bench.report.results import results_table
 from bench.report.significance import holm, paired_p, significance_table
@@ -18,8 +18,8 @@ from bench.store.contents import Entry
 
 
 def matrices(*records, missing=(), param=""):
-    entries = [Entry(r.spec, r.about, r) for r in records]
-    return arrange(entries + [Entry(r.spec, r.about, None) for r in missing], param)
+    entries = [Entry(r.spec, r.metadata, r) for r in records]
+    return arrange(entries + [Entry(r.spec, r.metadata, None) for r in missing], param)
 
 
 def seeds(method, *accuracies, **fields):
@@ -91,9 +91,9 @@ def test_a_one_class_predictor_is_never_the_best():
     "difference",
     [
         {"spec": {"settings": {"epochs": 4}}},
-        {"spec": {"settings": {"epochs": 4}}, "about": {"budget": "paper"}},
-        {"spec": {"prior": "0.4"}, "about": {"options": {"prior": "0.4"}}},
-        {"spec": {"precision": "bf16"}, "about": {"options": {"precision": "bf16"}}},
+        {"spec": {"settings": {"epochs": 4}}, "metadata": {"budget": "paper"}},
+        {"spec": {"prior": "0.4"}, "metadata": {"options": {"prior": "0.4"}}},
+        {"spec": {"precision": "bf16"}, "metadata": {"options": {"precision": "bf16"}}},
         *(
             {"spec": {name: value}}
             for name, value in {
@@ -143,7 +143,7 @@ def test_tests_pair_by_seed_and_ranks_average_over_datasets():
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"about": {"budget": "paper"}}, "89.7 ± 0.8"),
+        ({"metadata": {"budget": "paper"}}, "89.7 ± 0.8"),
         ({}, "89.7 ± 0.8 [s]"),
         ({"spec": {"backbone": "mlp6"}}, "89.7 ± 0.8 [s,b]"),
     ],
@@ -156,7 +156,7 @@ def test_published_figures_are_marked_where_conditions_differ(change, expected):
 
 
 def test_two_revisions_both_stand_beside_the_published_figure():
-    changed = make_record(spec={"settings": {"lr": 1}}, about={"overrides": {"lr": 1}})
+    changed = make_record(spec={"settings": {"lr": 1}}, metadata={"overrides": {"lr": 1}})
     (matrix,) = matrices(make_record(), make_record(spec={"method_revision": 2}), changed)
     rows = texts(published_table("t", matrix, ["accuracy"], ["val"]))
     assert [row[0] for row in rows] == ["nnpu (rev. 1.1) [π]", "nnpu (rev. 1.2) [π]"]

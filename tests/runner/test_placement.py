@@ -1,17 +1,17 @@
-import os
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import pytest
 import torch
 from helpers import make_record
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.core.errors import BenchError
 from bench.engine import precision
 from bench.engine.job import Job
-from bench.errors import BenchError
-from bench.runner.devices import Placement, slot_devices, usable_cores
+from bench.runner.devices import Placement, slot_devices
 from bench.runner.events import Finished, Lost
 from bench.runner.planner import shard
 from bench.runner.progress import Progress
@@ -23,7 +23,7 @@ TWO_BY_TWO = ["cuda:0", "cuda:0", "cuda:1", "cuda:1"]
 
 def job(seed, cost=1.0):
     record = make_record(seed=seed)
-    return Job(Trial(spec=record.spec, about=record.about), cost=cost)
+    return Job(Trial(spec=record.spec, about=record.metadata), cost=cost)
 
 
 @pytest.mark.parametrize(
@@ -34,37 +34,15 @@ def job(seed, cost=1.0):
         (2, False, "cuda:1", 3, ["cuda:1"] * 3),
         (2, False, "cpu", 1, ["cpu"]),
         (0, True, None, None, ["mps"]),
-        (0, False, None, None, ["cpu"] * usable_cores()),
+        (0, False, None, None, ["cpu"] * joblib.cpu_count()),
     ],
 )
 def test_slots(gpus, mps, requested, jobs, expected, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert slot_devices(requested, jobs) == expected
+    assert slot_devices([requested] if requested else [], jobs) == expected
     with pytest.raises(BenchError, match="'cuda:2' is not available"):
-        slot_devices("cuda:2", None)
-
-
-@pytest.mark.parametrize(
-    ("membership", "files", "expected"),
-    [
-        ("0::/", {"cpu.max": "max 100000"}, 8),
-        ("0::/", {"cpu.max": "250000 100000"}, 2),
-        ("0::/job/step", {"job/cpu.max": "300000 100000", "job/step/cpu.max": "max 100000"}, 3),
-        (
-            "3:cpu,cpuacct:/a",
-            {"cpu/a/cpu.cfs_quota_us": "50000", "cpu/a/cpu.cfs_period_us": "100000"},
-            1,
-        ),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-    ],
-)
-def test_cores_respect_affinity_and_cgroups(membership, files, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
-    for name, content in {**files, "membership": membership}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content)
-    assert usable_cores(tmp_path, tmp_path / "membership") == expected
+        slot_devices(["cuda:2"], None)
 
 
 def test_trials_spread_over_gpus_and_a_lone_one_gets_a_whole_gpu():
@@ -139,8 +117,8 @@ def test_torch_and_the_kernel_agree_on_bf16_instructions():
     assert precision.cpu_has_bf16() == ("avx512_bf16" in Path("/proc/cpuinfo").read_text())
 
 
-@pytest.mark.parametrize(("bar", "reused"), [({2: 0.95}, True), ({2: 0.85}, False), ({}, False)])
-def test_a_pruned_record_serves_only_a_bar_that_would_prune_it(bar, reused, tmp_path):
+@pytest.mark.parametrize(("least", "reused"), [({2: 0.95}, True), ({2: 0.85}, False), ({}, False)])
+def test_a_pruned_record_serves_only_a_study_that_would_prune_it(least, reused, tmp_path):
     store = Store(tmp_path)
-    store.write(make_record(status="pruned"))
-    assert bool(finished_record(replace(job(0), bar=bar), store)) == reused
+    store.write(make_record(status="pruned", curves={"holdout_score": [0.5, 0.9, None]}))
+    assert bool(finished_record(replace(job(0), prune_below=least), store)) == reused

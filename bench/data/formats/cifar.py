@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bench.core.spec import Array
 from bench.data.formats.raw import Part, Raw, check_classes, check_files, damaged
-from bench.spec import Array
 
 PIXELS = 3 * 32 * 32
 

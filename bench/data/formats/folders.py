@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from bench.core.errors import BenchError, unknown
 from bench.data.formats.raw import Part, Raw, damaged
-from bench.errors import BenchError, unknown
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp"}
 

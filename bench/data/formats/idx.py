@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.core.errors import BenchError
+from bench.core.spec import Array
 from bench.data.formats.raw import Part, Raw, check_classes, checksum_caveat, damaged, md5
-from bench.errors import BenchError
-from bench.spec import Array
 
 NAMES = (
     "train-images-idx3-ubyte",

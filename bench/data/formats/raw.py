@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.errors import BenchError
-from bench.spec import Array
+from bench.core.errors import BenchError
+from bench.core.spec import Array
 
 UNKNOWN_CLASS = -1
 
@@ -17,6 +17,7 @@ class Part:
 
     x: Array
     classes: Array
+    groups: Array | None = None  # rows with one number are not independent
 
 
 @dataclass(frozen=True)

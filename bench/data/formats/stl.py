@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.core.spec import Array
 from bench.data.formats.raw import (
     UNKNOWN_CLASS,
     Part,
@@ -12,7 +13,6 @@ from bench.data.formats.raw import (
     check_files,
     damaged,
 )
-from bench.spec import Array
 
 CHECKSUMS = {
     "train_X.bin": "918c2871b30a85fa023e0c44e0bee87f",

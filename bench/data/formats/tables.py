@@ -1,13 +1,17 @@
 """The digits and the credit-card table."""
 
+import csv
+import re
 from pathlib import Path
 
 import numpy as np
 
+from bench.core.errors import BenchError
+from bench.core.files import decode
+from bench.core.spec import Array, stream
 from bench.data.formats.raw import Raw
-from bench.data.holdout import hold_out_test, row_hashes
-from bench.errors import BenchError
-from bench.spec import Array, stream
+from bench.data.groups import row_hashes
+from bench.data.holdout import hold_out_test
 
 # `Time` is left out: it says when a row was recorded, and some copies lack it.
 CREDITCARD_COLUMNS = [*(f"V{number}" for number in range(1, 29)), "Amount", "Class"]
@@ -29,7 +33,7 @@ def find_file(name: str, folder: Path) -> list[Path]:
 def read_creditcard(files: list[Path]) -> Raw:
     table = _read_numbers(files[0], CREDITCARD_COLUMNS)
     x, classes = table[:, :-1], table[:, -1]
-    if set(np.unique(classes)) != {0, 1} or (x[:, -1] < 0).any():
+    if set(np.unique(classes)) != {0, 1} or (x[:, -1] < 0).any() or not np.isfinite(x).all():
         raise BenchError(
             f"{files[0]} must have both 0 and 1, and nothing else, in Class, and no negative "
             "Amount. Copy the file again."
@@ -44,17 +48,19 @@ def read_creditcard(files: list[Path]) -> Raw:
 
 
 def _read_numbers(path: Path, names: list[str]) -> Array:
-    from bench.data.sheets import read_chunks
-    from bench.data.sheets.cells import cell_error, find_column
-    from bench.data.sheets.values import Kind, ValueReader
-
-    reader, parts = ValueReader(remedy="Copy the file again."), []
-    for chunk in read_chunks(path, names):
-        found = list(filter(None, (find_column(chunk, name) for name in names)))
-        if len(found) < len(names):
-            raise BenchError(f"{path} has no header line with the columns {', '.join(names)}.")
-        kinds: dict[str, Kind] = dict.fromkeys(found, "number")
-        parts.append(reader.read(chunk, kinds).to_numpy(float))
-        for row, column in np.argwhere(np.isnan(parts[-1]))[:1]:
-            raise cell_error(chunk[found[column]], row, "not a number. Copy the file again.")
-    return np.concatenate(parts)
+    """Also as a spreadsheet saves it again: the separator is whatever follows V1."""
+    text = "".join(decode([path.read_bytes()], "latin-1")).lower()
+    header = re.search(r'^.*?\bv1"?([,;\t|])', text, re.M)
+    rows = (
+        csv.DictReader(text[header.start() :].splitlines(), delimiter=header[1]) if header else None
+    )
+    if not (header and rows and {name.lower() for name in names} <= set(rows.fieldnames or ())):
+        raise BenchError(f"{path} has no header line with the columns {', '.join(names)}.")
+    table = []
+    for row in (row for row in rows if any(str(cell or "").strip(",") for cell in row.values())):
+        try:
+            table.append([float(row[name.lower()].replace(",", ".")) for name in names])
+        except (AttributeError, ValueError):
+            line = text.count("\n", 0, header.start()) + rows.line_num
+            raise BenchError(f"{path}, line {line} lacks a number. Copy the file again.") from None
+    return np.array(table).reshape(-1, len(names))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.core.spec import Array
 from bench.data.formats.raw import Raw, check_files, damaged
 from bench.data.holdout import hold_out_test
-from bench.spec import Array
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Which methods exist, and which settings they get."""

@@ -1,0 +1,139 @@
+"""From a method's defaults, its presets and the user's overrides to one set of settings."""
+
+import functools
+import inspect
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import get_args
+
+from pydantic import ValidationError
+
+from bench.api import Backbone, Method, Settings
+from bench.backbones.encoders import HEAD, is_encoder
+from bench.catalog.settings_file import Choice, SettingsFile, read_settings
+from bench.core.errors import BenchError, unknown
+from bench.core.options import Budget, Value
+
+SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
+SMOKE_BATCH = 32
+
+
+def settings_class(method: type[Method]) -> type[Settings]:
+    """The class that the method's `settings` attribute is annotated with."""
+    owner = next(cls for cls in method.__mro__ if "settings" in inspect.get_annotations(cls))
+    kind: type[Settings] = inspect.get_annotations(owner, eval_str=True)["settings"]
+    return kind
+
+
+def resolve(
+    method: type[Method],
+    budget: Budget,
+    targets: Sequence[str],
+    overrides: Mapping[str, Value] | None = None,
+) -> Settings:
+    """Later layers win: "all", then the budget, each plain and then as "LAYER/TARGET".
+
+    `targets` runs from general to particular: the kind of input, the backbone, the dataset.
+    `smoke` is `short` cut down, so that it exercises the same code.
+    """
+    layers = ("all", *get_args(Budget))
+    for key in method.presets:
+        if key.partition("/")[0] not in layers:
+            raise unknown(f"preset of {method.name}:", key, layers)
+
+    def layer(name: str) -> dict[str, Value]:
+        keys = [name, *(f"{name}/{target}" for target in targets)]
+        return {k: v for key in keys for k, v in method.presets.get(key, {}).items()}
+
+    values = layer("all") | layer("short" if budget == "smoke" else budget)
+    if budget == "smoke":
+        short = _validate(method, values)
+        values |= SMOKE | {
+            "batch_size": min(short.batch_size, SMOKE_BATCH),
+            "positives": min(short.positives, SMOKE_BATCH),
+        }
+        if getattr(short, "warmup_epochs", 0):
+            values["warmup_epochs"] = 1
+        values |= layer("smoke")
+    return _validate(method, {**values, **method.switches, **(overrides or {})})
+
+
+def targets_for(kind_of_input: str, backbone: str) -> list[str]:
+    """To a method, an encoder's features are a table."""
+    return ["table", HEAD, "features"] if is_encoder(backbone) else [kind_of_input, backbone]
+
+
+def settings_for(
+    method: type[Method],
+    budget: Budget,
+    kind_of_input: str,
+    backbone: str,
+    overrides: Mapping[str, Value],
+    tuned_for: str = "",
+) -> Settings:
+    """The presets, those of the dataset `tuned_for` if one is named, and then the user's."""
+    shipped = tuned_preset(method, budget, tuned_for, backbone)
+    chosen = {**(shipped.settings if shipped else {}), **overrides}
+    return resolve(method, budget, [*targets_for(kind_of_input, backbone), tuned_for], chosen)
+
+
+def check(
+    method: type[Method], settings: Settings, network: Backbone, validation_rows: int, where: str
+) -> None:
+    try:
+        method.check(settings, network, validation_rows)
+        if method.warmup_for(settings) >= settings.epochs:
+            raise ValueError(
+                f"its {method.warmup_for(settings)} warm-up epochs leave none of its "
+                f"{settings.epochs} epochs to select"
+            )
+    except ValueError as error:
+        raise BenchError(f"{method.name} cannot run on {where}: {error}.") from error
+
+
+def overrides_by_method(
+    given: Mapping[str, Value], methods: Sequence[type[Method]]
+) -> dict[type[Method], dict[str, Value]]:
+    """From keys that are "METHOD.SETTING", or "SETTING" for every method that has it."""
+    by_name = {method.name: method for method in methods}
+    fields = {method: settings_class(method).model_fields for method in methods}
+    overrides: dict[type[Method], dict[str, Value]] = {method: {} for method in methods}
+    # Plain names first, so that a method's own setting wins.
+    for key, value in sorted(given.items(), key=lambda item: "." in item[0]):
+        owner, _, name = key.rpartition(".")
+        if owner and owner not in by_name:
+            raise BenchError(f"'{key}' is for a method outside this run: {', '.join(by_name)}.")
+        owners = [by_name[owner]] if owner else [m for m in methods if name in fields[m]]
+        if not owners:
+            raise unknown("setting", name, sorted({n for known in fields.values() for n in known}))
+        for method in owners:
+            overrides[method][name] = value
+    return overrides
+
+
+def tuned_preset(
+    method: type[Method], budget: Budget, dataset: str, backbone: str
+) -> Choice | None:
+    """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
+    choice = _tuned_presets().methods.get(method.tuned_as or method.name, {}).get(dataset)
+    fits = choice and (choice.budget, choice.backbone) == (budget, backbone)
+    return choice if fits else None
+
+
+@functools.cache
+def _tuned_presets() -> SettingsFile:
+    return read_settings(Path(str(resources.files("bench.methods") / "tuned.toml")))
+
+
+def _validate(method: type[Method], values: Mapping[str, Value]) -> Settings:
+    kind = settings_class(method)
+    for name in values:
+        if name not in kind.model_fields:
+            raise unknown(f"setting of {method.name}:", name, kind.model_fields)
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        what = f"{method.name}.{first['loc'][0]}={first['input']}" if first["loc"] else method.name
+        raise BenchError(f"Invalid setting {what}: {first['msg']}.") from error

@@ -1,0 +1,53 @@
+"""Text for people: messages, lists, and CSV and HTML in which users' text stays text."""
+
+import csv
+import io
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+
+class _Messages(logging.Handler):
+    """Looks standard error up for each line, because the live display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def show_messages() -> None:
+    """Progress and warnings go to standard error, unless the caller has set `bench`'s log up."""
+    log = logging.getLogger("bench")
+    if not log.handlers:
+        log.handlers, log.propagate = [_Messages()], False
+        log.setLevel(log.level or logging.INFO)
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    names = list(items)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def to_csv(rows: Iterable[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _inert(value: object) -> object:
+    """Spreadsheets run text that starts like a formula. A signed number is none."""
+    is_formula = isinstance(value, str) and re.match(r"(?![-+][\d.]+\Z)\s*[=+\-@]|[\t\r]", value)
+    return f"'{value}" if is_formula else value
+
+
+def to_html(package: str, template: str, **values: object) -> str:
+    """The template may extend base.html."""
+    from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+    loader = ChoiceLoader([PackageLoader(owner, ".") for owner in (package, "bench.core")])
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    return environment.get_template(template).render(values)

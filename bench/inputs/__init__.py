@@ -1,1 +1,0 @@
-"""A user's own tables and image folders, as labels and a matrix of features."""

@@ -1,0 +1,110 @@
+"""What all the methods that are compared on a dataset share: the data, conditions and network."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.api import Backbone
+from bench.backbones import FOR_OWN_DATA, meta_backbone
+from bench.backbones.encoders import HEAD, is_encoder
+from bench.backbones.encoders.images import image_encoder
+from bench.core.errors import BenchError, option
+from bench.core.options import Conditions, Value
+from bench.data import copies
+from bench.data.decoded import Dataset, open_decoded
+from bench.data.formats.raw import UNKNOWN_CLASS
+from bench.data.split import labeled_for_share, resolve_sizes, usual_labeled, usual_validation
+from bench.data.tasks import Task, get_source, get_task, is_path
+from bench.prior import ESTIMATORS, MIN_ROWS, prior_source
+from bench.runner.grid import Grid
+
+log = logging.getLogger(__name__)
+DEFAULT_ESTIMATOR = "km2"
+
+
+@dataclass(frozen=True)
+class Problem:
+    task: Task
+    data: Dataset
+    copy: copies.Copy
+    labeled: int
+    validation: int
+    conditions: dict[str, Value]  # all of `Conditions`, with those two and the prior filled in
+    options: dict[str, Value]  # what departs from the protocol's defaults
+    backbone: str
+    network: Backbone  # without weights
+
+
+class Problems:
+    """Builds problems, obtaining each source once."""
+
+    def __init__(self, data_dir: Path | None) -> None:
+        self._data_dir = data_dir
+        self._copies: dict[str, copies.Copy] = {}
+        self._own: dict[str, tuple[Task, copies.Copy]] = {}
+
+    def build(self, grid: Grid, dataset: str, backbone: str | None) -> Problem:
+        requested_prior = prior_source(grid.prior)
+        task, copy = self._obtain(grid, dataset)
+        data = open_decoded(copy.hash)
+        labeled, validation, options = _sizes(grid, data, task)
+        usual_prior = DEFAULT_ESTIMATOR if (data.train_classes == UNKNOWN_CLASS).any() else "true"
+        prior = usual_prior if requested_prior == "true" else requested_prior
+        if prior in ESTIMATORS and labeled < 2 * MIN_ROWS:
+            raise BenchError(f"Estimating a prior takes at least {2 * MIN_ROWS} labeled positives.")
+        if prior != usual_prior:
+            options["prior"] = prior
+        conditions = {name: getattr(grid, name) for name in Conditions.model_fields}
+        for name in conditions.keys() - {"protocol", "labeled", "validation", "prior"}:
+            if conditions[name] != Conditions.model_fields[name].default:
+                options[name] = conditions[name]
+        options = {
+            name: options[name] for name in ("labeled_share", *conditions) if name in options
+        }
+        if not grid.use_tuned and grid.protocol == "paper":
+            options["presets"] = "untuned"
+        conditions.update(labeled=labeled, validation=validation, prior=prior)
+        usual = get_source(task.source).backbone if task.source else FOR_OWN_DATA[data.kind]
+        backbone = backbone or grid.backbone_of.get(dataset) or usual
+        if not is_encoder(backbone):
+            network = meta_backbone(backbone, data.row_shape)
+        elif data.kind == "image":
+            network = meta_backbone(HEAD, (image_encoder(backbone).width,))
+        else:
+            raise BenchError(f"{backbone} encodes images, and {task.name} is a table.")
+        return Problem(
+            task, data, copy, labeled, validation, conditions, options, backbone, network
+        )
+
+    def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.Copy]:
+        if is_path(dataset):
+            from bench.userdata.benchmark import import_own  # slow to import
+
+            if dataset not in self._own:
+                self._own[dataset] = import_own(dataset, grid)
+            return self._own[dataset]
+        task = get_task(dataset)
+        if (name := task.source) not in self._copies:
+            copy = self._copies[name] = copies.obtain(get_source(name), self._data_dir)
+            if copy.caveat:
+                log.warning("This is not the official %s: %s. Tables say so.", name, copy.caveat)
+        return task, self._copies[name]
+
+
+def _sizes(grid: Grid, data: Dataset, task: Task) -> tuple[int, int, dict[str, Value]]:
+    """The labeled and the validation rows' counts, and those choices that are not the default."""
+    given, options = grid.labeled, dict[str, Value]()
+    if grid.labeled_share is not None:
+        if given is not None:
+            raise BenchError(f"Give {option('labeled')} or {option('labeled_share')}, not both.")
+        given = labeled_for_share(data, task, grid.labeled_share)
+    labeled, validation = resolve_sizes(
+        data, task, given, grid.validation, grid.protocol, grid.labeling
+    )
+    if grid.labeled_share is not None:
+        options["labeled_share"] = grid.labeled_share
+    elif labeled != usual_labeled(data, task, validation, grid.protocol):
+        options["labeled"] = labeled
+    if validation != usual_validation(data, grid.protocol):
+        options["validation"] = validation
+    return labeled, validation, options

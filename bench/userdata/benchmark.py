@@ -1,0 +1,89 @@
+"""A user's file or folder with true labels, as a dataset for `bench run`."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.backbones.encoders.images import SMALL_SIDE
+from bench.core.errors import BenchError
+from bench.core.files import check_name
+from bench.core.options import Reading
+from bench.core.spec import OWN_PREFIX, Array
+from bench.data.copies import Copy
+from bench.data.decoded import store_decoded
+from bench.data.formats.raw import Part, Raw
+from bench.data.groups import row_groups
+from bench.data.holdout import hold_out_test, in_test_set
+from bench.data.tasks import Task, get_task
+from bench.userdata import images
+from bench.userdata.features import TableFeatures
+from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
+from bench.userdata.table import read_cells, take_labels, to_table
+
+log = logging.getLogger(__name__)
+
+
+def import_own(dataset: str, reading: Reading) -> tuple[Task, Copy]:
+    """`PATH`, or `PATH:a+b` to name the positive classes."""
+    before, colon, after = dataset.rpartition(":")
+    has_classes = colon and not Path(dataset).exists()
+    path, positive = (
+        (Path(before), sorted(after.split("+"))) if has_classes else (Path(dataset), [])
+    )
+    name = OWN_PREFIX + path.resolve().name + (f":{'+'.join(positive)}" if positive else "")
+    check_name(name)
+    raw = _from_folder(path, positive) if path.is_dir() else _from_table(path, positive, reading)
+    return get_task(name), Copy(store_decoded(raw), str(path), "")
+
+
+def _from_table(path: Path, positive: list[str], reading: Reading) -> Raw:
+    frame = read_cells(path, reading, reading.label)
+    classes = _binary(path, take_labels(frame, reading), positive)
+    table = to_table(frame, classes == 1, reading, np.ones(len(frame), bool), are_true=True)
+    log.info("\n".join(table.notes))
+    for warning in table.warnings:
+        log.warning(warning)
+    related = [key for key in table.keys if pd.Series(key[key != ""]).duplicated().any()]
+    groups = row_groups(table.x, *related) if related else None
+    test, first = in_test_set(table.x, classes, groups), table.features
+    # Learnt again from the training rows, so that the test rows shape no feature.
+    features = TableFeatures.fit(
+        table.values[~test], first.kinds, reading.text_encoder, first.dialect
+    )
+    x = features.transform(table.values, cache=True)
+    train = Part(x[~test], classes[~test], None if groups is None else groups[~test])
+    return Raw((train,), (Part(x[test], classes[test]),))
+
+
+def _from_folder(root: Path, positive: list[str]) -> Raw:
+    by_class = images.images_by_subfolder(root)
+    files = [path for paths in by_class.values() for path in paths]
+    names = pd.Series([name for name, paths in by_class.items() for _ in paths], dtype="string")
+    classes = _binary(root, names, positive)
+    side = min(max(images.typical_side(files), images.PIXEL_SIDE), SMALL_SIDE)
+    images.check_memory(root, len(files), side)
+    features = images.ImageFeatures(side=side).with_depth_of(files)
+    return hold_out_test(features.transform(files), classes)
+
+
+def _binary(path: Path, column: pd.Series, positive: list[str]) -> Array:
+    words = spelled(column)
+    counts = dict(Counter(words).most_common())
+    if counts.keys() & UNKNOWN:
+        raise BenchError(
+            f"`bench run` scores against true labels, and {path} has rows without one: "
+            f"{listing(counts)}. `bench fit` is for such data."
+        )
+    wanted = set(spelled(pd.Series(positive, dtype="string"))) or counts.keys() & YES
+    rest = counts.keys() - wanted
+    plain = positive or rest <= set(NO) or rest == {"-1"}
+    if not (wanted and rest and plain and wanted <= counts.keys()):
+        raise BenchError(
+            f"The classes of {path} are {listing(counts) or 'none'}. Name the positive ones, and "
+            f"leave some out, as in {path}:{next(iter(counts), 'CLASS')}."
+        )
+    log.info("%s: %s; positive: %s.", path, listing(counts), ", ".join(sorted(wanted)))
+    return words.isin(wanted).to_numpy(np.int64)

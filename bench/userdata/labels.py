@@ -1,0 +1,74 @@
+"""Reading a column of labels."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bench.core.errors import BenchError, option
+from bench.core.options import LabelReading
+from bench.core.spec import Array
+from bench.core.text import listed
+from bench.userdata.tables.cells import NO_LEVEL, tidy
+
+POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
+MEANINGS = {POSITIVE: "positive", UNLABELED: "unlabeled", NEGATIVE: "known negative"}
+BLANK = "blank"
+YES = ("1", "true", "yes", "y", "t", "positive", "pos")
+NO = ("0", "false", "no", "n", "f", "negative", "neg")
+UNKNOWN = (BLANK, "unlabeled", "unlabelled", "unknown", "u", "none", "-")
+
+
+@dataclass(frozen=True)
+class Labels:
+    values: Array  # POSITIVE, UNLABELED or NEGATIVE
+    summary: str
+
+
+def spelled(column: pd.Series) -> pd.Series:
+    """1.0 and +1 are 1, and an empty cell is `blank`."""
+    places, texts = tidy(column, NO_LEVEL)
+    plain = [re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", text.replace("−", "-")) for text in texts]
+    return pd.Series(np.array([text or BLANK for text in plain], object)[places])
+
+
+def read_labels(column: pd.Series, reading: LabelReading) -> Labels:
+    words = spelled(column)
+    counts = {str(word): int(count) for word, count in words.value_counts().items()}
+    meanings = _told(column, counts, reading)
+    if not reading.positive:
+        meanings = {word: POSITIVE for word in counts if word in YES} | meanings
+    rest = [word for word in counts if word not in meanings]
+    families = {"no" if word in NO else "unknown" if word in UNKNOWN else word for word in rest}
+    familiar = reading.positive or families <= {"no", "unknown", "-1"}
+    if POSITIVE not in meanings.values() or len(families) > 1 or not familiar:
+        raise BenchError(
+            f"Column {column.name} holds {listing(counts)}. Say what each means with "
+            f"{option('positive')}, {option('unlabeled')} and, for rows known to be negative, "
+            f"{option('negative')}. Each takes a list of values, and '{BLANK}' is an empty cell."
+        )
+    meanings |= dict.fromkeys(rest, UNLABELED)
+    parts = [
+        f"{word} as {MEANINGS[meanings[word]]} ({counts[word]:,} rows)"
+        for word in sorted(counts, key=lambda word: (-meanings[word], word))
+    ]
+    summary = f"Labels from column {column.name}: {', '.join(parts)}."
+    return Labels(words.map(meanings).to_numpy(np.int8), summary)
+
+
+def listing(counts: Mapping[str, int]) -> str:
+    return listed(f"{word} ({count:,} rows)" for word, count in counts.items())
+
+
+def _told(column: pd.Series, counts: Mapping[str, int], reading: LabelReading) -> dict[str, int]:
+    told = {POSITIVE: reading.positive, UNLABELED: reading.unlabeled, NEGATIVE: reading.negative}
+    meanings: dict[str, int] = {}
+    for meaning, given in told.items():
+        for word in spelled(pd.Series(given, dtype="string")):
+            if word not in counts:
+                raise BenchError(f"Column {column.name} has no '{word}', only {listing(counts)}.")
+            if meanings.setdefault(word, meaning) != meaning:
+                raise BenchError(f"The label '{word}' was given two meanings. Keep one.")
+    return meanings

@@ -1,0 +1,140 @@
+"""From a table's cells to features, for every command and for Python alike."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.core.errors import BenchError, option, unknown
+from bench.core.options import Parsing, Reading
+from bench.core.spec import Array
+from bench.core.text import listed
+from bench.userdata.features import TableFeatures
+from bench.userdata.kinds import infer_kinds
+from bench.userdata.leaks import giveaways
+from bench.userdata.tables import columnar, read_chunks
+from bench.userdata.tables.cells import (
+    MAX_BYTES,
+    SAMPLE_INSTEAD,
+    as_text,
+    check_names,
+    check_size,
+    find_columns,
+)
+from bench.userdata.tables.values import Kind, ValueReader
+
+LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
+SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
+
+
+@dataclass(frozen=True)
+class Table:
+    x: Array
+    features: TableFeatures
+    values: pd.DataFrame
+    ids: pd.Series | None
+    keys: list[Array]  # rows that share a value of one of these are not independent
+    notes: list[str]  # how it was read
+    warnings: list[str]
+
+
+def read_cells(source: Any, parsing: Parsing, label: str | None = None) -> pd.DataFrame:
+    """All of a file, a DataFrame or an array."""
+    if not isinstance(source, Path):
+        frame = pd.DataFrame(source).rename(columns=str).infer_objects()
+        check_names("The data", frame.columns)
+        frame.attrs["is_matrix"] = not isinstance(source, pd.DataFrame)
+        return frame
+    if source.is_file():
+        if source.stat().st_size > MAX_BYTES:
+            raise BenchError(f"{source} is over the limit of 2 GB. {SAMPLE_INSTEAD}")
+        columnar.check_stated_size(source)
+    chunks, rows = [], 0
+    for chunk in read_chunks(source, [label] if label else LABEL_NAMES, parsing):
+        chunks.append(chunk)
+        check_size(source, rows := rows + len(chunk), chunk.shape[1])
+    return pd.concat(chunks) if len(chunks) > 1 else chunks[0]
+
+
+def take_labels(frame: pd.DataFrame, reading: Reading) -> pd.Series:
+    found = [name for name in find_columns(frame, LABEL_NAMES) if name]
+    if reading.label:
+        found = [named(frame, reading.label, "label")]
+    elif len(found) != 1 and not find_columns(frame, ["label"])[0]:
+        raise BenchError(
+            f"Say with {option('label')} which column marks the positives. "
+            f"There are: {listed(found or frame.columns, 30)}."
+        )
+    if found[0] in find_columns(frame, filter(None, [reading.id, reading.group])):
+        raise BenchError(f"Column {found[0]} cannot be both the label and an id or a group.")
+    return frame.pop(found[0])
+
+
+def named(frame: pd.DataFrame, name: str, by: str) -> str:
+    if (found := find_columns(frame, [name])[0]) is None:
+        raise unknown(f"column for {option(by)}:", name, list(frame.columns)[:200])
+    return found
+
+
+def to_table(
+    frame: pd.DataFrame, labeled: Array, reading: Reading, judged: Array, are_true: bool = False
+) -> Table:
+    """Columns that give `labeled` away, among the `judged` rows, are left out."""
+    id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
+    group = reading.group and named(frame, reading.group, "group")
+    keys = [as_text(frame[name]).to_numpy(object) for name in (id_name, group) if name]
+    ids = as_text(frame[id_name]).rename(id_name) if id_name else None
+    ignored = [named(frame, name, "ignore") for name in reading.ignore]
+    trusted = {named(frame, name, "trust") for name in reading.trust}
+    options: dict[str, Kind] = {"categorical": "category", "numeric": "number", "text": "text"}
+    told = {named(frame, n, by): kind for by, kind in options.items() for n in getattr(reading, by)}
+    cells = frame.drop(columns=list(filter(None, {id_name, group, *ignored})))
+    kinds, left_out = infer_kinds(cells, told)
+    if frame.attrs.get("is_matrix"):  # every column of a plain array is a feature
+        kinds, left_out = {name: told.get(name, "number") for name in cells.columns}, {}
+    if reading.text_encoder and "text" not in kinds.values():
+        raise BenchError(f"The encoder has no column of text; {option('text')} names one.")
+    remedy = f"Correct it, or name the column in {option('categorical')} or {option('ignore')}."
+    reader = ValueReader(reading, remedy)
+    values = reader.read(cells, kinds)
+    features = TableFeatures.fit(values, kinds, reading.text_encoder, reader.dialect)
+    check_size("The table", len(values), features.width, "features")
+    x, places = features.transform(values, cache=True), features.places
+    doubted = {name: x[judged, place] for name, place in places.items() if name not in trusted}
+    if leaks := giveaways(values[judged], doubted, labeled[judged], are_true):
+        x = np.delete(x, np.r_[tuple(places[name] for name in leaks)], 1)
+        features.columns = [column for column in features.columns if column.name not in leaks]
+    if not features.columns:
+        raise BenchError(f"There is no column to learn from. Left out: {left_out | leaks}.")
+    warnings = [
+        f"Column {name} is left out: {reason}. If it was known before any label was, keep it "
+        f"with {option('trust', name)}."
+        for name, reason in leaks.items()
+    ]
+    if ids is not None and (repeated := ids[ids.duplicated() & (ids != "")]).size:
+        warnings.append(
+            f"Some ids occur twice, such as '{repeated.iloc[0]}'. Their rows stay together."
+        )
+    warnings += [
+        f"Column {c.name} may hold a spreadsheet's day numbers. If they are dates, format them so."
+        for c in features.columns
+        if c.kind == "number"
+        and c.extent
+        and SERIAL_DAYS[0] < c.extent[0] < c.extent[1] < SERIAL_DAYS[1]
+    ]
+    return Table(x, features, values, ids, keys, _describe(features, left_out), warnings)
+
+
+def _describe(features: TableFeatures, left_out: dict[str, str]) -> list[str]:
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in features.kinds.items():
+        unit = features.dialect.units.get(name)
+        by_kind.setdefault(kind, []).append(f"{name} (in {unit})" if unit else name)
+    kinds = "; ".join(f"{kind}: {listed(names, 12)}" for kind, names in sorted(by_kind.items()))
+    others = ", ".join(map(option, ("numeric", "categorical", "text")))
+    notes = [f"Columns read as {kinds}. To read one otherwise: {others}."]
+    if left_out:
+        notes.append(f"Left out: {listed((f'{n} ({why})' for n, why in left_out.items()), 30)}.")
+    return notes

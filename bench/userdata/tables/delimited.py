@@ -1,0 +1,105 @@
+"""Tables in lines of text: delimited ones, and JSON Lines."""
+
+import csv
+import gzip
+import io
+import itertools
+import json
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from bench.core.errors import BenchError, option
+from bench.core.files import decode
+from bench.core.options import Parsing
+from bench.userdata.tables.header import HEADER_SEARCH_ROWS, Row, find_header, frames
+
+DELIMITERS = ",;\t|"
+LONGEST_LINE = 2**24
+JSON_CHUNK_ROWS = 20_000
+USUAL_ENCODINGS = "cp1252 (Western), cp1250 (Central European), cp1251, cp932, gb18030 or mac-roman"
+
+
+def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.DataFrame]:
+    csv.field_size_limit(LONGEST_LINE)
+    where, lines = f"{path}, line", _lines(path, parsing.encoding)
+    top = list(itertools.islice(lines, HEADER_SEARCH_ROWS))
+    delimiter = max(DELIMITERS, key=lambda mark: _fit(top, mark, known))
+    rows = _rows(itertools.chain(top, lines), delimiter, where)
+    for frame in frames(rows, known, where, "string", pad=False):
+        frame.attrs["delimiter"] = delimiter
+        yield frame
+
+
+def read_json_lines(path: Path, _: object, parsing: Parsing) -> Iterator[pd.DataFrame]:
+    lines = ((n, line) for n, line in enumerate(_lines(path, parsing.encoding), 1) if line.strip())
+    names: dict[str, None] = {}
+    while chunk := dict(itertools.islice(lines, JSON_CHUNK_ROWS)):
+        records = []
+        for number, line in chunk.items():
+            try:
+                records.append(json.loads(line))
+                names |= dict.fromkeys(records[-1].keys())
+            except (ValueError, AttributeError, RecursionError):
+                raise BenchError(f"{path}, line {number} is not one whole JSON object.") from None
+        frame = pd.DataFrame(records, list(chunk), list(names), object)
+        frame.attrs["where"] = f"{path}, line"
+        yield frame
+
+
+def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+    rest, give = "", f"Give {option('encoding')} its code page, such as {USUAL_ENCODINGS}"
+    try:
+        "a".encode(encoding or "utf-8")
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            for text in decode(iter(lambda: file.read(2**20), b""), encoding):
+                if "\0" in text or len(rest) > LONGEST_LINE:
+                    raise UnicodeError
+                *lines, rest = io.StringIO(rest + text, newline="").readlines()
+                yield from lines
+        yield rest
+    except (UnicodeError, LookupError):
+        tried = encoding or "UTF-8, nor in UTF-16 with a byte-order mark"
+        raise BenchError(f"{path} is not text in {tried}. {give}, or save it as UTF-8.") from None
+    except (EOFError, zlib.error):
+        raise BenchError(f"{path} is cut off or damaged. Copy it again.") from None
+
+
+def _fit(top: list[str], delimiter: str, known: Collection[str]) -> tuple[int, ...]:
+    """Decimal commas can cut the rows into more cells than the separator, but not the header."""
+    rows = list(csv.reader(top, delimiter=delimiter, skipinitialspace=True)) or [[]]
+    has_name, width, place = find_header(list(enumerate(rows)), known)
+    return has_name, width > 1, sum(len(row) == len(rows[place]) for row in rows), width
+
+
+def _rows(lines: Iterable[str], delimiter: str, where: str) -> Iterator[Row]:
+    record: list[str] = []
+
+    def watched() -> Iterator[str]:
+        for line in lines:
+            record.append(line)
+            yield line
+        record.append("")  # the reader asks past the last line within a record only inside quotes
+
+    number = 1
+    try:
+        for cells in csv.reader(watched(), delimiter=delimiter, skipinitialspace=True):
+            if len(record) > 1:  # a stray quote would swallow rows, so these must be well formed
+                next(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+                if _are_rows(
+                    [line.split(delimiter) for line in record if line.strip()], len(cells)
+                ):
+                    raise csv.Error
+            yield number, cells
+            number += len(record)
+            record.clear()
+    except csv.Error:
+        raise BenchError(f"{where} {number} has a quote that is not closed. Remove it.") from None
+
+
+def _are_rows(lines: list[list[str]], width: int) -> bool:
+    """Whether one cell's lines are whole rows, as between two ditto marks."""
+    has_lone_quote = '"' in map(str.strip, lines[0])
+    return width > 1 and {*map(len, lines)} == {width} and (has_lone_quote or len(lines) > 4)

@@ -1,0 +1,158 @@
+"""Turning cells into values. A reading that the file leaves open is refused, never guessed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow
+from pyarrow import compute
+from pydantic import BaseModel
+
+from bench.core.errors import BenchError, option
+from bench.core.options import Parsing
+from bench.core.spec import Array
+from bench.userdata.tables import spellings
+from bench.userdata.tables.cells import NO_LEVEL, cell_error, tidy
+from bench.userdata.tables.spellings import CURRENCIES, Parses
+
+Kind = Literal["number", "date", "time", "category", "text"]
+TRUTH = {"yes": "1", "true": "1", "no": "0", "false": "0"}
+
+
+class Dialect(BaseModel):
+    """How a file wrote its numbers and dates, for reading a later one that is too short to tell."""
+
+    delimiter: str | None = None
+    conventions: list[str] = []
+    units: dict[str, str] = {}  # by column of numbers; empty where it has none
+
+
+@dataclass
+class ValueReader:
+    """Reads the chunks of one file, and remembers the conventions that they have shown."""
+
+    parsing: Parsing = field(default_factory=Parsing)
+    remedy: str = "Correct it or leave it empty."
+    earlier: Dialect = field(default_factory=Dialect)
+    units: dict[str, str] = field(default_factory=dict)
+    _shown: set[str] = field(default_factory=set)
+    _delimiter: str | None = None
+
+    @property
+    def dialect(self) -> Dialect:
+        shown = {*self._shown, *filter(None, [self.parsing.decimal, self.parsing.dates])}
+        return Dialect(delimiter=self._delimiter, conventions=sorted(shown), units=self.units)
+
+    def read(self, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
+        """Numbers, dates and times become floats, with NaN where missing; the rest is tidy text."""
+        self._delimiter = frame.attrs.get("delimiter")
+        possible = {name: self._possible(frame[name], kind) for name, kind in kinds.items()}
+        self._shown |= {key for ways in possible.values() if len(ways) == 1 for key in ways}
+        values = {name: self._settle(frame, name, ways) for name, ways in possible.items()}
+        return pd.DataFrame(values, frame.index)
+
+    def _possible(self, column: pd.Series, kind: Kind) -> Parses:
+        if (kind, typed_kind(column)) == ("date", "date"):
+            return {"typed": spellings.days_since_1970(column)}
+        if kind == "number" and (plain := plain_numbers(column)):
+            self.units.setdefault(str(column.name), "")
+            return {way: np.where(np.isfinite(v), v, np.nan) for way, v in plain.items()}
+        if kind == "category":
+            places, texts = tidy(column, {*NO_LEVEL} - {"na"})  # "None" and "-" are levels too
+            return {"typed": np.array(list(map(_level, texts)), object)[places]}
+        places, texts = tidy(column)
+        if kind == "text":
+            return {"typed": np.array(texts, object)[places]}
+        if kind == "number":
+            parses = self._numbers(column, places, texts)
+        else:
+            parse = spellings.parse_dates if kind == "date" else spellings.parse_times
+            parses = {way: values[places] for way, values in parse(texts).items()}
+        present = (np.array(texts, object) != "")[places]
+        failures = {way: ~np.isfinite(values) & present for way, values in parses.items()}
+        if (fewest := min(failures.values(), key=np.count_nonzero)).any():
+            zone = " A time zone is best an offset, such as +01:00." if kind == "date" else ""
+            problem = f"which cannot be read as a {kind}. {self.remedy}{zone}"
+            raise cell_error(column, int(fewest.argmax()), problem)
+        return {way: values for way, values in parses.items() if not failures[way].any()}
+
+    def _numbers(self, column: pd.Series, places: Array, texts: list[str]) -> Parses:
+        parsed = zip(*map(spellings.parse_number, texts), strict=True)
+        by_point, by_comma, units = (np.array(part)[places] for part in parsed)
+        usual = str(pd.Series(units[units != ""]).mode().get(0, ""))
+        # 300 among "5k" or "12%" is on another scale. Among prices it only lacks its sign.
+        bare = (units == "") & ((np.nan_to_num(by_point) == 0) | bool(CURRENCIES.fullmatch(usual)))
+        if (other := (units != usual) & ~bare).any():
+            problem = f"while others are in {usual}. Give the column one unit. {self.remedy}"
+            raise cell_error(column, int(other.argmax()), problem)
+        self.units[str(column.name)] = usual or self.units.get(str(column.name), "")
+        # A workbook's numbers among its text need no reading.
+        typed = np.array([v if isinstance(v, float) else np.nan for v in column.tolist()])
+        ways = {".": by_point, ",": by_comma}
+        return {way: np.where(np.isfinite(typed), typed, values) for way, values in ways.items()}
+
+    def _settle(self, frame: pd.DataFrame, name: str, ways: Parses) -> Array:
+        first, *others = ways.values()
+        if not others or np.array_equal(first, others[0], equal_nan=True):
+            return first
+        if given := self.parsing.decimal if "." in ways else self.parsing.dates:
+            return ways[given]
+        before = set(self.earlier.conventions if self.earlier.delimiter == self._delimiter else ())
+        if len(shown := self._shown & ways.keys() or before & ways.keys()) == 1:
+            return ways[shown.pop()]
+        if "." in ways and self._delimiter in (",", None) and _are_fractions(tidy(frame[name])[1]):
+            return ways["."]
+        mark, order = option("decimal"), option("dates")
+        question = f"whose mark may be a decimal or a thousands one. Give {mark} as . or ,"
+        if "." not in ways:
+            question = f"which may have the day or the month first. Give {order} as dmy or mdy."
+        differs = (first != others[0]) & ~np.isnan(first)
+        raise cell_error(frame[name], int(differs.argmax()), question)
+
+
+def _are_fractions(texts: list[str]) -> bool:
+    """1.234 is one, unless 1.200 stands beside 950: no program writes fractions so."""
+    has_padded = any(re.search(r"\.\d\d0", text) for text in texts)
+    has_whole = any("." not in text and text.strip("0") for text in texts)
+    return not (has_padded and has_whole) and not any("," in text for text in texts)
+
+
+def _level(text: str) -> str:
+    """So that 1, 1.0, true and yes are one level."""
+    return TRUTH.get(text) or re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+
+
+def plain_numbers(column: pd.Series) -> Parses:
+    """The quick way, for typed cells and for text with nothing but digits and decimal points."""
+    if pd.api.types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if typed_kind(column) == "number":
+        return {"typed": column.to_numpy(float, na_value=np.nan)}
+    if not isinstance(column.dtype, pd.StringDtype):
+        return {}
+    cells = pyarrow.array(column.array)
+
+    def all_are(pattern: str) -> bool:
+        return bool(compute.all(compute.match_substring_regex(cells, f"^(?:{pattern})?$")).as_py())
+
+    whole = all_are(r"-?\d+")
+    if not (whole or all_are(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")):
+        return {}
+    if not whole and all_are(r"-?\d+|-?[1-9]\d{0,2}\.\d{3}"):  # perhaps a thousands mark
+        return {}
+    numbers = compute.if_else(compute.equal(cells, ""), None, cells).cast("float64")
+    return {"typed" if whole else ".": numbers.to_numpy(zero_copy_only=False)}
+
+
+def typed_kind(column: pd.Series) -> Kind | None:
+    if column.dtype == object and not all(map(pd.api.types.is_scalar, column.iloc[:100])):
+        raise BenchError(f"Column {column.name} holds lists or records. Give each value a column.")
+    if pd.api.types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return "date"
+    is_number = pd.api.types.is_any_real_numeric_dtype(column) or column.dtype.kind == "m"
+    return "number" if is_number else None

@@ -1,0 +1,99 @@
+"""Spreadsheets' own files."""
+
+import itertools
+import logging
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from bench.core.errors import BenchError, option, unknown
+from bench.core.options import Parsing
+from bench.userdata.tables.cells import MAX_VALUES, cell_text, fold
+from bench.userdata.tables.header import HEADER_SEARCH_ROWS, find_header, frames
+
+log = logging.getLogger(__name__)
+
+
+def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.DataFrame]:
+    digits = _shown_digits(path)
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            name = _choose(path, book, known, parsing.sheet)
+            page = book.get_sheet_by_name(name)
+            rows: list[list[Any]] = page.to_python(skip_empty_area=False)
+            if len(book.sheet_names) > 1:
+                log.info("%s: reading the sheet %s.", path, name)
+    except CalamineError:
+        raise BenchError(
+            f"{path} is not a whole workbook, or it has a password. Save it again without one."
+        ) from None
+    header = find_header(list(enumerate(rows[:HEADER_SEARCH_ROWS])), known)[2]
+    for (top, left), (bottom, right) in page.merged_cell_ranges or ():
+        # A merged title, or a note across the columns, is no value.
+        for row in rows[top : bottom + 1] if top > header and right - left < 2 else ():
+            row[left : right + 1] = [rows[top][left] for _ in row[left : right + 1]]
+    widths = digits.get(name, {})
+    numbered = (
+        (number, [_value(cell, widths.get(column)) for column, cell in enumerate(row)])
+        for number, row in enumerate(rows, 1)
+    )
+    for frame in frames(numbered, known, f"{path}, sheet {name}, row", object, pad=True):
+        yield frame.infer_objects()
+
+
+def _choose(path: Path, book: CalamineWorkbook, known: Collection[str], sheet: str | None) -> str:
+    if sheet is not None:
+        for name in book.sheet_names:
+            if fold(name) == fold(sheet):
+                return name
+        raise unknown(f"sheet of {path}:", sheet, book.sheet_names)
+    ranks = {}
+    for page in book.sheets_metadata:
+        if (page.typ, page.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
+            top = book.get_sheet_by_name(page.name).to_python(nrows=HEADER_SEARCH_ROWS)
+            has_name, width, _ = find_header(list(enumerate(top)), known)
+            ranks[page.name] = has_name, width > 1
+    likely = [name for name, rank in ranks.items() if rank == max(ranks.values())]
+    if not likely or (len(likely) > 1 and any(ranks[likely[0]])):
+        names = ", ".join(likely or book.sheet_names)
+        raise BenchError(f"{path} has the sheets {names}. Choose one with {option('sheet')}.")
+    return likely[0]
+
+
+def _shown_digits(path: Path) -> dict[str, dict[int, int]]:
+    """By sheet and column, the zeros of a format such as 00000, which calamine does not report."""
+    import openpyxl
+
+    digits, cells = dict[str, dict[int, int]](), 0
+    with (
+        suppress(Exception),  # other formats, and damage, are calamine's to report
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(path, read_only=True)) as book,
+    ):
+        for page in book.worksheets:
+            cells = max(cells, (page.max_row or 0) * (page.max_column or 0))
+            digits[page.title] = {
+                cell.column - 1: len(cell.number_format)
+                for cell in itertools.chain(*page.iter_rows(max_row=2 * HEADER_SEARCH_ROWS))
+                if re.fullmatch("00+", cell.number_format or "")
+            }
+    if cells > MAX_VALUES:  # calamine would set memory aside for every one
+        raise BenchError(f"A sheet of {path} spans over {MAX_VALUES:,} cells. Delete unused ones.")
+    return digits
+
+
+def _value(cell: Any, digits: int | None) -> Any:
+    if isinstance(cell, timedelta):
+        return "{:.0f}:{:02.0f}:{:02.0f}".format(
+            *divmod(cell // timedelta(minutes=1), 60), cell.seconds % 60
+        )
+    if digits and isinstance(cell, int | float):
+        return cell_text(cell).zfill(digits)
+    return None if cell == "" else cell

@@ -1,0 +1,123 @@
+"""Renders what the manual shows of the reference records: its tables, and the files it links."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from bench.catalog.registry import Registry
+from bench.core.options import Rule
+from bench.core.plotting import paper_style, render
+from bench.report.matrix import Matrix, arrange
+from bench.report.plain import to_markdown
+from bench.report.published import published_figures
+from bench.report.results import mean_text
+from bench.report.sections import plan_sections
+from bench.report.wording import row_text
+from bench.runner.experiment import load_experiment, shipped_experiments
+from bench.runner.grid import Grid
+from bench.store import Store
+from bench.store.contents import Contents, Entry, read_contents
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RENDERED = ROOT / "reports" / "reference"
+GENERATED = re.compile(r"(<!--table:(\S+)-->\n).*?(<!--end-->)", re.S)
+
+
+@cache
+def contents() -> Contents:
+    return read_contents(Store(ROOT / "results" / "reference"))
+
+
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = ("|" + "|".join(row).replace(" ± ", "±") + "|\n" for row in rows)
+    return header + "|-" * len(rows[0]) + "|\n" + "".join(body)
+
+
+def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
+    """The default trials on pixels, or on a table's own columns."""
+    names = [kind.name for kind in Registry().expand(methods)]
+    (matrix,) = arrange(
+        entry
+        for entry in contents().listings
+        if entry.spec.method in names and entry.spec.dataset in datasets
+        if entry.spec.protocol == "paper"
+        and not (entry.spec.encoder_hash or entry.metadata.options)
+    )
+    return matrix
+
+
+def beside_published(
+    methods: Sequence[str], datasets: Sequence[str], rule: Rule, source: str
+) -> str:
+    matrix = matrix_of(methods, datasets)
+    rows = [["Method", *(name for c in matrix.columns for name in (c.label, "Published"))]]
+    for row in matrix.rows:
+        label = row_text(matrix, row)
+        rows.append([f"{label.text} {label.marks}".strip()])
+        for column in matrix.columns:
+            ours = mean_text(matrix, matrix.cell(row, column), "accuracy", rule)
+            figures = published_figures().get((row.method, column.dataset, "accuracy"), [])
+            theirs = [figure.text.split()[0] for figure in figures if figure.source == source]
+            rows[-1] += [
+                ours.text + (f"<sup>{ours.marks}</sup>" if ours.marks else ""),
+                "".join(theirs),
+            ]
+    return markdown(rows)
+
+
+def is_measured(grid: Grid, dataset: str, entries: list[Entry]) -> bool:
+    planned = [e for e in entries if (e.spec.dataset, e.metadata.budget) == (dataset, grid.budget)]
+    wanted = {(kind.name, seed) for kind in Registry().expand(grid.methods) for seed in grid.seeds}
+    covered = wanted <= {(entry.spec.method, entry.spec.seed) for entry in planned}
+    return covered and all(entry.status in ("ok", "not_applicable") for entry in planned)
+
+
+def unmeasured() -> str:
+    entries = {experiment.name: experiment.entries for experiment in contents().experiments}
+    rows = [["Experiment", "Datasets"]]
+    for name in shipped_experiments():
+        grid = load_experiment(name).grid
+        if empty := [d for d in grid.datasets if not is_measured(grid, d, entries.get(name, []))]:
+            rows.append([f"`{name}`", f"`{','.join(empty)}`"])
+    return markdown(rows)
+
+
+F_MNIST = ["fmnist1", "fmnist2"]
+TABLES: dict[str, Callable[[], str]] = {
+    "main": partial(beside_published, ["all"], [*F_MNIST, "cifar10_2"], "val", "p3mix-table2"),
+    "ablation": lambda: beside_published(
+        load_experiment("p3mix-table3").grid.methods, F_MNIST, "last", "p3mix-table3"
+    ),
+    "unmeasured": unmeasured,
+}
+
+
+def updated(page: Path) -> str:
+    return GENERATED.sub(lambda m: m[1] + TABLES[m[2]]() + m[3], page.read_text("utf-8"))
+
+
+def linked_names() -> set[str]:
+    texts = "".join(page.read_text("utf-8") for page in PAGES)
+    return set(re.findall(r"\]\([./]*reports/reference/([^)]+)\)", texts))
+
+
+def rendered(names: set[str]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for section in plan_sections(contents(), None, ()):
+        files |= {f"{table.name}.md": to_markdown(table).encode() for table in section.tables}
+        for plot in (plot for plot in section.plots if f"{plot.name}.png" in names):
+            with paper_style():
+                files[f"{plot.name}.png"] = render(plot.draw())["png"]
+    return {name: files[name] for name in names}
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(updated(page), "utf-8")
+    current = rendered(linked_names())
+    for stale in RENDERED.iterdir():
+        stale.unlink()
+    for name, content in current.items():
+        (RENDERED / name).write_bytes(content)

@@ -1,0 +1,133 @@
+"""Tiny untrained models in folders stand in for a hub's, so nothing is downloaded."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from userdata.samples import WORDS, customers, write_images
+
+from bench.backbones.encoders import cache, hub
+from bench.backbones.encoders.images import ImageEncoder, image_features
+from bench.backbones.encoders.text import TextEncoder
+from bench.core.errors import BenchError
+from bench.store import Store
+
+SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    import transformers
+
+    root = tmp_path_factory.mktemp("models")
+    torch.manual_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted({*WORDS[0], *WORDS[1]})]
+    configs = {
+        "dino": transformers.Dinov2Config(**SIZES, patch_size=56),
+        "resnet": transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1]),
+        "bert": transformers.BertConfig(**SIZES, vocab_size=len(words) + 1, intermediate_size=16),
+    }
+    processing = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "size": {"shortest_edge": 32}}
+    for name, config in configs.items():
+        transformers.AutoModel.from_config(config).save_pretrained(root / name)
+        if name != "bert":
+            (root / name / "preprocessor_config.json").write_text(json.dumps(processing))
+    (root / "bert" / "vocab.txt").write_text("\n".join(words))
+    return root
+
+
+@pytest.mark.parametrize(("name", "width"), [("dino", 16), ("resnet", 8)])
+def test_grey_and_colour_images_agree(name, width, models):
+    grey = np.random.default_rng(0).integers(256, size=(3, 1, 20, 28), dtype=np.uint8)
+    encode = ImageEncoder(str(models / name))
+    assert encode(grey).shape == (3, width)
+    np.testing.assert_allclose(encode(grey), encode(grey.repeat(3, 1)), atol=1e-5)
+
+
+def test_bf16_features_are_close_and_cached_apart(models, fresh_cache):
+    images = np.random.default_rng(0).integers(256, size=(3, 3, 20, 28), dtype=np.uint8)
+    name = str(models / "dino")
+    full, half = (image_features(name, images, bf16=bf16) for bf16 in (False, True))
+    assert half.dtype == np.float32
+    assert 0 < np.abs(full - half).max() < 0.1
+
+
+@pytest.mark.parametrize("pooling", ["own", "mean"])
+def test_a_texts_features_ignore_its_neighbours(models, pooling):
+    encode, texts = (
+        TextEncoder(str(models / "bert"), pooling),
+        np.array(["late refund again", "", "fine"], object),
+    )
+    alone = np.concatenate([encode(texts[row : row + 1]) for row in range(3)])
+    np.testing.assert_allclose(encode(texts), alone, atol=1e-5)
+    assert not np.allclose(alone[0], alone[2], atol=1e-2)
+
+
+def test_features_are_computed_once_and_again_if_damaged(models, fresh_cache, monkeypatch):
+    monkeypatch.setattr(cache, "PIECE_ROWS", 4)
+    rows, encoded = np.arange(10.0)[:, None], []
+
+    def features():
+        return cache.cached_features("key", rows, lambda x: encoded.append(x) or -x)
+
+    assert features().tolist() == features().tolist() == (-rows).tolist()
+    assert len(encoded) == 3
+    next(fresh_cache.glob("features-v1/*/*.npy")).write_bytes(b"cut")
+    assert (features().tolist(), len(encoded)) == ((-rows).tolist(), 4)
+
+
+def test_a_run_on_features_is_marked(models, cli, here):
+    write_images(here / "photos", {"positive": (40, 0), "negative": (0, 40)})
+    run = ("run", "--methods", "nnpu", "--seeds", 1, "--no-mlflow", "--backbone")
+    result = cli(*run, models / "dino", "--datasets", "photos", "--jobs", 1)
+    assert (result.code, "outside data" in " ".join(result.out.split())) == (0, True), result.err
+    (record,) = Store(here / "results/runs").records()
+    assert record.spec.encoder_hash == hub.fingerprint(str(models / "dino"))
+    assert record.selected("last")["auc"] > 0.9
+    assert "is a table" in cli(*run, models / "dino", "--datasets", "digits").err
+    assert (
+        "does not work as an image encoder"
+        in cli(*run, models / "bert", "--datasets", "photos").err
+    )
+
+
+def test_fit_and_predict_on_features(models, cli, here):
+    write_images(here / "photos", {"positive": (25, 0), "unlabeled": (20, 40)})
+    frame, truth = customers()
+    frame[["note", "label"]].to_csv("notes.csv", index=False)
+    quick = ("--out", "out", "--methods", "pu_bagging", "--set", "epochs=4", "--prior", 0.3)
+    for data, option, model in (
+        ("photos", "--backbone", "dino"),
+        ("notes.csv", "--text-encoder", "bert"),
+    ):
+        assert cli("fit", data, *quick, option, models / model).code == 0
+        assert cli("predict", "out", data, "--out", "new.csv").code == 0
+        scores = pd.read_csv("new.csv")
+        expected = truth if model == "bert" else scores.file.str.contains("190-")
+        assert (scores.prediction == expected).mean() > 0.8
+
+
+def test_the_extra_is_named_when_it_is_absent(cli, monkeypatch):
+    monkeypatch.setattr(hub, "find_spec", lambda name: None)
+    customers()[0].to_csv("data.csv", index=False)
+    result = cli("fit", "data.csv", "--out", "out", "--text-encoder", "minilm")
+    assert (result.code, '".[pretrained]"' in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("bert", "vocab.txt"), ("dino", "preprocessor_config.json"), ("dino", "config.json")],
+)
+def test_a_download_that_was_cut_off_is_finished_or_refused(name, file, models, here, monkeypatch):
+    part = shutil.copytree(models / name, here / "part", ignore=lambda *_: [file])
+    with pytest.raises(BenchError, match=f"has no .*{file}"):
+        hub.model_folder(str(part))
+
+    def download(repository, allow_patterns, local_files_only=False):
+        return part if local_files_only else models / name
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert hub.model_folder(f"owner/{name}-{file}") == models / name

@@ -1,0 +1,85 @@
+"""Writing scores and models costs the user no file."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from helpers import ROOT
+from userdata.samples import customers
+
+FIT = (
+    "fit",
+    "data.csv",
+    "--out",
+    "out",
+    "--methods",
+    "pu_bagging",
+    "--budget",
+    "smoke",
+    "--prior",
+    0.3,
+)
+
+
+@pytest.fixture
+def fitted(cli, here):
+    customers()[0].to_csv("data.csv", index=False)
+    assert cli(*FIT).code == 0
+    return here / "out"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_file_of_the_users_is_never_replaced(fitted, cli, here):
+    for path in list(fitted.iterdir()):
+        ours = path.read_bytes()
+        path.write_text("name,score\nmine,1\n")
+        for result in (cli(*FIT), cli("predict", "out", "data.csv", "--out", path)):
+            assert (result.code, "not replaced" in result.err) == (2, True)
+        assert path.read_text() == "name,score\nmine,1\n"
+        path.write_bytes(ours)
+    assert cli(*FIT).code == 0
+
+
+def test_links_and_pipes_stay_what_they_are(fitted, cli, here):
+    predict = ("predict", "out", "data.csv", "--out")
+    printed = cli(*predict, "-").out
+    (here / "link.csv").symlink_to("real.csv")
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    assert (cli(*predict, "link.csv").code, cli(*predict, "pipe").code) == (0, 0)
+    assert os.read(reader, 2**16).decode() == (here / "real.csv").read_text() == printed
+    assert ((here / "link.csv").is_symlink(), (here / "pipe").is_fifo()) == (True, True)
+    assert len(printed.splitlines()) == 401
+    os.close(reader)
+
+
+@pytest.mark.parametrize("room", [1, 4])
+def test_a_full_disk_leaves_the_earlier_fit_whole(room, fitted, cli, monkeypatch):
+    before, calls = contents(fitted), []
+
+    def sync(descriptor):
+        calls.append(descriptor)
+        if len(calls) > room:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    result = cli(*FIT, "--seed", 1)
+    assert (result.code, "No space left" in result.err, contents(fitted)) == (1, True, before)
+
+
+def test_a_model_of_the_first_release_gives_its_scores(cli, here):
+    """That release wrote these files. Never regenerate them."""
+    model = shutil.copytree(ROOT / "tests/stored/v1/model", here / "model")
+    tensors = json.loads((model / "tensors.json").read_text())
+    arrays = {name: np.array(values, kind) for name, (kind, values) in tensors.items()}
+    safetensors.numpy.save_file(arrays, model / "model.safetensors")
+    result = cli("predict", model, model / "new.csv", "--out", "scores.csv")
+    assert (result.code, result.err) == (0, "")
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(model / "expected.csv"))

@@ -1,0 +1,78 @@
+"""The estimators that work from scores or trees."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import close
+
+from bench.core.pu_math import best_bin_estimate
+from bench.prior import ESTIMATORS, dedpul, estimate, scores, tice
+from bench.prior.auto import auto
+
+
+def gaussians(seed, prior=0.4, gap=3.0, sizes=(1000, 2000)):
+    rng = np.random.default_rng(seed)
+    unlabeled = rng.standard_normal(sizes[1]) - gap / 2
+    unlabeled[: round(prior * sizes[1])] += gap
+    return rng.standard_normal(sizes[0]) + gap / 2, unlabeled
+
+
+def ideal(samples):
+    return [1 / (1.4 + 0.6 * np.exp(-3 * x)) for x in samples]
+
+
+def test_small_worked_examples():
+    positive = np.array([0.95, 0.9, 0.8, 0.7, 0.4])
+    unlabeled = np.array([0.92, 0.85, 0.75, 0.6, 0.35, 0.3, 0.2, 0.15, 0.1, 0.05])
+    assert best_bin_estimate(positive, unlabeled) == close(0.5)
+    ratios = np.array([3, 2.8, 2.5, 2, 0.6, 0.3, 0.1, 0.05, 0, 0])
+    assert dedpul.fixed_point(ratios) == close(0.431655, 1e-5)
+    assert tice.lower_bound(60, 100, 0.5, 0.2) == close(0.5)
+
+
+def test_two_gaussians():
+    positive, unlabeled = samples = gaussians(0)
+    assert best_bin_estimate(*ideal(samples)) == close(0.408602)
+    assert dedpul.dedpul(*ideal(samples)) == close(0.388040, 1e-3)
+    assert scores.elkan_noto(ideal(samples)[0]) == close(0.493697)
+    assert tice.tice(positive[:, None], unlabeled[:, None], np.arange(3000) % 5) == close(0.545884)
+
+
+@pytest.mark.parametrize("prior", [0.03, 0.4])
+def test_the_interval_covers_when_the_classes_are_apart(prior):
+    found = [auto(*ideal(gaussians(seed, prior, 4, (200, 3000)))) for seed in range(30)]
+    assert np.mean([e.interval[0] <= prior <= e.interval[1] for e in found]) >= 0.9
+    assert np.mean([e.prior for e in found]) == pytest.approx(prior, rel=0.1)
+    assert np.mean([bool(e.warning) for e in found]) < 0.2
+
+
+def test_auto_says_when_the_data_cannot_tell():
+    blind = auto(*ideal(gaussians(0, gap=0)))
+    assert ("cannot tell" in blind.warning, blind.interval) == (True, (0, 1))
+    assert "overlap" in auto(*ideal(gaussians(0, 0.2, gap=1))).warning
+    assert "More labeled" in auto(*ideal(gaussians(1, 0.4, sizes=(20, 50)))).warning
+
+
+def test_the_warning_points_upwards_too_when_the_obvious_positives_were_labeled():
+    positive, unlabeled = gaussians(0, 0.4, gap=4)
+    found = auto(*ideal((positive + 1, unlabeled)))
+    assert found.interval[1] < 0.4
+    assert "puts it above" in found.warning
+
+
+@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"km1", "km2"}))
+def test_from_rows_to_a_prior(name):
+    positive, unlabeled = (x[:, None] for x in gaussians(0, gap=8, sizes=(500, 1000)))
+    # TIcE works from a lower bound on the labeled share, and noisy scores lower Elkan-Noto's.
+    assert (
+        0.37
+        < estimate(np.vstack([positive, unlabeled]), np.arange(1500) < 500, name).prior
+        < (0.6 if name in ("tice", "en") else 0.43)
+    )
+
+
+def test_a_tasks_estimate_counts_the_positives_inside_u(cli):
+    found = json.loads(cli("prior", "--datasets", "digits", "--estimator", "auto", "--json").out)
+    assert found["interval"][0] < found["true_prior"] < found["interval"][1]
+    assert found["prior"] == close(found["true_prior"], 0.04)

@@ -1,0 +1,93 @@
+"""The mirror, against a real SQLite store and a real `mlflow server` on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager, suppress
+
+from helpers import free_port, make_record, results_of, wait_until
+
+from bench.runner.mlflow_writer import DONE_TAG, MlflowClient
+from bench.store import Store
+
+RUN = ("run", "--methods", "nnpu_mixup", "--datasets", "digits", "--budget", "smoke", "--seeds", 1)
+
+
+def mirrored(uri):
+    client = MlflowClient(uri)
+    experiment = client.get_experiment_by_name("pu-baselines")
+    return client, client.search_runs([experiment.experiment_id])
+
+
+def answers(address):
+    with suppress(OSError), urllib.request.urlopen(f"{address}/health", timeout=2):
+        return True
+
+
+@contextmanager
+def mlflow_server(folder, port):
+    command = ["server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "mlflow", *command, "--backend-store-uri", "sqlite:///server.db"],
+        cwd=folder,
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        start_new_session=True,
+    )
+    try:
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}"))
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_the_default_mirror_has_settings_curves_and_results_and_heals(cli, here):
+    assert f"mlflow ui --backend-store-uri sqlite:///{here}/mlflow.db" in cli(*RUN).err
+    (record,) = Store(here / "results" / "runs").records()
+    client, (run,) = mirrored(f"sqlite:///{here}/mlflow.db")
+    curve = client.get_metric_history(run.info.run_id, "accuracy")
+    assert [point.value for point in curve] == record.curves["accuracy"]
+    assert curve[0].step == 1
+    assert run.data.params["settings.alpha"] == "1.0"
+    assert run.data.metrics["selected_val/auc"] == record.selected("val")["auc"]
+
+    client.delete_tag(run.info.run_id, DONE_TAG)  # as a kill while logging leaves it
+    cli(*RUN)
+    (again,) = mirrored(f"sqlite:///{here}/mlflow.db")[1]
+    assert DONE_TAG in again.data.tags
+
+
+def test_a_damaged_database_gives_one_warning_and_loses_nothing(cli, here):
+    (here / "mlflow.db").write_bytes(b"not a database" * 100)
+    result = cli(*RUN)
+    assert (result.code, result.err.count("Warning")) == (0, 1)
+    assert ("MLFLOW_TRACKING_URI" in result.err, "delete" in result.err) == (True, False)
+    (here / "mlflow.db").unlink()
+    assert "0 to run" in cli(*RUN).err
+    assert len(mirrored(f"sqlite:///{here}/mlflow.db")[1]) == 1
+
+
+def test_a_server_that_is_down_catches_up_later_with_no_duplicates(cli, here, monkeypatch):
+    port = free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    Store(here / "results" / "runs").write(make_record(status="failed", error="Diverged"))
+    result = cli(*RUN)
+    assert (result.code, result.err.count("Warning: MLflow")) == (0, 1)
+    assert len(results_of(here / "results" / "runs")) == 2
+    with mlflow_server(here, port):
+        for _ in range(2):
+            assert "Warning: MLflow" not in cli(*RUN).err
+            runs = mirrored(f"http://127.0.0.1:{port}")[1]
+            assert sorted(run.info.status for run in runs) == ["FAILED", "FINISHED"]
+
+
+def test_a_silent_server_does_not_hang_the_command(cli, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        uri = f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        result = cli(*RUN)
+    assert (result.code, result.err.count("Warning: MLflow")) == (0, 1)
+    assert "secret" not in result.err

@@ -1,0 +1,213 @@
+import csv
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import optuna
+import pytest
+from helpers import PLUGIN, digits, outcome, results_of, wait_until
+from optuna.distributions import CategoricalDistribution, IntDistribution
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import TrialState
+from runner.probing import launch, trace
+
+from bench.api.method import STEP_OVERHEAD_ROWS
+from bench.catalog import presets
+from bench.catalog.registry import Registry
+from bench.catalog.settings_file import Choice, read_settings, update_settings
+from bench.data import copies, decoded
+from bench.engine import evaluator
+from bench.engine.trial import run_trial
+from bench.runner.grid import Grid
+from bench.runner.planner import Planner
+from bench.store import Store
+from bench.tune.space import at_an_edge, draw_round, space_around
+from bench.tune.study import Study
+
+PROBE = ("--plugin", PLUGIN, "--methods", "probe", "--datasets", "digits", "--backbone", "mlp3")
+TUNE = ("tune", *PROBE, "--trials", 12, "--no-mlflow", "--devices", "cpu")
+
+
+def journal(results):
+    (path,) = results.glob("tuning/studies/*.log")
+    return path
+
+
+def trials_in(results):
+    storage = JournalStorage(JournalFileBackend(str(journal(results))))
+    trials = optuna.load_study(study_name=None, storage=storage).trials
+    return [(trial.params, trial.value, trial.state) for trial in trials]
+
+
+def test_a_study_killed_in_its_fourth_trial_ends_as_an_undisturbed_one(cli, here):
+    driver = launch(here, *TUNE, "--jobs", 1, seconds=0.05)
+    wait_until(lambda: len({visit.trial for visit in trace(here)}) == 4)
+    driver.kill()
+    driver.wait()
+    killed = here / "results" / "runs"
+    assert len(results_of(killed / "tuning")) == 3
+    with journal(killed).open("a") as file:
+        file.write('{"op_code": 4, "worker')  # as a kill in the middle of a write leaves it
+    assert outcome(launch(here, *TUNE, "--jobs", 2)).code == 0
+    assert cli(*TUNE, "--jobs", 1, "--results", "whole").code == 0
+
+    trials = trials_in(killed)
+    assert trials == trials_in(here / "whole")
+    assert len({str(params) for params, _, _ in trials}) == len(trials) == 12
+    assert trials[0][0] == {"batch_size": 256, "lr": 1e-3, "weight_decay": 5e-7, "weight": 3.0}
+    assert cli(*TUNE).code == 0
+    assert trials_in(killed) == trials
+    assert len(list(killed.glob("tuning/*.png"))) == len(list(killed.glob("tuning/*.pdf"))) == 2
+
+    settings = killed / "tuning" / "settings.toml"
+    best = max(trials, key=lambda trial: trial[1])[0]
+    written = tomllib.loads(settings.read_text())["methods"]["probe"]["digits"]["settings"]
+    assert written == best | {"steps": round(4 * (256 + 16) / (best["batch_size"] + 16))}
+    assert cli("run", *PROBE, "--settings", settings, "--seeds", 1, "--no-mlflow").code == 0
+    (record,) = Store(killed).records()
+    assert best.items() <= record.spec.settings.items()
+    table = cli("report").out
+    with (here / "reports" / "latest" / "trials.csv").open() as file:
+        rows = [(row["role"], bool(row["accuracy"])) for row in csv.DictReader(file)]
+    assert sorted(rows) == [("custom", True)] + [("tune", False)] * 12
+    assert (table.count("probe (tuned)"), "100" in table.partition("Method")[0]) == (1, False)
+
+
+def test_replacing_the_test_set_changes_no_suggestion_and_pruning_saves_epochs(
+    cli, here, monkeypatch
+):
+    command = (*TUNE, "--prune", "--jobs", 1)
+    assert cli(*command, "--results", "real").code == 0
+    data = digits()
+    noise = np.random.default_rng(0).normal(size=data.test_x.shape).astype(np.float32)
+    other = decoded.store_decoded(replace(data, test_x=noise).as_raw())
+    monkeypatch.setattr(copies, "obtain", lambda *_: copies.Copy(other, "", ""))
+    assert cli(*command, "--results", "noise").code == 0
+
+    assert {r.spec.data_hash for r in Store(here / "noise").tuning.records()} == {other}
+    assert trials_in(here / "noise") == trials_in(here / "real")
+    pruned = [r for r in Store(here / "real").tuning.records() if r.status == "pruned"]
+    assert (
+        len(pruned) == sum(state == TrialState.PRUNED for *_, state in trials_in(here / "real")) > 0
+    )
+    assert all(len(record.curves["val_accuracy"]) < 6 for record in pruned)
+
+    from wsgiref.util import setup_testing_defaults
+
+    from optuna_dashboard import wsgi
+
+    request = {"PATH_INFO": "/api/studies"}
+    setup_testing_defaults(request)
+    dashboard = wsgi(JournalStorage(JournalFileBackend(str(journal(here / "real")))))
+    assert b"probe-digits" in b"".join(dashboard(request, lambda *_: None))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "rule", "criterion"),
+    [
+        ("paper", "val", "val_accuracy"),
+        ("paper", "val_threshold", "threshold_score"),
+        ("pu", "proxy", "proxy_accuracy"),
+        ("pu", "proxy_auc", "proxy_auc"),
+    ],
+)
+def test_the_objective_is_the_holdout_score_at_the_chosen_epoch(
+    protocol, rule, criterion, tmp_path, monkeypatch
+):
+    grid = Grid(methods=["p3mix_c"], datasets=["digits"], seeds=[100], protocol=protocol)
+    grid = grid.model_copy(update={"set": {"epochs": 9, "steps": 2, "warmup_epochs": 2}})
+    study = Study(Planner(Registry(), None), grid, 1, False, rule)
+    study.open(Store(tmp_path))
+    ((point, (job,)),) = study.ask()
+    sizes, logits_of = [], evaluator.logits_of
+    monkeypatch.setattr(
+        evaluator, "logits_of", lambda m, r: sizes.append(len(r)) or logits_of(m, r)
+    )
+    record = run_trial(job, "cpu", tmp_path / "checkpoint")
+    study.tell(point, [record])
+
+    scores, holdout = record.curves[criterion], record.curves["holdout_score"]
+    records = [e for e in range(2, 9) if scores[e] > max(scores[2:e], default=0)]
+    assert [epoch for epoch, score in enumerate(holdout) if score is not None] == records
+    assert study.best.value == holdout[record.selected_epoch(rule)] != max(scores)
+    assert job.trial.spec.holdout == len(digits().train_x) // 5
+    assert len(sizes) == 2 * 9 + len(records)  # validation and watched rows, and never the test's
+    assert "accuracy" not in record.curves
+
+
+@pytest.mark.parametrize("name", [kind.name for kind in Registry().expand(["all"])])
+def test_every_point_of_a_study_costs_what_its_start_does(name):
+    method = Registry()[name]
+    start = presets.resolve(method, "short", ["image", "lenet5"])
+    space = space_around(method, start, ())
+    assert {"batch_size", "lr", "weight_decay"} <= space.keys()
+    assert space["weight_decay"].low <= 1e-6
+
+    def cost(settings):
+        steps = settings.steps or settings.max_unlabeled / settings.batch_size
+        return steps * (method.step_rows(settings) + STEP_OVERHEAD_ROWS)
+
+    for end in ("low", "high"):
+        point = {n: getattr(space[n], end) for n in ("batch_size", "positives") if n in space}
+        moved = start.model_copy(update=point)
+        moved = moved.model_copy(update=method.at_equal_compute(start, moved))
+        assert cost(moved) == pytest.approx(cost(start), rel=0.1)
+
+
+def test_pinned_steps_keep_the_batch_out_of_the_search():
+    method = Registry()["nnpu"]
+    start = presets.resolve(method, "short", ())
+    assert list(space_around(method, start, ["steps"])) == ["lr", "weight_decay"]
+
+
+def test_an_edge_is_an_end_of_the_range_or_past_it():
+    kind = presets.settings_class(Registry()["p3mix_c"])
+    values = {"beta": 0.2, "gamma": 0.8, "lr": 1.0, "weight_decay": 0.0, "score_u_alone": True}
+    assert sorted(at_an_edge(values, kind)) == ["beta", "lr"]
+
+
+def test_a_small_space_is_covered_with_no_repeat():
+    space = {"kind": CategoricalDistribution(["a", "b", "c"]), "depth": IntDistribution(1, 4)}
+    trials = []
+    for _ in range(3):
+        for point in draw_round(space, {"kind": "a", "depth": 1}, trials, 4, "key"):
+            trials.append(
+                optuna.create_trial(value=point["depth"], params=point, distributions=space)
+            )
+    assert len({tuple(sorted(trial.params.items())) for trial in trials}) == 12
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[methods.nnpu.digits.settings]\nlrr = 1", "Did you mean lr"),
+        ("[methods.upu.digits.settings]\nlr = 1", "no settings for these methods"),
+        ("[nnpu]\nlr = 1", "[methods.nnpu.fmnist1.settings]"),
+    ],
+)
+def test_bad_settings_files(cli, here, text, message):
+    (here / "s.toml").write_text(text)
+    result = cli("run", "--methods", "nnpu", "--datasets", "digits", "--settings", "s.toml")
+    assert (result.code, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("family", ["e", "c"])
+def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
+    names = (f"p3mix_{family}", f"df_{family}", f"df_{family}_mixup")
+    registry = Registry()
+
+    def preset(name):
+        tuned = presets.tuned_preset(registry[name], "short", "creditcard", "mlp6")
+        assert tuned
+        return dict(presets.resolve(registry[name], "short", ["table", "mlp6"], tuned.settings))
+
+    full, *ablations = map(preset, names)
+    assert ablations == [full | {"partner": "none"}, full | {"partner": "random"}]
+
+
+def test_a_smoke_study_keeps_real_settings(tmp_path):
+    path = tmp_path / "settings.toml"
+    for budget, rate in (("smoke", 0.1), ("short", 0.2), ("smoke", 0.3)):
+        update_settings(path, "nnpu", "digits", Choice(budget=budget, settings={"lr": rate}))
+    assert read_settings(path).methods["nnpu"]["digits"].settings == {"lr": 0.2}
