@@ -25,7 +25,7 @@ from bench.data.tasks import TASKS, get_source
 from bench.engine.machine import hardware
 from bench.fit.selection import fit_examples
 from bench.userdata.examples import examples_of
-from bench.userdata.table import read_cells
+from bench.userdata.preprocess import read_cells
 from benchmarks.common import python
 
 LABELED_SHARE = 0.3
@@ -47,7 +47,7 @@ def draw_labels(truth: Array, draw: int) -> Array:
 
 def ours(x: Array, labeled: Array, truth: Array, draw: int) -> dict[str, float]:
     options = FitOptions(seed=draw)
-    outcome = fit_examples(examples_of(read_cells(x, options), 1 * labeled, options), options)
+    outcome = fit_examples(examples_of([read_cells(x, options)], 1 * labeled, options), options)
     hidden, estimate = truth[~labeled], outcome.estimate
     prior, (low, high) = hidden.mean(), estimate.interval or (np.nan, np.nan)
     aucs = {

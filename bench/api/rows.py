@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from bench.api.batches import Indices, upload
 
+Extra = TypeVar("Extra")
 # A CPU is fastest when a chunk's activations fit its cache; a GPU wants much more at once.
 CPU_CHUNK_VALUES = 200_000
 SMALLEST_CHUNK = 16
@@ -96,30 +98,24 @@ class TrainingData:
     @property
     def prior(self) -> float:
         """The share of positives in U."""
-        if self._prior is None:
-            raise _undeclared("prior")
-        return self._prior
+        return _declared(self._prior, "prior")
 
     @property
     def support(self) -> Support:
-        if self._support is None:
-            raise _undeclared("support")
-        return self._support
+        return _declared(self._support, "support")
 
     @property
     def labels(self) -> Tensor:
         """The true label of each of `rows`: 1.0, 0.0, or -1.0 where nobody knows."""
-        if self._labels is None:
-            raise _undeclared("labels")
-        return self._labels
+        return _declared(self._labels, "labels")
 
     @property
     def classes(self) -> Tensor:
         """The original class of each of `rows`, or -1 where nobody knows."""
-        if self._classes is None:
-            raise _undeclared("classes")
-        return self._classes
+        return _declared(self._classes, "classes")
 
 
-def _undeclared(need: str) -> LookupError:
-    return LookupError(f'The method reads data.{need}, so its `needs` must include "{need}".')
+def _declared(extra: Extra | None, need: str) -> Extra:
+    if extra is None:
+        raise LookupError(f'The method reads data.{need}, so its `needs` must include "{need}".')
+    return extra

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from bench.api import Backbone, Method, Settings
 from bench.backbones.encoders import HEAD, is_encoder
-from bench.catalog.settings_file import Choice, SettingsFile, read_settings
+from bench.catalog.settings_file import SettingsFile, TunedSettings, read_settings
 from bench.core.errors import BenchError, unknown
 from bench.core.options import Budget, Value
 
@@ -114,7 +114,7 @@ def overrides_by_method(
 
 def tuned_preset(
     method: type[Method], budget: Budget, dataset: str, backbone: str
-) -> Choice | None:
+) -> TunedSettings | None:
     """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
     choice = _tuned_presets().methods.get(method.tuned_as or method.name, {}).get(dataset)
     fits = choice and (choice.budget, choice.backbone) == (budget, backbone)

@@ -16,13 +16,14 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 
 
-class Choice(BaseModel):
+class TunedSettings(BaseModel):
     """The settings for one method on one dataset, and how they were chosen."""
 
     model_config = ConfigDict(extra="forbid")
 
     budget: str | None = None
     backbone: str | None = None
+    data_hash: str | None = None
     study: str | None = None
     seeds: list[int] | None = None
     trials: int | None = None
@@ -45,7 +46,7 @@ class SettingsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[2] = 2
-    methods: dict[str, dict[str, Choice]] = {}  # by method, then dataset
+    methods: dict[str, dict[str, TunedSettings]] = {}  # by method, then dataset
 
 
 def read_settings(path: Path) -> SettingsFile:
@@ -59,7 +60,7 @@ def read_settings(path: Path) -> SettingsFile:
         ) from None
 
 
-def update_settings(path: Path, method: str, dataset: str, choice: Choice) -> None:
+def update_settings(path: Path, method: str, dataset: str, choice: TunedSettings) -> None:
     """Set one entry, and keep those of other studies."""
     with FileLock(path.with_name(f".{path.name}.lock")):
         content = read_settings(path) if path.exists() else SettingsFile()

@@ -8,7 +8,7 @@ from typer import Argument, Context, Typer
 from bench.cli.options import DataDir
 
 if TYPE_CHECKING:
-    from bench.data.copies import Copy
+    from bench.data.copies import CachedDataset
 
 app = Typer(rich_markup_mode=None)
 
@@ -21,7 +21,7 @@ def show(context: Context, data_dir: DataDir = None) -> None:
     from tabulate import tabulate
 
     from bench.core.files import cache_dir
-    from bench.data.copies import Copy, locate
+    from bench.data.copies import CachedDataset, locate
     from bench.data.sources import SOURCES
 
     rows = []
@@ -30,7 +30,11 @@ def show(context: Context, data_dir: DataDir = None) -> None:
         if source.bundled:
             rows.append([name, "present", f"comes with {source.home}"])
         elif found:
-            where = f"imported from {found.origin}" if isinstance(found, Copy) else found.folder
+            where = (
+                f"imported from {found.origin}"
+                if isinstance(found, CachedDataset)
+                else found.folder
+            )
             rows.append([name, "present", str(where)])
         elif source.downloads:
             rows.append([name, "absent", f"bench data fetch {name}"])
@@ -59,7 +63,7 @@ def import_local(source: str, path: Path) -> None:
     _describe(source, import_copy(get_source(source), path))
 
 
-def _describe(name: str, copy: "Copy") -> None:
+def _describe(name: str, copy: "CachedDataset") -> None:
     from bench.data.decoded import open_decoded
 
     data = open_decoded(copy.hash)

@@ -84,6 +84,8 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
     """All or none: no file is replaced before every one is on disk."""
     with ExitStack() as stack:
         for path, content in contents.items():
+            if path.is_dir():
+                raise StorageError(f"{path} is a folder.")
             file = stack.enter_context(replacing(path))
             file.write(content)
             file.flush()

@@ -21,10 +21,13 @@ MAX_SEEDS = 1000
 def as_names(given: Any) -> Any:
     if isinstance(given, str):
         return tuple(dict.fromkeys(name.strip() for name in given.split(",") if name.strip()))
+    if hasattr(given, "columns"):
+        raise ValueError("it takes names or paths. Save a DataFrame as a file first")
     return given if isinstance(given, Iterable) else (given,)
 
 
 def _as_assignments(given: Any) -> Any:
+    given = [given] if isinstance(given, str) else given
     if not isinstance(given, list):
         return given or {}
     parts = [[part.strip() for part in str(text).partition("=")] for text in given]
@@ -95,8 +98,8 @@ class Conditions(Options):
     validation: int | None = declared(None, "N", "Validation rows; usually 500.")
     prior: str | float = declared("true", "SOURCE", "true, auto, km2 and so on, or a number.")
     prior_factor: float = declared(1.0, "X", "Multiply the prior by this.", gt=0)
-    labeling: Labeling = declared("random", "", "Which positives get a label.")
-    sampling: Sampling = declared("inside", "", "How U relates to P.")
+    labeling: Labeling = declared("random", "", "Who gets a label: SCAR, or a SAR bias.")
+    sampling: Sampling = declared("inside", "", "How U relates to P; two-sample is case-control.")
     precision: Precision = declared("auto", "", "Of the network's passes.")
 
     @field_validator("prior", mode="before")

@@ -12,7 +12,7 @@ PRIOR_LIMITS = (0.0001, 0.999)  # of what a method is given
 KM_CEILING = 0.8747  # the last cell of KM's bisection gives 0.874786
 
 
-def usable(prior: float) -> float:
+def clip_prior(prior: float) -> float:
     """Methods divide by the prior and by its complement."""
     return min(max(prior, PRIOR_LIMITS[0]), PRIOR_LIMITS[1])
 

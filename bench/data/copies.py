@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Copy:
+class CachedDataset:
     """A decoded copy of a source."""
 
     hash: str
@@ -39,13 +39,13 @@ class Found:
     form: Form
 
 
-def obtain(source: Source, data_dir: Path | None = None) -> Copy:
+def obtain(source: Source, data_dir: Path | None = None) -> CachedDataset:
     """Use the data folder, an import, an earlier download or the system's copy; else download."""
     with _working_on(source):
         if source.bundled:
             return _remembered(source, _pointer(source, "bundled"), source.home, source.bundled)
         where = locate(source, data_dir)
-        if isinstance(where, Copy):
+        if isinstance(where, CachedDataset):
             if decoded.is_intact(where.hash):
                 return where
             raise BenchError(
@@ -58,7 +58,7 @@ def obtain(source: Source, data_dir: Path | None = None) -> Copy:
         return _decode(source, where)
 
 
-def locate(source: Source, data_dir: Path | None) -> Found | Copy | None:
+def locate(source: Source, data_dir: Path | None) -> Found | CachedDataset | None:
     if data_dir is None and (named := os.environ.get("BENCH_DATA_DIR")):
         data_dir = Path(named)
     if data_dir is not None and not data_dir.is_dir():
@@ -71,7 +71,7 @@ def locate(source: Source, data_dir: Path | None) -> Found | Copy | None:
     )
 
 
-def import_copy(source: Source, path: Path) -> Copy:
+def import_copy(source: Source, path: Path) -> CachedDataset:
     """Decode a folder, file or archive into the cache, after which `path` is no longer needed."""
     if not path.exists():
         raise BenchError(f"{path} does not exist.")
@@ -132,7 +132,7 @@ def _require(source: Source, root: Path, shown: Path | None = None) -> Found:
     )
 
 
-def _decode(source: Source, found: Found) -> Copy:
+def _decode(source: Source, found: Found) -> CachedDataset:
     stats = [(str(path), _stamp(path)) for path in found.files]
     pointer = _pointer(source, digest(stats))
     return _remembered(source, pointer, str(found.folder), partial(_read, found))
@@ -153,7 +153,9 @@ def _read(found: Found) -> Raw:
     return found.form.read(found.files)
 
 
-def _remembered(source: Source, pointer: Path, origin: str, read: Callable[[], Raw]) -> Copy:
+def _remembered(
+    source: Source, pointer: Path, origin: str, read: Callable[[], Raw]
+) -> CachedDataset:
     copy = _read_pointer(pointer)
     if copy is None or not decoded.is_intact(copy.hash):
         copy = _store(source, origin, read)
@@ -161,7 +163,7 @@ def _remembered(source: Source, pointer: Path, origin: str, read: Callable[[], R
     return copy
 
 
-def _store(source: Source, origin: str, read: Callable[[], Raw]) -> Copy:
+def _store(source: Source, origin: str, read: Callable[[], Raw]) -> CachedDataset:
     log.info("Decoding %s from %s", source.name, origin)
     raw = read()
     rows = tuple(sum(len(part.x) for part in parts) for parts in (raw.train, raw.test))
@@ -170,15 +172,15 @@ def _store(source: Source, origin: str, read: Callable[[], Raw]) -> Copy:
         caveat = "it has {:,} training and {:,} test rows in place of {:,} and {:,}".format(
             *rows, *source.rows
         )
-    return Copy(decoded.store_decoded(raw), origin, caveat)
+    return CachedDataset(decoded.store_decoded(raw), origin, caveat)
 
 
 def _pointer(source: Source, key: str) -> Path:
     return decoded.decoded_dir("copies") / f"{source.name}-{key}.json"
 
 
-def _read_pointer(path: Path) -> Copy | None:
+def _read_pointer(path: Path) -> CachedDataset | None:
     try:
-        return Copy(**json.loads(path.read_text()))
+        return CachedDataset(**json.loads(path.read_text()))
     except (FileNotFoundError, ValueError, TypeError):
         return None

@@ -10,9 +10,6 @@ def scaling(data: Dataset) -> tuple[Array, Array]:
     """Pixels go to [-1, 1]. Columns are standardised by the training rows alone."""
     if data.kind == "image":
         return np.asarray(127.5, np.float32), np.asarray(127.5, np.float32)
-    return standardising(data.train_x)
-
-
-def standardising(table: Array) -> tuple[Array, Array]:
+    table = data.train_x
     centre, spread = table.mean(0, dtype=np.float64), table.std(0, dtype=np.float64)
     return centre.astype(np.float32), np.where(spread > 0, spread, 1).astype(np.float32)

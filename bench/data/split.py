@@ -8,11 +8,11 @@ import numpy as np
 from bench.core.errors import BenchError, option
 from bench.core.options import Labeling, Sampling
 from bench.core.pu_math import prior_with_positives
-from bench.core.spec import Array, stream
+from bench.core.spec import Array, TrialSpec, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.labeling import labeling_order, seen_classes
-from bench.data.tasks import Task
+from bench.data.tasks import Task, get_task
 
 LABELED = 1000
 VALIDATION = 500
@@ -106,7 +106,7 @@ def resolve_sizes(
     """Fill in the protocol's counts, and refuse those that the data cannot give."""
     for name, classes in (("training", data.train_classes), ("test", data.test_classes)):
         if not {0, 1} <= set(np.unique(binarise(classes, task))):
-            raise BenchError(f"The {name} rows of {task.name} are all of one class.")
+            raise BenchError(f"The {name} rows of {task.name} are of one class, or too few groups.")
     if labeling == "subclass" and len(task.positive) < 2:
         raise BenchError(
             f"Labeling by subclass takes several positive classes; {task.name} has one."
@@ -186,6 +186,11 @@ def make_split(
         holdout=parts[1] if holdout else None,
         holdout_positive=labeled_parts[1],
     )
+
+
+def split_of(data: Dataset, spec: TrialSpec) -> Split:
+    sizes, kinds = (spec.labeled, spec.validation), (spec.protocol, spec.labeling, spec.sampling)
+    return make_split(data, get_task(spec.dataset), *sizes, spec.seed, *kinds, spec.holdout)
 
 
 def _unlabeled_rows(

@@ -15,11 +15,10 @@ from bench.catalog.presets import settings_class
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, first_line
 from bench.core.options import Rule
-from bench.core.pu_math import usable
+from bench.core.pu_math import clip_prior
 from bench.core.spec import CORE_REVISION, digest
 from bench.data.decoded import Dataset, open_decoded
-from bench.data.split import Split, make_split
-from bench.data.tasks import get_task
+from bench.data.split import Split, split_of
 from bench.engine import machine
 from bench.engine.checkpoint import Checkpoint
 from bench.engine.device_split import DeviceSplit
@@ -140,17 +139,7 @@ class _Attempt:
         if (kind.revision, CORE_REVISION) != (spec.method_revision, spec.core_revision):
             raise BenchError("The worker has another version of the code. Install the same one.")
         data = open_decoded(spec.data_hash)
-        split = make_split(
-            data,
-            get_task(spec.dataset),
-            spec.labeled,
-            spec.validation,
-            spec.seed,
-            spec.protocol,
-            spec.labeling,
-            spec.sampling,
-            spec.holdout,
-        )
+        split = split_of(data, spec)
         if spec.encoder_hash:
             require_same(spec.backbone, spec.encoder_hash)
             data = _embedded(spec.data_hash, spec.backbone, self.device, self.bf16)
@@ -173,6 +162,6 @@ class _Attempt:
             prior = split.true_prior if spec.prior == "true" else float(spec.prior)
         assert prior is not None
         wanted = prior * spec.prior_factor
-        if (prior := usable(wanted)) != wanted:
+        if (prior := clip_prior(wanted)) != wanted:
             self.warnings.append(f"A prior of {wanted:.3g} cannot be used; it got {prior}.")
         return prior

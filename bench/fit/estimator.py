@@ -29,7 +29,7 @@ from bench.fit.summary import summarise
 from bench.userdata.examples import FEWEST_ROWS, examples_of, examples_of_pair
 from bench.userdata.labels import POSITIVE, UNKNOWN, YES
 from bench.userdata.new_rows import new_rows
-from bench.userdata.table import read_cells
+from bench.userdata.preprocess import read_cells
 
 
 class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -94,7 +94,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             folds=self.folds,
             seed=_seed(self.random_state),
         )
-        examples = examples_of(frame, labeled.astype(int), self._reading, groups)
+        examples = examples_of([frame], labeled.astype(int), self._reading, groups)
         fit = fit_examples(examples, options)
         summary = summarise(fit, examples)
         if labeled.sum() < FEWEST_ROWS:

@@ -19,7 +19,7 @@ from bench.fit.selection import Fit
 from bench.fit.summary import THRESHOLD, Summary
 from bench.userdata.examples import Examples
 from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
-from bench.userdata.tables.cells import cell_text
+from bench.userdata.readers.cells import cell_text
 
 SCORES, SUMMARY, REPORT = "scores.csv", "summary.json", "report.html"
 # How each file starts, in every release that has written it.

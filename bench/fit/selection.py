@@ -18,7 +18,7 @@ from bench.catalog import presets
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError
 from bench.core.options import FitOptions
-from bench.core.pu_math import proxy_auc, usable
+from bench.core.pu_math import clip_prior, proxy_auc
 from bench.core.spec import Array, needs_negatives, stream
 from bench.data.groups import deal_folds, noise_factor
 from bench.data.scaling import scaling
@@ -63,7 +63,9 @@ def fit_examples(examples: Examples, options: FitOptions) -> Fit:
     else:
         estimate = prior.Estimate(float(source), "given", labeled.sum(), (~labeled).sum())
     order = stream(options.seed, "rows").permutation(len(x))
-    folds = Folds(x[order], labeled[order], fold_of[order], usable(estimate.prior), options.seed)
+    folds = Folds(
+        x[order], labeled[order], fold_of[order], clip_prior(estimate.prior), options.seed
+    )
     best: tuple[Candidate, CrossFit] | None = None
     for kind, settings in runnable.items():
         started = time.monotonic()

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bench.catalog.registry import title_of
-from bench.core.pu_math import prior_with_positives, usable
+from bench.core.pu_math import clip_prior, prior_with_positives
 from bench.core.spec import Array
 from bench.fit.criteria import difference_error, estimated_auc, estimated_quality
 from bench.fit.selection import Candidate, Fit
@@ -118,7 +118,7 @@ def _score(candidate: Candidate, fit: Fit, labeled: Array) -> CandidateScore:
         return CandidateScore.model_validate(names | {"skipped": candidate.skipped})
     figures = {
         "proxy_auc": candidate.proxy_auc,
-        "estimated_auc": estimated_auc(candidate.proxy_auc, usable(prior)),
+        "estimated_auc": estimated_auc(candidate.proxy_auc, clip_prior(prior)),
         "behind": winner.proxy_auc - candidate.proxy_auc,
         "noise": NOISE_ERRORS
         * fit.noise_factor

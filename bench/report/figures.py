@@ -96,7 +96,11 @@ def compared_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
             prior = next(iter(cells.values())).records[0].true_prior
             if metric.endswith("positive_rate") and prior is not None:
                 axes.axhline(100 * prior, color="black", ls=":", lw=0.9, label="True prior of U")
-            axes.set(xlabel="Epoch", ylabel=_axis_label(metric), title=matrix.columns[0].label)
+            axes.set(
+                xlabel="Epoch",
+                ylabel=wording.metric_phrase([metric]),
+                title=matrix.columns[0].label,
+            )
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         _legend(figure, panels[0])
         return figure
@@ -128,10 +132,10 @@ def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
             axes.yaxis.set_major_locator(MaxNLocator(4))
             axes.tick_params(labelleft=place % across == 0)
         figure.supxlabel("Epoch", fontsize=8)
-        figure.supylabel(_axis_label(metric), fontsize=8, x=0.05 / width)
+        figure.supylabel(wording.metric_phrase([metric]), fontsize=8, x=0.05 / width)
         return figure
 
-    caption = f"{_axis_label(metric)} by epoch on {matrix.columns[0].label}. {BANDS}"
+    caption = f"{wording.metric_phrase([metric])} by epoch on {matrix.columns[0].label}. {BANDS}"
     grey = "Grey marks the warm-up, which no rule selects from."
     return Plot(name, _captioned(f"{caption} {grey}", matrix, ()), draw)
 
@@ -152,11 +156,13 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
             axes.vlines(max(cost, 0.01), mean - spread, mean + spread, style["color"], lw=0.7)
         _log_x(axes)
         axes.set_xlabel(f"{'CPU' if on_cpu else 'Wall'} seconds per trial")
-        axes.set(ylabel=_axis_label(metric), title=matrix.columns[0].label)
+        axes.set(ylabel=wording.metric_phrase([metric]), title=matrix.columns[0].label)
         _legend(figure, axes, title=RUN_ELSEWHERE if elsewhere else None)
         return figure
 
-    caption = f"{_axis_label(metric)} against cost. Bars span one sample standard deviation."
+    caption = (
+        f"{wording.metric_phrase([metric])} against cost. Bars span one sample standard deviation."
+    )
     return Plot(name, " ".join([_captioned(caption, matrix, [rule]), *machine_notes(matrix)]), draw)
 
 
@@ -177,10 +183,6 @@ def _label(matrix: Matrix, row: Row, rules: Sequence[Rule] = ()) -> str:
 
 def _captioned(text: str, matrix: Matrix, rules: Sequence[Rule]) -> str:
     return " ".join([text, wording.conditions(matrix, rules), *wording.notes(matrix, rules)])
-
-
-def _axis_label(metric: str) -> str:
-    return wording.metric_phrase([metric])
 
 
 def _panels(count: int, legend_entries: int, sharey: bool) -> tuple[Figure, list[Axes]]:

@@ -14,7 +14,7 @@ from bench.report.table import Table, Text
 
 
 @dataclass(frozen=True)
-class Figure:
+class PublishedScore:
     source: str
     citation: str
     backbone: str  # empty where the paper does not say
@@ -22,15 +22,17 @@ class Figure:
 
 
 @functools.cache
-def published_figures() -> dict[tuple[str, str, str], list[Figure]]:
+def published_figures() -> dict[tuple[str, str, str], list[PublishedScore]]:
     """By row key, dataset and metric, in the data file's order."""
     tables = tomllib.loads((resources.files("bench.report") / "published.toml").read_text("utf-8"))
-    figures: dict[tuple[str, str, str], list[Figure]] = {}
+    figures: dict[tuple[str, str, str], list[PublishedScore]] = {}
     for source, table in tables.items():
         for key, texts in table["rows"].items():
             for (dataset, backbone, metric), text in zip(table["columns"], texts, strict=True):
                 if text:
-                    figure = Figure(source, table["citation"], backbone, text.replace("±", " ± "))
+                    figure = PublishedScore(
+                        source, table["citation"], backbone, text.replace("±", " ± ")
+                    )
                     figures.setdefault((key, dataset, metric), []).append(figure)
     return figures
 
@@ -61,7 +63,7 @@ def published_table(
     cells = {k: c for k, c in matrix.cells.items() if k[0] in rows and k[1] in dict(slots)}
     matrix = replace(matrix, rows=rows, columns=list(dict(slots)), cells=cells)
 
-    def theirs(figure: Figure | None, column: Column) -> Text:
+    def theirs(figure: PublishedScore | None, column: Column) -> Text:
         if figure is None:
             return Text(NOT_RUN)
         marks = {
@@ -106,7 +108,9 @@ def published_table(
     )
 
 
-def _look_up(param: str, row: Row, column: Column, metric: str, source: str) -> Figure | None:
+def _look_up(
+    param: str, row: Row, column: Column, metric: str, source: str
+) -> PublishedScore | None:
     if row.overridden:
         return None
     key = row.method if row.swept is None else f"{row.method} {param}={show_value(row.swept)}"

@@ -12,6 +12,7 @@ from bench.core.files import read_toml
 from bench.core.options import RunOptions
 from bench.runner.grid import Grid, make_grid, parse_sweep
 from bench.store import View
+from bench.store.record import METRIC_TITLES
 
 FORMAT = 1
 
@@ -22,6 +23,13 @@ class Experiment:
     grid: Grid
     view: View
     source: str = ""  # a hash of the grid in its file
+
+    def __post_init__(self) -> None:
+        for metric in self.view.metrics:
+            if metric not in METRIC_TITLES and not metric.startswith("train/"):
+                raise unknown("metric", metric, METRIC_TITLES)
+        if self.view.kind == "sensitivity" and not self.grid.sweep:
+            raise BenchError("A sensitivity figure needs a `sweep` in the experiment's [grid].")
 
 
 def shipped_experiments() -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from bench.catalog.settings_file import Choice, read_settings
+from bench.catalog.settings_file import TunedSettings, read_settings
 from bench.core.errors import BenchError, option
 from bench.core.options import Budget, Case, Options, Reading, RunOptions, Value, as_names, as_seeds
 from bench.core.spec import digest
@@ -31,7 +31,7 @@ class Grid(Case, Reading):
     use_tuned: bool = True  # whether the presets that were tuned per dataset apply
     cases: tuple[Case, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
-    tuned: dict[str, dict[str, Choice]] = {}  # by method, then dataset; `set` wins
+    tuned: dict[str, dict[str, TunedSettings]] = {}  # by method, then dataset; `set` wins
     sweep: Sweep | None = None
 
     @property

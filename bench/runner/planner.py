@@ -14,7 +14,7 @@ from bench.catalog.registry import Registry, title_of
 from bench.core.errors import BenchError
 from bench.core.options import Case, Rule, Value
 from bench.core.spec import CORE_REVISION, Role, TrialSpec
-from bench.data.split import holdout_size
+from bench.data.split import holdout_size, split_of
 from bench.data.tasks import TASKS, get_task, is_path
 from bench.engine.job import Job
 from bench.runner.grid import SWEEPABLE, Grid
@@ -118,6 +118,8 @@ class Planner:
                 holdout_rule=holdout_rule,
                 **shared,
             )
+            if data.train_groups is not None:  # whole groups may leave too few rows
+                split_of(data, spec)
             plugins = (plugin,) if plugin else ()
             yield Job(Trial(spec=spec, metadata=metadata), plugins, rows * problem.network.cost)
 

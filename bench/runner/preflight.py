@@ -66,6 +66,8 @@ def check_settings_file(jobs: Sequence[Job], grid: Grid, path: Path | None) -> N
         tuned = f"{spec.method} on {spec.dataset} was tuned"
         if spec.protocol == "pu" and choice.saw_negatives:
             warnings.append(f"{tuned} with labeled negatives.")
+        if choice.data_hash not in (None, spec.data_hash):
+            warnings.append(f"{tuned} on other data, whose training rows may be test rows here.")
         if choice.budget not in (None, budget) or choice.backbone not in (None, spec.backbone):
             conditions = f"the {choice.budget} budget on {choice.backbone}"
             warnings.append(f"{tuned} under other conditions: {conditions}.")

@@ -26,7 +26,7 @@ DEFAULT_ESTIMATOR = "km2"
 class Problem:
     task: Task
     data: Dataset
-    copy: copies.Copy
+    copy: copies.CachedDataset
     labeled: int
     validation: int
     conditions: dict[str, Value]  # all of `Conditions`, with those two and the prior filled in
@@ -40,8 +40,8 @@ class Problems:
 
     def __init__(self, data_dir: Path | None) -> None:
         self._data_dir = data_dir
-        self._copies: dict[str, copies.Copy] = {}
-        self._own: dict[str, tuple[Task, copies.Copy]] = {}
+        self._copies: dict[str, copies.CachedDataset] = {}
+        self._own: dict[str, tuple[Task, copies.CachedDataset]] = {}
 
     def build(self, grid: Grid, dataset: str, backbone: str | None) -> Problem:
         requested_prior = prior_source(grid.prior)
@@ -76,7 +76,7 @@ class Problems:
             task, data, copy, labeled, validation, conditions, options, backbone, network
         )
 
-    def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.Copy]:
+    def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.CachedDataset]:
         if is_path(dataset):
             from bench.userdata.benchmark import import_own  # slow to import
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bench.catalog.registry import Registry
-from bench.core.errors import BenchError, unknown
 from bench.core.options import RunOptions
 from bench.core.spec import digest
 from bench.core.text import show_messages
@@ -18,7 +17,6 @@ from bench.runner.scheduler import finished_record
 from bench.store import Plan, Store
 from bench.store.contents import Entry, join
 from bench.store.frame import trials_frame
-from bench.store.record import METRIC_TITLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,11 +41,6 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
     plan = Plan(param=grid.sweep.param if grid.sweep else "", trials=[])
     if experiment:
         plan.name, plan.view, plan.source = experiment.name, experiment.view, experiment.source
-        for metric in plan.view.metrics:
-            if metric not in METRIC_TITLES and not metric.startswith("train/"):
-                raise unknown("metric", metric, METRIC_TITLES)
-        if plan.view.kind == "sensitivity" and not plan.param:
-            raise BenchError("A sensitivity figure needs a `sweep` in the experiment's [grid].")
     store, everything = Store(options.results), planner.jobs(grid)
     check_settings_file(everything, grid, options.settings)
     jobs = shard(everything, *parse_shard(options.shard))

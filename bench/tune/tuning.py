@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 
 from bench.catalog.presets import settings_class
 from bench.catalog.registry import Registry
-from bench.catalog.settings_file import Choice, read_settings, update_settings
+from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.core.errors import BenchError, option
 from bench.core.files import check_writable
 from bench.core.options import Rule, TuneOptions, as_seeds
@@ -124,9 +124,10 @@ def _conclude(study: Study, store: Store, settings_path: Path) -> dict[str, obje
     if best is None or best.value is None:
         log.warning("Every trial of %s failed, so it has no settings.", study.name)
         return row
-    choice = Choice(
+    choice = TunedSettings(
         budget=study.first_jobs[0].trial.metadata.budget,
         backbone=spec.backbone,
+        data_hash=spec.data_hash,
         study=study.name,
         seeds=[job.trial.spec.seed for job in study.first_jobs],
         trials=len(trials),

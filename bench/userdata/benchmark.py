@@ -12,21 +12,22 @@ from bench.core.errors import BenchError
 from bench.core.files import check_name
 from bench.core.options import Reading
 from bench.core.spec import OWN_PREFIX, Array
-from bench.data.copies import Copy
+from bench.data.copies import CachedDataset
 from bench.data.decoded import store_decoded
 from bench.data.formats.raw import Part, Raw
 from bench.data.groups import row_groups
-from bench.data.holdout import hold_out_test, in_test_set
 from bench.data.tasks import Task, get_task
+from bench.data.train_test import hold_out_test, in_test_set
 from bench.userdata import images
 from bench.userdata.features import TableFeatures
 from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
-from bench.userdata.table import read_cells, take_labels, to_table
+from bench.userdata.preprocess import read_cells, take_labels, to_table
 
 log = logging.getLogger(__name__)
+FEW_COPIES = 0.02  # too few to sway the validation rows
 
 
-def import_own(dataset: str, reading: Reading) -> tuple[Task, Copy]:
+def import_own(dataset: str, reading: Reading) -> tuple[Task, CachedDataset]:
     """`PATH`, or `PATH:a+b` to name the positive classes."""
     before, colon, after = dataset.rpartition(":")
     has_classes = colon and not Path(dataset).exists()
@@ -36,25 +37,26 @@ def import_own(dataset: str, reading: Reading) -> tuple[Task, Copy]:
     name = OWN_PREFIX + path.resolve().name + (f":{'+'.join(positive)}" if positive else "")
     check_name(name)
     raw = _from_folder(path, positive) if path.is_dir() else _from_table(path, positive, reading)
-    return get_task(name), Copy(store_decoded(raw), str(path), "")
+    return get_task(name), CachedDataset(store_decoded(raw), str(path), "")
 
 
 def _from_table(path: Path, positive: list[str], reading: Reading) -> Raw:
     frame = read_cells(path, reading, reading.label)
     classes = _binary(path, take_labels(frame, reading), positive)
-    table = to_table(frame, classes == 1, reading, np.ones(len(frame), bool), are_true=True)
+    table = to_table([frame], classes == 1, reading, np.ones(len(frame), bool), are_true=True)
     log.info("\n".join(table.notes))
     for warning in table.warnings:
         log.warning(warning)
     related = [key for key in table.keys if pd.Series(key[key != ""]).duplicated().any()]
-    groups = row_groups(table.x, *related) if related else None
-    test, first = in_test_set(table.x, classes, groups), table.features
+    groups = row_groups(table.x, *related)
+    test, first = in_test_set(table.x, classes, groups if related else None), table.features
+    independent = not related and len(np.unique(groups)) > (1 - FEW_COPIES) * len(frame)
     # Learnt again from the training rows, so that the test rows shape no feature.
     features = TableFeatures.fit(
         table.values[~test], first.kinds, reading.text_encoder, first.dialect
     )
     x = features.transform(table.values, cache=True)
-    train = Part(x[~test], classes[~test], None if groups is None else groups[~test])
+    train = Part(x[~test], classes[~test], None if independent else groups[~test])
     return Raw((train,), (Part(x[test], classes[test]),))
 
 
@@ -72,7 +74,7 @@ def _from_folder(root: Path, positive: list[str]) -> Raw:
 def _binary(path: Path, column: pd.Series, positive: list[str]) -> Array:
     words = spelled(column)
     counts = dict(Counter(words).most_common())
-    if counts.keys() & UNKNOWN:
+    if counts.keys() & (UNKNOWN[:3] if positive else UNKNOWN):
         raise BenchError(
             f"`bench run` scores against true labels, and {path} has rows without one: "
             f"{listing(counts)}. `bench fit` is for such data."

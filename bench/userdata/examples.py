@@ -15,9 +15,9 @@ from bench.data.groups import row_groups
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, images_by_subfolder
 from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED, read_labels
-from bench.userdata.table import read_cells, take_labels, to_table
-from bench.userdata.tables.cells import find_columns
-from bench.userdata.tables.columnar import load_arrays
+from bench.userdata.preprocess import read_cells, take_labels, to_table
+from bench.userdata.readers.cells import find_columns
+from bench.userdata.readers.columnar import load_arrays
 
 FEWEST_ROWS = 20
 ROW_NUMBER = "row"
@@ -57,18 +57,18 @@ def read_examples(
     frame = read_cells(path, reading, reading.label)
     labels = read_labels(take_labels(frame, reading), reading)
     _check_counts(labels.values, labels.summary)
-    examples = examples_of(frame, labels.values, reading)
+    examples = examples_of([frame], labels.values, reading)
     return replace(examples, notes=[labels.summary, *examples.notes])
 
 
 def examples_of(
-    frame: pd.DataFrame, labels: Array, reading: Reading, groups: Any = None
+    parts: list[pd.DataFrame], labels: Array, reading: Reading, groups: Any = None
 ) -> Examples:
-    table = to_table(frame, labels == POSITIVE, reading, labels != NEGATIVE)
+    table = to_table(parts, labels == POSITIVE, reading, labels != NEGATIVE)
     keys = table.keys if groups is None else [*table.keys, np.ravel(groups).astype(str)]
     if any(len(key) != len(labels) for key in keys):
         raise BenchError(f"`groups` needs a value for each of the {len(labels):,} rows.")
-    cells = frame.loc[:, frame.columns.isin(table.features.kinds)]
+    cells = table.cells.loc[:, table.cells.columns.isin(table.features.kinds)]
     return Examples(
         table.x, labels, table.features, table.ids, table.notes, table.warnings, cells, keys
     )
@@ -93,7 +93,7 @@ def examples_of_pair(
     labels = np.repeat([POSITIVE, UNLABELED], list(map(len, parts)))
     if are_images:
         return Examples(np.concatenate(parts), labels, ImageFeatures())
-    both = pd.concat([parts[0], parts[1][names].set_axis(parts[0].columns, axis=1)])
+    both = [parts[0], parts[1][names].set_axis(parts[0].columns, axis=1)]
     return examples_of(both, labels, reading, groups)
 
 

@@ -12,8 +12,8 @@ from bench.backbones.encoders.cache import cached_features
 from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.text import text_encoder
 from bench.core.spec import Array
-from bench.userdata.tables.cells import fold
-from bench.userdata.tables.values import Dialect, Kind
+from bench.userdata.readers.cells import fold
+from bench.userdata.readers.values import Dialect, Kind
 
 MAX_LEVELS = 100
 MAX_WORDS = 500

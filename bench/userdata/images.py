@@ -1,6 +1,7 @@
 """Folders of images of any size and mode."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ from bench.backbones.encoders.images import SMALL_SIDE, USUAL_SIDE, image_encode
 from bench.core.errors import BenchError
 from bench.core.files import check_name
 from bench.core.spec import Array
-from bench.userdata.tables.cells import MAX_BYTES
+from bench.userdata.readers.cells import MAX_BYTES
 
 log = logging.getLogger(__name__)
 MAX_IMAGES = 100_000
@@ -89,7 +90,9 @@ def in_pieces(files: Sequence[Path]) -> list[Sequence[Path]]:
 def list_images(folder: Path) -> list[Path]:
     files = [
         path
-        for path in sorted(folder.rglob("*"))
+        for path in sorted(
+            Path(d, n) for d, _, names in os.walk(folder, followlinks=True) for n in names
+        )
         if path.is_file() and path.name.lower() not in CLUTTER
         if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
     ]
@@ -107,11 +110,12 @@ def list_images(folder: Path) -> list[Path]:
 
 def images_by_subfolder(root: Path, wanted: Sequence[str] = ()) -> dict[str, list[Path]]:
     """By the folders' names in lower case: the `wanted` ones, or all."""
-    folders = {
-        path.name.lower().replace("unlabelled", "unlabeled"): path
-        for path in sorted(root.iterdir())
-        if path.is_dir() and not path.name.startswith((".", "__MACOSX"))
-    }
+    folders: dict[str, Path] = {}
+    for path in sorted(root.iterdir()):
+        name = path.name.lower().replace("unlabelled", "unlabeled")
+        is_class = path.is_dir() and not path.name.startswith((".", "__MACOSX"))
+        if is_class and folders.setdefault(name, path) != path:
+            raise BenchError(f"{folders[name]} and {path} name one class. Merge them.")
     if absent := [f"{name}/" for name in wanted if name not in folders]:
         raise BenchError(f"{root} has no {' and no '.join(absent)} folder. Sort the images so.")
     for name in folders.keys() - (wanted or folders):

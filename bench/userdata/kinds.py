@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bench.core.spec import Array
-from bench.userdata.tables.cells import tidy
-from bench.userdata.tables.spellings import DATE, TIME, parse_number
-from bench.userdata.tables.values import Kind, plain_numbers, typed_kind
+from bench.userdata.readers.cells import tidy
+from bench.userdata.readers.spellings import DATE, TIME, parse_number
+from bench.userdata.readers.values import Kind, plain_numbers, typed_kind
 
+IDENTIFIER = "an identifier"
 SAMPLE = 200
 # Above this share of numbers, dates or times, the other cells are mistakes and not categories.
 MOSTLY = 0.5
@@ -34,7 +35,7 @@ def infer_kinds(
         if distinct == 0 or (distinct == 1 and len(present) == len(column)):
             left_out[name] = "constant" if distinct else "empty"
         elif name not in told and _is_identifier(name, present, distinct, kind):
-            left_out[name] = "an identifier"
+            left_out[name] = IDENTIFIER
         else:
             kinds[name] = told.get(name, kind)
     return kinds, left_out

@@ -14,7 +14,7 @@ ONLY = 0.97
 CHANCE = 1e-6
 
 
-def giveaways(
+def leaking_columns(
     values: pd.DataFrame, features: dict[str, Array], labeled: Array, are_true: bool
 ) -> dict[str, str]:
     """By column, how it gives the labels away. `are_true` says that no positive lacks one."""
@@ -33,7 +33,10 @@ def giveaways(
 
 def _by_gaps(column: Array, labeled: Array, are_true: bool) -> str:
     def only_labeled(rows: Array) -> bool:
-        return bool(labeled.mean() ** rows.sum() < CHANCE and labeled[rows].mean() >= ONLY)
+        unlikely = (
+            labeled.mean() ** rows.sum() < CHANCE and labeled[~rows].sum() < ONLY * (~rows).sum()
+        )
+        return bool(unlikely and labeled[rows].mean() >= ONLY)
 
     empty = column == "" if column.dtype == object else np.isnan(column)
     if only_labeled(~empty) or only_labeled(empty):

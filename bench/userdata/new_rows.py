@@ -6,25 +6,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option
 from bench.core.options import Parsing
 from bench.core.spec import Array
 from bench.core.text import listed
+from bench.userdata.drift import count_oddities, misfits, unit_changes
 from bench.userdata.examples import ROW_NUMBER
 from bench.userdata.features import Category, Scaled, TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, in_pieces, list_images
-from bench.userdata.table import named, read_cells
-from bench.userdata.tables import read_chunks
-from bench.userdata.tables.cells import as_text, find_columns, fold
-from bench.userdata.tables.values import ValueReader
+from bench.userdata.preprocess import named, read_cells
+from bench.userdata.readers import read_chunks
+from bench.userdata.readers.cells import as_text, find_columns, fold
+from bench.userdata.readers.values import ValueReader
 
 log = logging.getLogger(__name__)
 SCORED_ROWS = 20_000
-FEWEST_TO_REFUSE = 10  # a few rows may just be unusual
-SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "rs": "₹"}
 
 
 def new_rows(
@@ -49,7 +47,7 @@ def new_rows(
         values = reader.read(_needed_columns(chunk, features), features.kinds)
         for column in features.columns:
             if isinstance(column, Scaled | Category):
-                oddities[column.name].update(_oddities(column, values[column.name].to_numpy()))
+                oddities[column.name].update(count_oddities(column, values[column.name].to_numpy()))
         found = (
             named(chunk, parsing.id, "id")
             if parsing.id
@@ -63,8 +61,8 @@ def new_rows(
             part = slice(start, start + SCORED_ROWS)
             yield ids.iloc[part], features.transform(values.iloc[part])
         done += len(chunk)
-    problems = _unit_changes(features.dialect.units, reader.units)
-    problems = _misfits(features, oddities, done) | problems
+    problems = unit_changes(features.dialect.units, reader.units)
+    problems = misfits(features, oddities, done) | problems
     if doubted := [name for name in problems if fold(name) not in map(fold, parsing.trust)]:
         raise BenchError(
             f"These rows are not like the training rows: {listed(problems[n] for n in doubted)}. "
@@ -81,57 +79,3 @@ def _needed_columns(frame: pd.DataFrame, features: TableFeatures) -> pd.DataFram
             f"missing, or fit again with it in {option('ignore')}."
         )
     return frame[list(found.values())].set_axis(list(found), axis=1)
-
-
-def _oddities(column: Scaled | Category, values: Array) -> Counter[str]:
-    """The rows of each level that the model has no column for, or of each kind of odd number."""
-    if isinstance(column, Category):
-        return Counter(values[column.codes(values) < 0].tolist())
-    present = values[~np.isnan(values)]
-    counts = Counter(empty=0 if column.marks_missing else len(values) - len(present))
-    low, high = column.extent or (
-        column.centre - 5 * column.spread,
-        column.centre + 5 * column.spread,
-    )
-    if column.kind == "number" and high > low:
-        counts["far"] = int((np.abs(present - (low + high) / 2) > 2.5 * (high - low)).sum())
-        # Divided by 1,000, a column that reaches zero stays inside its range.
-        if (
-            len(np.unique(present)) > 2 * FEWEST_TO_REFUSE
-            and abs(present).max() < column.spread / 25
-        ):
-            counts["far"] = len(present)
-    return counts
-
-
-def _misfits(
-    features: TableFeatures, oddities: dict[str, Counter[str]], rows: int
-) -> dict[str, str]:
-    """What holds for most rows is returned, and the rest only gets a warning."""
-    found = {}
-    for column in features.columns:
-        name, counts = column.name, oddities[column.name]
-        if isinstance(column, Category):
-            odd, levels = counts.total(), listed(f"'{v}' ({n:,})" for v, n in counts.most_common())
-            text = f"column {name} has {odd:,} rows of categories that the model lacks: {levels}"
-            most = rows - odd < column.covered * rows / 2
-        else:
-            odd, most = counts["far"], counts["far"] > rows / 2
-            text = f"column {name} lies far outside its training range in {odd:,} rows"
-            if counts["empty"] > rows / 2:
-                log.warning("Most of column %s is empty. The model never saw a gap there.", name)
-        if most and rows >= FEWEST_TO_REFUSE:
-            found[name] = text
-        elif odd:
-            log.warning("The %s.", text)
-    return found
-
-
-def _unit_changes(before: dict[str, str], now: dict[str, str]) -> dict[str, str]:
-    """A unit may be left off, but for %, which changes the number."""
-    found = {}
-    for name in before.keys() & now.keys():
-        old, new = (SAME_CURRENCY.get(units[name], units[name]) for units in (before, now))
-        if old != new and ((old and new) or "%" in (old, new)):
-            found[name] = f"column {name} is in {new or 'no unit'}, and was in {old or 'no unit'}"
-    return found

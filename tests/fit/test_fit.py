@@ -24,7 +24,7 @@ from bench.fit.calibration import calibrate
 from bench.fit.selection import fit_examples
 from bench.store import Store
 from bench.userdata.examples import Examples
-from bench.userdata.tables import header
+from bench.userdata.readers import header
 
 QUICK = ("--methods", "elkan_noto", "--set", "epochs=4", "--folds", 3)
 ONE_CLASS = '''

@@ -7,6 +7,7 @@ from data import builders
 from helpers import close
 from scipy.optimize import minimize
 
+from bench import estimate_prior
 from bench.prior import km
 from bench.prior.simplex import SimplexProjector
 from bench.store import Store
@@ -143,3 +144,9 @@ def test_own_data_in_any_form_gets_auto_whatever_its_scales(cli):
     ]
     assert [each["estimator"] for each in found] == ["auto", "auto", "auto", "km2"]
     assert [each["prior"] for each in found] == close([0.25] * 4, 0.04)
+
+
+def test_each_files_row_numbers_are_no_feature():
+    frames = [pd.DataFrame(x).reset_index() for x in sample(0, 900, 300, 3, 0.4, 3)]
+    with pytest.warns(UserWarning, match="index .an identifier"):
+        assert estimate_prior(*frames).prior == close(0.4, 0.06)

@@ -15,7 +15,7 @@ from runner.probing import launch, trace
 from bench.api.method import STEP_OVERHEAD_ROWS
 from bench.catalog import presets
 from bench.catalog.registry import Registry
-from bench.catalog.settings_file import Choice, read_settings, update_settings
+from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.data import copies, decoded
 from bench.engine import evaluator
 from bench.engine.trial import run_trial
@@ -82,7 +82,7 @@ def test_replacing_the_test_set_changes_no_suggestion_and_pruning_saves_epochs(
     data = digits()
     noise = np.random.default_rng(0).normal(size=data.test_x.shape).astype(np.float32)
     other = decoded.store_decoded(replace(data, test_x=noise).as_raw())
-    monkeypatch.setattr(copies, "obtain", lambda *_: copies.Copy(other, "", ""))
+    monkeypatch.setattr(copies, "obtain", lambda *_: copies.CachedDataset(other, "", ""))
     assert cli(*command, "--results", "noise").code == 0
 
     assert {r.spec.data_hash for r in Store(here / "noise").tuning.records()} == {other}
@@ -209,5 +209,5 @@ def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
 def test_a_smoke_study_keeps_real_settings(tmp_path):
     path = tmp_path / "settings.toml"
     for budget, rate in (("smoke", 0.1), ("short", 0.2), ("smoke", 0.3)):
-        update_settings(path, "nnpu", "digits", Choice(budget=budget, settings={"lr": rate}))
+        update_settings(path, "nnpu", "digits", TunedSettings(budget=budget, settings={"lr": rate}))
     assert read_settings(path).methods["nnpu"]["digits"].settings == {"lr": 0.2}

@@ -69,3 +69,21 @@ def test_two_files_of_one_name_are_told_apart(cli, here):
     assert (
         "Rename it" in cli("tune", "--methods", "nnpu", "--datasets", "a/data.csv,b/data.csv").err
     )
+
+
+def test_copies_stay_out_of_the_validation_rows_and_a_large_site_in_training(here):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3))).assign(
+        label=["u", "v"] * 250
+    )
+    pd.concat([frame, frame]).to_csv("twice.csv", index=False)
+    task, copy = import_own("twice.csv:u", Reading())
+    data = open_decoded(copy.hash)
+    split = make_split(data, task, 50, 100, 0)
+    assert not set(data.train_x[split.validation, 0]) & set(data.train_x[split.unlabeled, 0])
+    for large in range(0, 350, 50):
+        site = np.where(frame.index.isin(range(large, large + 150)), -1, frame.index // 2)
+        frame.assign(site=site).to_csv("sites.csv", index=False)
+        assert (
+            len(open_decoded(import_own("sites.csv:u", Reading(group="site"))[1].hash).test_x)
+            == 100
+        )

@@ -46,3 +46,12 @@ def test_too_many_pixels_and_a_name_that_is_not_utf8(cli, here, monkeypatch):
     assert "Use a random sample" in cli(*run).err
     (root / "positive" / "190-1.png").rename(root / "positive" / "caf\udce9.png")
     assert "caf\\xe9.png is not UTF-8" in cli(*run).err
+
+
+def test_no_folder_is_skipped_in_silence(tmp_path):
+    root = write_images(tmp_path / "photos", {"positive": (2, 0), "unlabeled": (1, 1)})
+    (root / "unlabeled" / "more").symlink_to(root / "positive")
+    assert len(images.images_by_subfolder(root)["unlabeled"]) == 4
+    (root / "Unlabelled").mkdir()
+    with pytest.raises(ValueError, match="name one class"):
+        images.images_by_subfolder(root)

@@ -6,6 +6,7 @@ import pytest
 
 from bench.core.errors import BenchError
 from bench.core.options import Parsing, Reading
+from bench.userdata import drift
 from bench.userdata import new_rows as module
 from bench.userdata.examples import examples_of
 
@@ -18,7 +19,7 @@ def as_frame(cells):
 
 
 def features_of(new, trained_on, **options):
-    model = examples_of(as_frame(trained_on), np.arange(200) % 7 % 2, Reading()).features
+    model = examples_of([as_frame(trained_on)], np.arange(200) % 7 % 2, Reading()).features
     chunks = module.new_rows(as_frame(new), model, None, Parsing(**options))
     return np.concatenate([x for _, x in chunks]).tolist()
 
@@ -60,6 +61,6 @@ def test_other_units_and_codes_are_refused_until_trusted(before, now, message):
 
 def test_a_few_unseen_categories_are_counted_and_named(monkeypatch):
     said = []
-    monkeypatch.setattr(module.log, "warning", lambda form, *words: said.append(form % words))
+    monkeypatch.setattr(drift.log, "warning", lambda form, *words: said.append(form % words))
     features_of(["Oslo"] * 20 + ["Bern"] * 3, ["Oslo", "Rome"] * 100)
     assert said == ["The column z has 3 rows of categories that the model lacks: 'bern' (3)."]

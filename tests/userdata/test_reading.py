@@ -17,8 +17,8 @@ from bench.core.errors import BenchError
 from bench.core.options import LabelReading, Parsing
 from bench.userdata.examples import read_examples
 from bench.userdata.new_rows import new_rows
-from bench.userdata.tables import cells as limits
-from bench.userdata.tables.values import ValueReader
+from bench.userdata.readers import cells as limits
+from bench.userdata.readers.values import ValueReader
 
 FRAME = customers(150)[0]
 TEXT = FRAME.to_csv(index=False)
@@ -312,7 +312,7 @@ def test_a_workbooks_merged_cells_times_and_hidden_sheets(read, monkeypatch):
 
     said = []
     monkeypatch.setattr(
-        "bench.userdata.tables.workbook.log.info", lambda *words: said.extend(words)
+        "bench.userdata.readers.workbook.log.info", lambda *words: said.extend(words)
     )
     examples = read(save, "a.xlsx", group="patient")
     assert (examples.labels.sum(), len(set(examples.groups)), "visits" in said) == (20, 15, True)

@@ -11,7 +11,7 @@ from bench.core.files import decode
 from bench.core.spec import Array, stream
 from bench.data.formats.raw import Raw
 from bench.data.groups import row_hashes
-from bench.data.holdout import hold_out_test
+from bench.data.train_test import hold_out_test
 
 # `Time` is left out: it says when a row was recorded, and some copies lack it.
 CREDITCARD_COLUMNS = [*(f"V{number}" for number in range(1, 29)), "Amount", "Class"]

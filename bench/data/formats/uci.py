@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.core.spec import Array
 from bench.data.formats.raw import Raw, check_files, damaged
-from bench.data.holdout import hold_out_test
+from bench.data.train_test import hold_out_test
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Parsing, Reading
 from bench.core.spec import Array
 from bench.core.text import listed
+from bench.userdata.drift import unit_changes
 from bench.userdata.features import TableFeatures
-from bench.userdata.kinds import infer_kinds
-from bench.userdata.leaks import giveaways
-from bench.userdata.tables import columnar, read_chunks
-from bench.userdata.tables.cells import (
+from bench.userdata.kinds import IDENTIFIER, infer_kinds
+from bench.userdata.leaks import leaking_columns
+from bench.userdata.readers import columnar, read_chunks
+from bench.userdata.readers.cells import (
     MAX_BYTES,
     SAMPLE_INSTEAD,
     as_text,
@@ -23,7 +24,7 @@ from bench.userdata.tables.cells import (
     check_size,
     find_columns,
 )
-from bench.userdata.tables.values import Kind, ValueReader
+from bench.userdata.readers.values import Kind, ValueReader
 
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
 SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
@@ -33,6 +34,7 @@ SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
 class Table:
     x: Array
     features: TableFeatures
+    cells: pd.DataFrame  # as typed
     values: pd.DataFrame
     ids: pd.Series | None
     keys: list[Array]  # rows that share a value of one of these are not independent
@@ -79,9 +81,14 @@ def named(frame: pd.DataFrame, name: str, by: str) -> str:
 
 
 def to_table(
-    frame: pd.DataFrame, labeled: Array, reading: Reading, judged: Array, are_true: bool = False
+    parts: list[pd.DataFrame],
+    labeled: Array,
+    reading: Reading,
+    judged: Array,
+    are_true: bool = False,
 ) -> Table:
-    """Columns that give `labeled` away, among the `judged` rows, are left out."""
+    """From files with the same columns. Those that give `labeled` away, among the `judged` rows, go."""
+    frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
     id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
     group = reading.group and named(frame, reading.group, "group")
     keys = [as_text(frame[name]).to_numpy(object) for name in (id_name, group) if name]
@@ -92,18 +99,28 @@ def to_table(
     told = {named(frame, n, by): kind for by, kind in options.items() for n in getattr(reading, by)}
     cells = frame.drop(columns=list(filter(None, {id_name, group, *ignored})))
     kinds, left_out = infer_kinds(cells, told)
-    if frame.attrs.get("is_matrix"):  # every column of a plain array is a feature
+    for part in parts if parts[1:] else ():  # each file may number its own rows
+        found = infer_kinds(part[list(kinds)], told)[1]
+        left_out |= {name: why for name, why in found.items() if why == IDENTIFIER}
+    kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
+    if all(
+        part.attrs.get("is_matrix") for part in parts
+    ):  # every column of a plain array is a feature
         kinds, left_out = {name: told.get(name, "number") for name in cells.columns}, {}
     if reading.text_encoder and "text" not in kinds.values():
         raise BenchError(f"The encoder has no column of text; {option('text')} names one.")
     remedy = f"Correct it, or name the column in {option('categorical')} or {option('ignore')}."
-    reader = ValueReader(reading, remedy)
-    values = reader.read(cells, kinds)
-    features = TableFeatures.fit(values, kinds, reading.text_encoder, reader.dialect)
+    readers = [ValueReader(reading, remedy) for _ in parts]
+    values = pd.concat(
+        [r.read(p, kinds) for r, p in zip(readers, parts, strict=True)], ignore_index=True
+    )
+    if changes := unit_changes(readers[0].units, readers[-1].units):
+        raise BenchError(f"In the second file, {listed(changes.values())}. Use the same units.")
+    features = TableFeatures.fit(values, kinds, reading.text_encoder, readers[-1].dialect)
     check_size("The table", len(values), features.width, "features")
     x, places = features.transform(values, cache=True), features.places
     doubted = {name: x[judged, place] for name, place in places.items() if name not in trusted}
-    if leaks := giveaways(values[judged], doubted, labeled[judged], are_true):
+    if leaks := leaking_columns(values[judged], doubted, labeled[judged], are_true):
         x = np.delete(x, np.r_[tuple(places[name] for name in leaks)], 1)
         features.columns = [column for column in features.columns if column.name not in leaks]
     if not features.columns:
@@ -124,7 +141,7 @@ def to_table(
         and c.extent
         and SERIAL_DAYS[0] < c.extent[0] < c.extent[1] < SERIAL_DAYS[1]
     ]
-    return Table(x, features, values, ids, keys, _describe(features, left_out), warnings)
+    return Table(x, features, frame, values, ids, keys, _describe(features, left_out), warnings)
 
 
 def _describe(features: TableFeatures, left_out: dict[str, str]) -> list[str]:

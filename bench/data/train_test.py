@@ -28,5 +28,8 @@ def in_test_set(x: Array, classes: Array, groups: Array | None = None) -> Array:
     for label in np.unique(group_class):
         members = stream(int(label), "test split").permutation(np.flatnonzero(group_class == label))
         wanted = round(TEST_SHARE * sizes[members].sum())
+        if groups is not None:  # a large one would end the draw early
+            members = members[sizes[members] <= max(wanted / 2, sizes[members].min())]
+            wanted = max(wanted, sizes[members[0]])
         in_test[members[np.cumsum(sizes[members]) <= wanted]] = True
     return in_test[group]

@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from bench.core.errors import BenchError, option
 from bench.core.options import Parsing
 from bench.core.spec import Array
-from bench.userdata.tables import spellings
-from bench.userdata.tables.cells import NO_LEVEL, cell_error, tidy
-from bench.userdata.tables.spellings import CURRENCIES, Parses
+from bench.userdata.readers import spellings
+from bench.userdata.readers.cells import NO_LEVEL, cell_error, tidy
+from bench.userdata.readers.spellings import CURRENCIES, Parses
 
 Kind = Literal["number", "date", "time", "category", "text"]
 TRUTH = {"yes": "1", "true": "1", "no": "0", "false": "0"}

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import BenchError
-from bench.userdata.tables.cells import CHUNK_CELLS, cell_text, check_names, fold
+from bench.userdata.readers.cells import CHUNK_CELLS, cell_text, check_names, fold
 
 log = logging.getLogger(__name__)
 Row = tuple[int, Sequence[Any]]

@@ -15,8 +15,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Parsing
-from bench.userdata.tables.cells import MAX_VALUES, cell_text, fold
-from bench.userdata.tables.header import HEADER_SEARCH_ROWS, find_header, frames
+from bench.userdata.readers.cells import MAX_VALUES, cell_text, fold
+from bench.userdata.readers.header import HEADER_SEARCH_ROWS, find_header, frames
 
 log = logging.getLogger(__name__)
 
