@@ -189,8 +189,17 @@ def make_split(
 
 
 def split_of(data: Dataset, spec: TrialSpec) -> Split:
-    sizes, kinds = (spec.labeled, spec.validation), (spec.protocol, spec.labeling, spec.sampling)
-    return make_split(data, get_task(spec.dataset), *sizes, spec.seed, *kinds, spec.holdout)
+    return make_split(
+        data,
+        get_task(spec.dataset),
+        spec.labeled,
+        spec.validation,
+        spec.seed,
+        spec.protocol,
+        spec.labeling,
+        spec.sampling,
+        spec.holdout,
+    )
 
 
 def _unlabeled_rows(

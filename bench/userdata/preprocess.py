@@ -87,7 +87,7 @@ def to_table(
     judged: Array,
     are_true: bool = False,
 ) -> Table:
-    """From files with the same columns. Those that give `labeled` away, among the `judged` rows, go."""
+    """`parts` have the same columns. One that gives `labeled` away in the `judged` rows goes."""
     frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
     id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
     group = reading.group and named(frame, reading.group, "group")
@@ -103,9 +103,7 @@ def to_table(
         found = infer_kinds(part[list(kinds)], told)[1]
         left_out |= {name: why for name, why in found.items() if why == IDENTIFIER}
     kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
-    if all(
-        part.attrs.get("is_matrix") for part in parts
-    ):  # every column of a plain array is a feature
+    if all(part.attrs.get("is_matrix") for part in parts):  # every column is then a feature
         kinds, left_out = {name: told.get(name, "number") for name in cells.columns}, {}
     if reading.text_encoder and "text" not in kinds.values():
         raise BenchError(f"The encoder has no column of text; {option('text')} names one.")
