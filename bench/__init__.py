@@ -8,12 +8,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.fit.estimator import PUClassifier, estimate_prior
+    from bench.fit.estimator import PUClassifier, estimate_prior, pu_scorer
     from bench.runner.running import run
     from bench.store.frame import load_trials
     from bench.tune.tuning import run_tuning
 
-__all__ = ["PUClassifier", "estimate_prior", "load_trials", "run", "run_tuning"]
+__all__ = ["PUClassifier", "estimate_prior", "load_trials", "pu_scorer", "run", "run_tuning"]
 _HOMES = {"run": "runner.running", "load_trials": "store.frame", "run_tuning": "tune.tuning"}
 
 

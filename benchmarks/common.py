@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from bench.catalog.registry import Registry
 from bench.engine.job import Job
@@ -24,3 +24,8 @@ def python(*arguments: object, env: Mapping[str, str] | None = None) -> str:
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
+
+
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = ("|" + "|".join(row).replace(" ± ", "±") + "|\n" for row in rows)
+    return header + "|-" * len(rows[0]) + "|\n" + "".join(body)

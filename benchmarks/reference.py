@@ -18,6 +18,8 @@ from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.runner.grid import Grid
 from bench.store import Store
 from bench.store.contents import Contents, Entry, read_contents
+from benchmarks import own_data
+from benchmarks.common import markdown
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -28,11 +30,6 @@ GENERATED = re.compile(r"(<!--table:(\S+)-->\n).*?(<!--end-->)", re.S)
 @cache
 def contents() -> Contents:
     return read_contents(Store(ROOT / "results" / "reference"))
-
-
-def markdown(rows: Sequence[Sequence[str]]) -> str:
-    header, *body = ("|" + "|".join(row).replace(" ± ", "±") + "|\n" for row in rows)
-    return header + "|-" * len(rows[0]) + "|\n" + "".join(body)
 
 
 def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
@@ -91,6 +88,8 @@ TABLES: dict[str, Callable[[], str]] = {
         load_experiment("p3mix-table3").grid.methods, F_MNIST, "last", "p3mix-table3"
     ),
     "unmeasured": unmeasured,
+    "own-data": own_data.by_table,
+    "audit": own_data.by_labeling,
 }
 
 

@@ -71,5 +71,5 @@ def test_every_method_is_documented():
 
 def test_every_pu_method_has_a_reference():
     references, registry = (ROOT / "docs/methods/references.bib").read_text("utf-8"), Registry()
-    names = {kind.name for kind in registry.expand(["all", "extra"])} - {"supervised"}
+    names = {kind.name for kind in registry.expand(["all", "extra"])} - {"supervised", "logistic"}
     assert names <= set(re.findall(r"\w+", references))

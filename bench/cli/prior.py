@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,9 +32,8 @@ def prior(
     as_json: Annotated[bool, Option("--json", help="One JSON object per line.")] = False,
 ) -> None:
     """Estimate the share of positives among the unlabeled rows."""
-    from bench.prior import estimate
+    from bench.prior.of_examples import estimate_of
     from bench.userdata.examples import examples_of_pair, read_examples
-    from bench.userdata.labels import NEGATIVE, POSITIVE
 
     if datasets and not (data or positive or unlabeled):
         results = _of_tasks(datasets, estimator or "km2", seed, labeled, validation, data_dir)
@@ -46,11 +44,11 @@ def prior(
             )
         else:
             own = examples_of_pair(Path(positive), Path(unlabeled), LabelReading.of(**given))
+        for remark in own.remarks:
+            log.info(remark)
         for warning in own.warnings:
             log.warning(warning)
-        used = own.labels != NEGATIVE
-        rows = own.x[used], own.labels[used] == POSITIVE
-        results = iter([asdict(estimate(*rows, estimator or "auto", seed, own.groups[used]))])
+        results = iter([estimate_of(own, estimator or "auto", seed).as_dict()])
     else:
         raise BenchError("Give either DATA, --datasets, or both --positive and --unlabeled.")
     for result in results:
@@ -76,15 +74,26 @@ def _of_tasks(
     for task in [get_task(name) for name in as_names(names)]:
         data = open_decoded(obtain(get_source(task.source), data_dir).hash)
         split = make_split(data, task, *resolve_sizes(data, task, labeled, validation), seed)
-        estimate = asdict(estimate_for(data, split, estimator, seed))
+        found = estimate_for(data, split, estimator, seed)
+        # A run takes the estimate whatever its status, so it is shown.
+        estimate = found.as_dict() | {"prior": found.value, "interval": found.bounds}
         yield {"dataset": task.name, "seed": seed, **estimate, "true_prior": split.true_prior}
 
 
 def _sentence(result: dict[str, Any]) -> str:
+    if result["prior"] is None and result["at_most"] == 1:
+        return "prior unknown"
+    if result["prior"] is None:
+        return (
+            f"prior unknown; at most {result['at_most']:.3f} if labels fell at random. `bench fit` "
+            "and "
+            "`bench audit` can settle it, and --estimator bbe gives a number regardless."
+        )
     text = (
         f"prior {result['prior']:.3f} ({result['estimator'].upper()} on {result['positives']:,} "
         f"positive and {result['unlabeled']:,} unlabeled rows)"
     )
     text += ", interval {:.3f} to {:.3f}".format(*result["interval"]) if result["interval"] else ""
+    text += f", {result['status']}" if result["estimator"] == "auto" else ""
     text += f"; the true one is {result['true_prior']:.3f}" if result.get("true_prior") else ""
     return f"{result['dataset']}: {text}" if "dataset" in result else text

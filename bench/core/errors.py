@@ -26,6 +26,11 @@ def option(name: str, value: object = None) -> str:
     return option_spelling.get()(name, value)
 
 
+def command(name: str) -> str:
+    """A command of the command line, or the method that stands for it in Python."""
+    return f"`{name}()`" if option_spelling.get() is _as_argument else f"`bench {name}`"
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> BenchError:
     names = list(valid)
     nearest = get_close_matches(name.lower(), names, n=3, cutoff=0.5)

@@ -136,6 +136,9 @@ class Reading(Parsing):
 
 
 class LabelReading(Reading):
+    positives: Path | None = declared(
+        None, "FILE", "The positives' rows or ids, in place of labels."
+    )
     positive: Names = declared((), "LIST", "Labels that mean positive.")
     unlabeled: Names = declared((), "LIST", "Labels that mean unknown.")
     negative: Names = declared((), "LIST", "Labels of known negatives.")
@@ -179,8 +182,11 @@ class TuneOptions(RunOptions):
 
 
 class FitOptions(LabelReading, Training):
-    prior: str | float = declared("auto", "SOURCE", "An estimator or a number.")
+    prior: str | float = declared(
+        "auto", "SOURCE", "A number or an estimator's name is taken as given."
+    )
     time_budget: float | None = declared(None, "SECONDS", "Drop methods not done by then.", ge=0)
     folds: int = declared(5, "N", "Of the cross-validation.", ge=2, le=20)
     seed: int = declared(0, "N", "Of all random draws.", ge=0, le=2**31)
     device: str = declared("cpu", "NAME", "cpu, mps or cuda:0.")
+    jobs: int | None = declared(None, "N", "Cores to use; usually all. It changes no result.", ge=1)

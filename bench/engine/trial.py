@@ -157,7 +157,7 @@ class _Attempt:
         if spec.prior in ESTIMATORS:
             estimate = estimate_for(data, split, spec.prior, spec.seed)
             self.warnings.extend(filter(None, [estimate.warning]))
-            prior: float | None = estimate.prior
+            prior: float | None = estimate.value
         else:
             prior = split.true_prior if spec.prior == "true" else float(spec.prior)
         assert prior is not None

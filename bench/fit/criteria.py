@@ -1,8 +1,11 @@
 """Judging held-out scores with no negative label."""
 
+from typing import Any
+
 import numpy as np
 from scipy.stats import rankdata
 
+from bench.core.pu_math import counts_at_least
 from bench.core.spec import Array
 
 
@@ -21,6 +24,19 @@ def estimated_quality(flagged: Array, labeled: Array, prior: float) -> tuple[flo
     """Precision and recall among the unlabeled rows, taking P as a fair sample of the positives."""
     recall, share = float(flagged[labeled].mean()), float(flagged[~labeled].mean())
     return min(prior * recall / share, 1.0) if share else None, recall
+
+
+def lee_liu(recall: Any, share_flagged: Any) -> Any:
+    """Under random labeling, precision times recall over the share of positives (ICML 2003)."""
+    return recall**2 / np.maximum(share_flagged, 1e-12)
+
+
+def prior_free_cut(scores: Array, labeled: Array) -> float:
+    """Rows above it have the highest `lee_liu`."""
+    levels = np.unique(scores)
+    in_p, in_all = (counts_at_least(part, levels) / len(part) for part in (scores[labeled], scores))
+    best = lee_liu(in_p, in_all).argmax()
+    return float(levels[best - 1 : best + 1].mean()) if best else 0.0
 
 
 def _placements(scores: Array, labeled: Array) -> tuple[Array, Array]:

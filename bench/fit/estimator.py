@@ -3,11 +3,14 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -18,42 +21,54 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from bench import prior as priors
 from bench.backbones.encoders import is_encoder
 from bench.core.errors import BenchError
-from bench.core.options import FitOptions, Reading, Value
-from bench.core.pu_math import prior_with_positives
+from bench.core.options import FitOptions, Parsing, Reading, Value
 from bench.core.spec import Array
-from bench.fit.selection import fit_examples
-from bench.fit.summary import summarise
-from bench.userdata.examples import FEWEST_ROWS, examples_of, examples_of_pair
-from bench.userdata.labels import POSITIVE, UNKNOWN, YES
+from bench.fit.audit_sheet import USUAL_ROWS, draw_sheet, with_answers
+from bench.fit.criteria import lee_liu
+from bench.fit.explanation import Reason
+from bench.fit.fitting import fit_examples
+from bench.fit.summary import conclude
+from bench.prior import Estimate
+from bench.prior.of_examples import estimate_of
+from bench.prior.support import NO_SIGNAL
+from bench.userdata.examples import FEWEST_ROWS, examples_of, examples_of_pair, examples_of_sparse
+from bench.userdata.inputs import SparseFeatures
+from bench.userdata.labels import NEGATIVE, POSITIVE, UNKNOWN, UNLABELED, YES
 from bench.userdata.new_rows import new_rows
 from bench.userdata.preprocess import read_cells
+from bench.userdata.readers.sparse import is_sparse, read_sparse
 
 
 class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A binary classifier learnt from labeled positives and unlabeled rows.
 
     `y` has two values: one marks a labeled positive, and the other an unlabeled row.
-    `X` is an array or a DataFrame with numbers, categories, dates, text and missing cells.
+    `X` is an array, a sparse matrix, or a DataFrame with numbers, categories, dates and text.
 
     Parameters
     ----------
     method : a name, a group's name or a Method class, or a list of them, of which the best is kept.
-    prior : the share of positives among the unlabeled rows, or an estimator's name.
+    prior : the share of positives among the unlabeled rows, or an estimator's name. With "auto",
+        there are probabilities only if the data supports an estimate, or after an audit.
     backbone : the network, for methods that have one.
     settings : overrides, by "NAME" or "METHOD.NAME".
     folds : of the cross-validation. The fitted model is the mean of the folds' models.
     random_state : an integer or a RandomState.
     pos_label : the value of `y` that marks a labeled positive; by default the greater one.
+    neg_label : a third value of `y`, which marks a known negative.
+    n_jobs : cores to use; -1 is all. It changes no result.
     reading : the reading options of `bench fit`, such as {"id": "customer", "text": ["notes"]}.
 
     Attributes
     ----------
-    method_, prior_, prior_interval_ : as in the summary of `bench fit`.
+    method_, prior_, prior_interval_, prior_status_ : as in the summary of `bench fit`.
     summary_ : that whole summary, as a dict.
-    training_probability_ : out of fold, the chance that each training row is positive.
+    scores_ : the columns of its scores.csv, out of fold, for each training row.
+    training_probability_ : their `probability`, unless the prior is unknown.
+    feature_importances_ : for each column of X, the proxy AUC that shuffling it loses.
+    reasons_ : for the top unlabeled rows, the columns that raise their score most.
     """
 
     def __init__(
@@ -66,6 +81,8 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         folds: int = 5,
         random_state: Any = 0,
         pos_label: Any = None,
+        neg_label: Any = None,
+        n_jobs: int | None = None,
         reading: Mapping[str, Any] | None = None,
     ) -> None:
         self.method = method
@@ -75,13 +92,16 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.folds = folds
         self.random_state = random_state
         self.pos_label = pos_label
+        self.neg_label = neg_label
+        self.n_jobs = n_jobs
         self.reading = reading
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one patient's, stay in one fold."""
-        frame, labeled = self._frame(X, reset=True), self._labeled(y)
-        check_consistent_length(frame, labeled, groups)
-        if min(labeled.sum(), (~labeled).sum(), self.folds) < 2:
+        rows, labels = self._rows(X, reset=True), self._labels(y)
+        check_consistent_length(rows, labels, groups)
+        positives = int((labels == POSITIVE).sum())
+        if min(positives, (labels == UNLABELED).sum(), self.folds) < 2:
             raise BenchError("Fitting takes 2 folds, and more than 1 sample of each class of y.")
         if is_encoder(self.backbone or ""):
             raise BenchError(f"{self.backbone} encodes images, which `bench fit` takes.")
@@ -93,53 +113,117 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             set=self.settings,
             folds=self.folds,
             seed=_seed(self.random_state),
+            jobs=joblib.effective_n_jobs(self.n_jobs),
         )
-        examples = examples_of([frame], labeled.astype(int), self._reading, groups)
+        if is_sparse(rows):
+            examples = examples_of_sparse([rows], labels, groups)
+        else:
+            examples = examples_of([rows], labels, self._reading, groups)
         fit = fit_examples(examples, options)
-        summary = summarise(fit, examples)
-        if labeled.sum() < FEWEST_ROWS:
-            summary.warnings.append(f"Only {labeled.sum()} positives are labeled.")
-        for message in examples.notes[1:] + summary.warnings:
+        self._features, self._model, self._findings = examples.features, fit.model, fit.findings
+        self._kept = np.arange(len(labels)) if examples.kept is None else examples.kept
+        self._conclude()
+        messages = examples.remarks + self.summary_["warnings"]
+        if positives < FEWEST_ROWS:
+            messages.append(f"Only {positives} positives are labeled.")
+        if not self.summary_["has_signal"]:
+            messages.append(NO_SIGNAL)
+        for message in messages:
             warnings.warn(message, stacklevel=2)
-        self._features, self._model, self.summary_ = (
-            examples.features,
-            fit.model,
-            summary.model_dump(),
-        )
-        self.method_, self.prior_ = summary.method, summary.prior
-        self.prior_interval_ = summary.prior_interval
-        self.training_probability_ = np.where(labeled, 1.0, fit.probabilities)
-        share = prior_with_positives(fit.model.spec.prior, summary.positives, summary.unlabeled)
-        self._label_frequency = labeled.mean() / share
         return self
 
-    def predict_proba(self, X: Any) -> Array:
-        """For new rows of the whole population, none of which has had its chance of a label."""
+    def decision_function(self, X: Any, missed_label: bool = False) -> Array:
+        """The score less the cut, so above zero for `classes_[1]`. It needs no prior."""
+        margin = self._scores(X) - self._decision.verdict(missed_label).cut
+        return margin if self._positive == self.classes_[1] else -margin
+
+    def predict(self, X: Any, missed_label: bool = False) -> Array:
+        flagged = self._scores(X) > self._decision.verdict(missed_label).cut
+        is_second = flagged if self._positive == self.classes_[1] else ~flagged
+        return np.asarray(self.classes_[is_second.astype(int)])
+
+    def predict_proba(self, X: Any, missed_label: bool = False) -> Array:
+        """For new rows of the population, or for rows that could have got a label and did not."""
         check_is_fitted(self)
-        parsing = self._reading.model_copy(update={"id": None})
-        chunks = new_rows(self._frame(X, reset=False), self._features, None, parsing)
-        x = np.concatenate([x for _, x in chunks])
-        if_unlabeled, frequency = self._model.probabilities(x), self._label_frequency
-        positive = if_unlabeled / (1 - frequency + frequency * if_unlabeled)
+        if not (probability := self._decision.verdict(missed_label).probability):
+            raise BenchError(
+                "There are no probabilities, as the prior is unknown. "
+                f"{self.summary_['prior_reason']} Use "
+                "`decision_function`, check some rows with `draw_audit` and `audit`, or give "
+                "`prior` a number or an estimator's name."
+            )
+        positive = probability(self._scores(X))
         return np.column_stack(
             [positive if c == self._positive else 1 - positive for c in self.classes_]
         )
 
-    def predict(self, X: Any) -> Array:
-        likeliest = self.predict_proba(X).argmax(1)
-        return np.asarray(self.classes_[likeliest])
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """`pu_scorer`. Accuracy would reward calling every unlabeled row negative."""
+        return pu_scorer(self, X, y, sample_weight)
+
+    def draw_audit(self, rows: int = USUAL_ROWS) -> pd.DataFrame:
+        """Unlabeled training rows to check, indexed by their position in X. Fill in `answer`."""
+        check_is_fitted(self)
+        self._findings, sheet = draw_sheet(self._findings, rows)
+        return sheet.set_axis(self._positions(self._findings.audit.rounds[-1]))
+
+    def audit(self, answers: Any) -> Self:
+        """Recalibrate by a filled sheet, or by any DataFrame or file with ids and answers."""
+        check_is_fitted(self)
+        source = Path(answers) if isinstance(answers, str) else answers
+        self._findings = with_answers(self._findings, source, Parsing())
+        self._conclude()
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+    def _conclude(self) -> None:
+        found, reasons = conclude(self._findings), self._findings.evidence.explanation.reasons
+        summary, self._decision = found.summary, found.decision
+        self.summary_, self.method_, self.prior_ = (
+            summary.model_dump(),
+            summary.method,
+            summary.prior,
+        )
+        self.prior_interval_, self.prior_status_ = summary.prior_interval, summary.prior_status
+        self.scores_ = found.table.iloc[self._kept].reset_index(drop=True)
+        if summary.prior is None:
+            self.__dict__.pop("training_probability_", None)
+        else:
+            self.training_probability_ = self.scores_.probability.to_numpy()
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        self.feature_importances_ = np.array([summary.importances.get(str(n), 0.0) for n in names])
+        lines = [reason.model_dump() for reason in reasons if summary.has_signal]
+        table = pd.DataFrame(lines, columns=list(Reason.model_fields))
+        self.reasons_ = table.set_axis(self._positions(table.pop("row").tolist()))
+
+    def _positions(self, rows: list[int]) -> Array:
+        return np.asarray(np.unique(self._kept, return_index=True)[1][rows])
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        rows, parsing = self._rows(X, reset=False), self._reading.model_copy(update={"id": None})
+        if is_sparse(rows) and not isinstance(self._features, SparseFeatures):
+            rows = self._rows(rows.toarray(), reset=False)
+        chunks = new_rows(rows, self._features, None, parsing)
+        return np.concatenate([self._model.scores(inputs) for _, inputs in chunks])
+
+    def _rows(self, X: Any, reset: bool) -> Any:
         is_frame = isinstance(X, pd.DataFrame)
         X = validate_data(
-            self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite="allow-nan"
+            self,
+            X,
+            reset=reset,
+            skip_check_array=is_frame,
+            ensure_all_finite="allow-nan",
+            accept_sparse="csr",
         )
+        if is_sparse(X):
+            return read_sparse(X)
         frame = read_cells(X, Reading())
         if not is_frame and hasattr(self, "feature_names_in_"):
             frame.columns = pd.Index(self.feature_names_in_)
@@ -147,14 +231,15 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             frame.columns = pd.Index([str(place) for place in range(frame.shape[1])])
         return frame
 
-    def _labeled(self, y: Any) -> Array:
+    def _labels(self, y: Any) -> Array:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
-        classes = np.unique(y)
+        negative = np.zeros(len(y), bool) if self.neg_label is None else y == self.neg_label
+        classes = np.unique(y[~negative])
         if len(classes) > 2:
             raise BenchError(
                 f"Only binary classification is supported. y has {len(classes)} values: use 1 for "
-                "a labeled positive and 0 for an unlabeled row."
+                "a labeled positive and 0 for an unlabeled row. `neg_label` names a third."
             )
         self.classes_ = classes
         self._positive = classes[-1] if self.pos_label is None else self.pos_label
@@ -165,7 +250,24 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise BenchError(f"'{word}' would mark the positives. Give pos_label.")
             if word.lower() not in YES:
                 warnings.warn(f"'{word}' is taken as positive. Give pos_label.", stacklevel=3)
-        return np.asarray(y == self._positive)
+        return np.select([y == self._positive, negative], [POSITIVE, NEGATIVE], UNLABELED)
+
+
+def pu_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """For `scoring=`: recall squared over the share flagged. 1 is chance, and higher is better.
+
+    It needs neither negatives nor a prior. Under random labeling it is proportional to precision
+    times recall (Lee and Liu, ICML 2003).
+    """
+    final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    positive = getattr(final, "pos_label", None)
+    positive = estimator.classes_[-1] if positive is None else positive
+    flagged, labeled = estimator.predict(X) == positive, np.ravel(y) == positive
+    weights = np.ones(len(labeled)) if sample_weight is None else np.asarray(sample_weight)
+    if not labeled.any():
+        raise BenchError(f"Scoring takes labeled positives, and y has no {positive!r}.")
+    recall = np.average(flagged[labeled], weights=weights[labeled])
+    return float(lee_liu(recall, np.average(flagged, weights=weights)))
 
 
 def estimate_prior(
@@ -176,16 +278,16 @@ def estimate_prior(
     seed: int = 0,
     groups: Any = None,
     **reading: Any,
-) -> priors.Estimate:
-    """The share of positives among `unlabeled`, which should not hold the rows of `positive`.
+) -> Estimate:
+    """The share of positives among the rows of `unlabeled` that are not also in `positive`.
 
-    Both are arrays or DataFrames. `groups` has a value for each row of the first and then of the
-    second. The result has `prior`, `interval`, `others` and `warning`.
+    Both are arrays, sparse matrices or DataFrames. `groups` has a value for each row of the first
+    and then of the second. The result has `status`, `prior`, `interval`, `at_most`, `others` and
+    `warning`. `prior` is None if the status is "unknown".
     """
     examples = examples_of_pair(positive, unlabeled, Reading.of(**reading), groups)
-    labeled = examples.labels == POSITIVE
-    found = priors.estimate(examples.x, labeled, estimator, _seed(seed), examples.groups)
-    for message in filter(None, [*examples.notes[1:], *examples.warnings, found.warning]):
+    found = estimate_of(examples, estimator, _seed(seed))
+    for message in filter(None, [*examples.remarks, *examples.warnings, found.warning]):
         warnings.warn(message, stacklevel=2)
     return found
 

@@ -1,96 +1,134 @@
-"""Training one method on every fold, so that each row is scored by a model that never saw it."""
+"""Training a candidate on one fold, and scoring the rows that it never saw."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
+import torch
+from threadpoolctl import threadpool_limits
 
-from bench.api import Method, Settings
-from bench.core.pu_math import proxy_auc
+from bench.core.options import FitOptions
+from bench.core.pu_math import clip_prior
 from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.split import Split
 from bench.engine.device_split import DeviceSplit
-from bench.engine.evaluator import logits_of
+from bench.engine.evaluator import Diverged, logits_of
 from bench.engine.training import Training
+from bench.fit.candidates import Candidate
+from bench.fit.sparse_logistic import fit_sparse, not_in_sparse, sparse_logits
+from bench.userdata.examples import Examples
+from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
 
 # One epoch is chosen for all folds, from few, so that the choice adds little optimism.
 EPOCHS_TRIED = 4
-
-
-class Unusable(Exception):
-    """Why a method cannot win."""
+SUPPORT_ROWS = 250  # of each class
+OUT_OF_TIME = "the time budget ran out"
 
 
 @dataclass(frozen=True)
 class Member:
-    """One fold's trained method."""
+    """A candidate as trained on one fold."""
 
-    positives: int
-    rows: int
-    state: dict[str, Tensor]
-
-
-@dataclass(frozen=True)
-class CrossFit:
-    epoch: int  # counted from 1
-    logits: Array
-    members: list[Member]
+    logits: Array  # of the fold's held-out rows
+    state: dict[str, Array]
+    sizes: tuple[int, int]  # rows of P, and all rows
 
 
 class Folds:
-    def __init__(self, x: Array, labeled: Array, fold_of: Array, prior: float, seed: int) -> None:
-        """The rows are in random order."""
-        unknown = np.full(len(x), UNKNOWN_CLASS)
-        self.data, self.labeled = Dataset(x, unknown, x[:0], unknown[:0], ""), labeled
-        self.prior, self.seed = prior, seed
-        self._splits = [
-            Split(
-                positive=np.flatnonzero(labeled & ~held),
-                unlabeled=np.flatnonzero(~labeled & ~held),
-                validation=np.flatnonzero(held),
-                labels=unknown,
-                test_labels=unknown[:0],
-                one_sample=True,
-                validation_positive=np.flatnonzero(labeled & held),
-            )
-            for held in (fold_of == fold for fold in np.unique(fold_of))
-        ]
+    def __init__(
+        self, examples: Examples, fold_of: Array, prior: float, options: FitOptions
+    ) -> None:
+        self.examples, self.fold_of, self.options = examples, fold_of, options
+        self.held_out = [np.flatnonzero(fold_of == fold) for fold in range(fold_of.max() + 1)]
+        # Known negatives join U, which they dilute.
+        unlabeled = examples.labels[examples.labels != POSITIVE] == UNLABELED
+        self.prior = clip_prior(prior * unlabeled.mean())
+        self._order = stream(options.seed, "rows").permutation(len(fold_of))
+        unknown = np.full(len(fold_of), UNKNOWN_CLASS)
+        self.data = Dataset(examples.x[self._order], unknown, examples.x[:0], unknown[:0], "")
 
-    def cross_fit(
-        self, kind: type[Method], settings: Settings, backbone: str, device: str, deadline: float
-    ) -> CrossFit:
+    def train(self, candidate: Candidate, fold: int, deadline: float) -> dict[int, Member] | str:
+        """By epoch, counted from 1; or the reason why it failed."""
+        with one_thread():
+            try:
+                if candidate.kind is None:
+                    return self._train_sparse(fold, deadline)
+                return self._train_method(candidate, fold, deadline)
+            except Diverged as error:
+                return str(error)
+
+    def _train_sparse(self, fold: int, deadline: float) -> dict[int, Member] | str:
+        if time.monotonic() > deadline:
+            return OUT_OF_TIME
+        examples, rows = self.examples, np.flatnonzero(self.fold_of != fold)
+        labeled, held = examples.labels[rows] == POSITIVE, examples.inputs[self.held_out[fold]]
+        each = fit_sparse(examples.inputs[rows], labeled, not_in_sparse(examples.features))
+        return {
+            step: Member(sparse_logits(weights, held), weights, (int(labeled.sum()), len(rows)))
+            for step, weights in enumerate(each, 1)
+        }
+
+    def _train_method(
+        self, candidate: Candidate, fold: int, deadline: float
+    ) -> dict[int, Member] | str:
+        kind, settings = candidate.kind, candidate.settings
+        assert kind is not None
+        assert settings is not None
         spaced = np.linspace(kind.warmup_for(settings), settings.epochs, EPOCHS_TRIED + 1)[1:]
-        fits = {e: CrossFit(e, np.empty(len(self.labeled)), []) for e in map(int, np.ceil(spaced))}
-        for fold, split in enumerate(self._splits):
-            seed = int(stream(self.seed, "fold", fold).integers(2**31))
-            on_device = DeviceSplit(self.data, split, self.prior, seed, device)
-            training = Training(kind, settings, on_device, backbone, evaluate=lambda _: {})
-            method = training.method
-            while not training.finished:
-                if time.monotonic() > deadline:
-                    raise Unusable("the time budget ran out")
-                training.run_epoch()
-                if fit := fits.get(len(training.history)):
-                    fit.logits[split.validation] = logits_of(
-                        method, on_device.rows(split.validation)
-                    )
-                    state = {
-                        k: v.cpu().clone().contiguous() for k, v in method.state_dict().items()
-                    }
-                    fit.members.append(
-                        Member(len(method.data.positive), len(method.data.rows), state)
-                    )
-        two_sided = [fit for fit in fits.values() if _two_sided(fit.logits)]
-        if not two_sided:
-            raise Unusable("it predicts one class for every row")
-        return max(
-            two_sided,
-            key=lambda fit: proxy_auc(fit.logits[self.labeled], fit.logits[~self.labeled]),
+        seed = int(stream(self.options.seed, "fold", fold).integers(2**31))
+        split = self._split(
+            fold, candidate.against_negatives, "support" in kind.needs_for(settings)
+        )
+        if not len(split.unlabeled):
+            return "the known negatives all belong to one group"
+        on_device = DeviceSplit(self.data, split, self.prior, seed, self.options.device)
+        held = on_device.rows(self._order.argsort()[self.held_out[fold]])
+        training = Training(kind, settings, on_device, candidate.backbone, evaluate=lambda _: {})
+        method, members = training.method, {}
+        while not training.finished:
+            if time.monotonic() > deadline:
+                return OUT_OF_TIME
+            training.run_epoch()
+            if (epoch := len(training.history)) in np.ceil(spaced):
+                state = {
+                    k: np.array(v.cpu().numpy(), order="C") for k, v in method.state_dict().items()
+                }
+                sizes = len(method.data.positive), len(method.data.rows)
+                members[epoch] = Member(logits_of(method, held), state, sizes)
+        return members
+
+    def _split(self, fold: int, against_negatives: bool, with_support: bool) -> Split:
+        labels, seen = self.examples.labels[self._order], self.fold_of[self._order] != fold
+        positive, negative = (
+            np.flatnonzero(seen & (labels == side)) for side in (POSITIVE, NEGATIVE)
+        )
+        support = positive[:0]
+        if with_support:
+            count = min(len(positive) // 2, len(negative), SUPPORT_ROWS)
+            support = np.sort(np.append(positive[:count], negative[:count]))
+        return Split(
+            positive=positive,
+            unlabeled=negative
+            if against_negatives
+            else np.flatnonzero(seen & (labels != POSITIVE)),
+            validation=support,
+            labels=np.select([labels == POSITIVE, labels == NEGATIVE], [1, 0], UNKNOWN_CLASS),
+            test_labels=labels[:0],
+            one_sample=True,
         )
 
 
-def _two_sided(logits: Array) -> bool:
-    return bool(logits.min() <= 0 < logits.max())
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """So that the cores change no result. The caller's torch is left as it was."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1), torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,157 +1,108 @@
-"""A fitted model: JSON and safetensors, so that loading one runs no code from its files."""
+"""A fitted model: plain data and arrays, from which each fold's methods are built again."""
 
-import hashlib
-import json
-import logging
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from pydantic import BaseModel, Field
 
-from bench.api import Method, Rows, Setup, TrainingData
+from bench.api import Method, Rows, Setup, Support, TrainingData
 from bench.backbones import build_backbone
 from bench.catalog.presets import settings_class
-from bench.catalog.registry import Registry
-from bench.core.errors import BenchError, first_line, option
+from bench.core.errors import BenchError
 from bench.core.options import Value
 from bench.core.spec import Array
 from bench.engine.evaluator import Diverged, logits_of
-from bench.fit.calibration import Calibration
-from bench.userdata.features import TableFeatures
-from bench.userdata.images import ImageFeatures
-
-log = logging.getLogger(__name__)
-FORMAT = 2
-DESCRIPTION = "model.json"
-WEIGHTS = "model.safetensors"
+from bench.fit.calibration import Curve
+from bench.fit.candidates import SPARSE
+from bench.fit.sparse_logistic import sparse_logits
+from bench.userdata.inputs import Inputs
 
 
-class ModelSpec(BaseModel):
-    """All that a score needs, but for the tensors."""
+class Component(BaseModel):
+    """One candidate, with a member for each fold."""
 
     method: str
     method_revision: int
     settings: dict[str, Value]
     backbone: str
     epoch: int
-    prior: float
+    member_sizes: list[tuple[int, int]] = Field(min_length=1)  # rows of P, and all rows
+    ranks: Curve
+    prefix: str  # its tensors are named PREFIX + FOLD.NAME
+
+
+class ModelSpec(BaseModel):
+    """All that a score needs, but for the tensors."""
+
+    components: list[Component] = Field(min_length=1)
+    training_prior: float  # what the methods were given, supported or not
     row_shape: tuple[int, ...]
     centre: float | list[float]
     spread: float | list[float]
-    member_sizes: list[tuple[int, int]] = Field(min_length=1)  # rows of P, and all rows
-    calibration: Calibration
-
-
-class Description(BaseModel):
-    format: Literal[2] = 2
-    weights_sha256: str
-    id_column: str | None
-    features: TableFeatures | ImageFeatures = Field(discriminator="input")
-    spec: ModelSpec
 
 
 @dataclass
 class Model:
-    """The folds' methods. A row's probability is the mean of theirs."""
-
     spec: ModelSpec
-    kind: type[Method]
-    tensors: dict[str, torch.Tensor]  # named FOLD.NAME
-    _members: list[Method] = field(default_factory=list, repr=False)
+    kinds: dict[str, type[Method]]
+    tensors: dict[str, Array]
+    _members: dict[str, Method] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_members": []}
+        return vars(self) | {"_members": {}}
 
-    def probabilities(self, x: Array) -> Array:
-        rows = self._rows(torch.from_numpy(np.array(x)), torch.arange(len(x)))
+    def scores(self, inputs: Inputs, fold: int | None = None) -> Array:
+        """Between 0 and 1: the mean over the components, and over the folds unless one is named."""
         try:
-            each = [self.spec.calibration(logits_of(member, rows)) for member in self.members()]
+            each = [
+                part.ranks(self._logits(part, member, inputs))
+                for part in self.spec.components
+                for member in (range(len(part.member_sizes)) if fold is None else [fold])
+            ]
         except Diverged:
             raise BenchError("The model's scores are not finite. Fit it again.") from None
         return np.asarray(np.mean(each, 0))
 
-    def members(self) -> list[Method]:
-        if not self._members:
-            with torch.random.fork_rng(devices=[]):
-                self._members = [self._member(fold) for fold in range(len(self.spec.member_sizes))]
-        return self._members
+    def build(self) -> None:
+        """Now, so that a damaged file is noticed before any row is read."""
+        for part in self.spec.components:
+            for fold in range(len(part.member_sizes)) if part.method != SPARSE else ():
+                self._member(part, fold)
 
-    def _member(self, fold: int) -> Method:
-        spec, prefix = self.spec, f"{fold}."
-        positives, count = spec.member_sizes[fold]
+    def _logits(self, part: Component, fold: int, inputs: Inputs) -> Array:
+        if part.method == SPARSE:
+            return sparse_logits(self._state(part, fold), inputs)
+        rows = self._rows(torch.from_numpy(np.array(inputs.dense)), torch.arange(len(inputs)))
+        return logits_of(self._member(part, fold), rows)
+
+    def _state(self, part: Component, fold: int) -> dict[str, Array]:
+        prefix = f"{part.prefix}{fold}."
+        return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+
+    def _member(self, part: Component, fold: int) -> Method:
+        if (key := f"{part.prefix}{fold}") in self._members:
+            return self._members[key]
+        spec, kind, (positives, count) = self.spec, self.kinds[part.method], part.member_sizes[fold]
         # A method sizes its per-row state by its data, so it gets blank rows in the same number.
         blank = self._rows(torch.zeros(1, *spec.row_shape), torch.zeros(count, dtype=torch.long))
-        method = self.kind(
-            Setup(
-                settings_class(self.kind).model_validate(spec.settings),
-                TrainingData(blank, positives, prior=spec.prior),
-                lambda: build_backbone(spec.backbone, spec.row_shape),
+        labels = (torch.arange(count) % 2).float()
+        data = TrainingData(
+            blank,
+            positives,
+            prior=spec.training_prior,
+            support=Support(blank, labels),
+            labels=labels,
+        )
+        settings = settings_class(kind).model_validate(part.settings)
+        with torch.random.fork_rng(devices=[]):
+            method = kind(
+                Setup(settings, data, lambda: build_backbone(part.backbone, spec.row_shape))
             )
-        )
-        method.load_state_dict(
-            {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
-        )
-        method.current_epoch = spec.epoch - 1
-        return method
+        method.load_state_dict({k: torch.tensor(v) for k, v in self._state(part, fold).items()})
+        method.current_epoch = part.epoch - 1
+        return self._members.setdefault(key, method)
 
     def _rows(self, stored: torch.Tensor, positions: torch.Tensor) -> Rows:
         return Rows(stored, positions, *map(torch.tensor, (self.spec.centre, self.spec.spread)))
-
-
-def model_files(
-    model: Model, features: TableFeatures | ImageFeatures, id_column: str | None
-) -> dict[str, bytes]:
-    weights = safetensors.torch.save(model.tensors)
-    checksum = hashlib.sha256(weights).hexdigest()
-    description = Description(
-        weights_sha256=checksum, id_column=id_column, features=features, spec=model.spec
-    )
-    return {WEIGHTS: weights, DESCRIPTION: f"{description.model_dump_json()}\n".encode()}
-
-
-def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
-    if not (folder / DESCRIPTION).is_file():
-        raise BenchError(f"{folder} holds no {DESCRIPTION}. Give the folder that a fit wrote.")
-    try:
-        content = json.loads((folder / DESCRIPTION).read_bytes())
-        if content["format"] > FORMAT:
-            raise BenchError(f"{folder} has format {content['format']}, from a newer pu-baselines.")
-        description, weights = (
-            Description.model_validate(_upgraded(content)),
-            (folder / WEIGHTS).read_bytes(),
-        )
-        if hashlib.sha256(weights).hexdigest() != description.weights_sha256:
-            raise ValueError(f"{WEIGHTS} is not the file that was saved")
-        if (name := description.spec.method) not in registry.methods:
-            raise BenchError(
-                f"The model's method, {name}, is a plugin. Give it with {option('plugin')}."
-            )
-        model = Model(description.spec, registry[name], safetensors.torch.load(weights))
-        model.members()
-        if (saved := model.spec.method_revision) != model.kind.revision:
-            log.warning(
-                "%s has changed since revision %d, which fitted this model. Scores may differ.",
-                name,
-                saved,
-            )
-    except BenchError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise BenchError(
-            f"The model in {folder} is damaged ({first_line(error)}). Copy or fit it again."
-        ) from error
-    return model, description
-
-
-def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
-    if content["format"] == 1:
-        features = content["features"]
-        features.update(dialect=features.get("habits", {}), white=65_535)
-        for column in features.get("columns", ()):
-            column["pooling"] = "mean"
-        content.update(format=2, spec=content["recipe"])
-    return content

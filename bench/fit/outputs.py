@@ -1,110 +1,150 @@
-"""The files that `bench fit` and `bench predict` write."""
+"""The folder that a fit writes and an audit rewrites, and the scores of new rows."""
 
-import base64
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+import pyarrow
+import pyarrow.parquet
 
-from bench.core.errors import BenchError, option
+from bench.core.errors import BenchError, command, option
 from bench.core.files import check_writable, is_stream, replacing, write_files, writing
-from bench.core.plotting import COLOURS, PAGE_INCHES, paper_style, render
 from bench.core.spec import Array
-from bench.core.text import to_csv, to_html
-from bench.fit.model import DESCRIPTION, WEIGHTS, model_files
-from bench.fit.selection import Fit
-from bench.fit.summary import THRESHOLD, Summary
-from bench.userdata.examples import Examples
-from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
-from bench.userdata.readers.cells import cell_text
+from bench.core.text import to_csv
+from bench.fit.audit import Audit
+from bench.fit.decision import Verdict
+from bench.fit.findings import Evidence, Findings, ranks_of
+from bench.fit.model_files import DESCRIPTION, SUMMARY, WEIGHTS, named_damage, read_json
+from bench.fit.report import report_page
+from bench.fit.summary import Conclusion
+from bench.userdata.readers.cells import as_text
 
-SCORES, SUMMARY, REPORT = "scores.csv", "summary.json", "report.html"
+SCORES, REPORT = "scores.csv", "report.html"
+IMPORTANCES, REASONS, ROWS, AUDIT = "importances.csv", "reasons.csv", "rows.parquet", "audit.json"
 # How each file starts, in every release that has written it.
 SIGNATURES = {
-    SCORES: rb"[^\n]*,probability,prediction\n",
+    SCORES: rb"[^\n]*,(rank|probability),prediction\n",
     SUMMARY: rb'\{\s*"format": \d+,\s*"method"',
     REPORT: rb"(?s)<!doctype html>.*<title>bench fit</title>",
+    IMPORTANCES: rb"column,proxy_auc_lost\n",
+    REASONS: rb"[^\n]*,rank,column,value,effect\n",
     DESCRIPTION: rb'\{"format":\d+,"weights_sha256"',
-    WEIGHTS: rb'(?s).{8}\{"0\.',
+    WEIGHTS: rb'(?s).{8}\{"\d+\.',
 }
-TOP_ROWS = 25
-TOP_COLUMNS = 8
+EVIDENCE_KEY = b"pu-baselines"
+CHUNK_ROWS = 100_000
 
 
-def check_target(target: Path, kind: str, inputs: Iterable[Path]) -> None:
+def check_target(target: Path, kind: str | None, inputs: Iterable[Path] = ()) -> None:
     """Before any slow work. Only an earlier file of the same `kind` may be replaced."""
     check_writable(target)
     if is_stream(target) or not target.exists():
         return
     if target.is_file() and target.resolve() not in map(Path.resolve, inputs):
         with target.open("rb") as file:
-            if not (start := file.read(1000)) or re.match(SIGNATURES[kind], start):
-                return
+            start = file.read(1000)
+        if not start or (kind in SIGNATURES and re.match(SIGNATURES[kind], start)):
+            return
+        if kind == ROWS and _has_evidence(target):
+            return
     raise BenchError(
-        f"{target} is an input, or is not a file that bench wrote, so it is not replaced. "
+        f"{target} is an input, or may hold your own work, so it is not replaced. "
         f"Move it, or change {option('out')}."
     )
 
 
-def write_scores(path: Path, chunks: Iterable[tuple[pd.Series, Array]]) -> int:
-    """The file appears only when it is whole. It returns the number of rows."""
-    rows = 0
-    with writing(path), replacing(path) as file:
-        for ids, probabilities in chunks:
-            file.write(_score_lines(ids, probabilities, with_header=not rows))
-            rows += len(ids)
-    return rows
+def check_folder(out: Path, inputs: list[Path], refitting: bool) -> None:
+    if refitting and (out / AUDIT).exists():
+        raise BenchError(
+            f"{out} holds an audit, which belongs to its scores. Change {option('out')}, or delete "
+            f"{out / AUDIT} to give the audit up."
+        )
+    for name in (*SIGNATURES, ROWS):
+        check_target(out / name, name, inputs)
 
 
-def write_fit(out: Path, examples: Examples, fit: Fit, summary: Summary) -> None:
-    """A row whose class is known gets 1 or 0 in the place of its score."""
-    labels, scores = examples.labels, np.zeros(len(examples.labels))
-    scores[labels != NEGATIVE] = fit.probabilities
-    top, figure = _top_rows(examples, scores), base64.b64encode(_histogram(scores, labels)).decode()
-    id_column = None if examples.ids is None else str(examples.ids.name)
-    files = model_files(fit.model, examples.features, id_column) | {
-        SCORES: _score_lines(examples.names, np.where(labels == POSITIVE, 1, scores), True),
-        REPORT: to_html("bench.fit", REPORT, summary=summary, top=top, figure=figure).encode(),
+def write_folder(
+    out: Path, findings: Findings, conclusion: Conclusion, more: dict[str, bytes]
+) -> None:
+    summary, table = conclusion.summary, conclusion.table
+    reasons = [
+        [findings.ids.iloc[r.row], table["rank"].iloc[r.row], r.column, r.value, r.effect]
+        for r in findings.evidence.explanation.reasons
+        if summary.has_signal
+    ]
+    files = more | {
+        SCORES: b"".join(_score_lines(findings.ids, table)),
         SUMMARY: f"{summary.model_dump_json(indent=2)}\n".encode(),
+        REPORT: report_page(findings, conclusion).encode(),
+        IMPORTANCES: to_csv([("column", "proxy_auc_lost"), *summary.importances.items()]).encode(),
+        REASONS: to_csv(
+            [[findings.ids.name, "rank", "column", "value", "effect"], *reasons]
+        ).encode(),
     }
     with writing(out, "Its earlier files are as they were."):
         write_files({out / name: content for name, content in files.items()})
 
 
-def _score_lines(ids: pd.Series, probabilities: Array, with_header: bool) -> bytes:
-    pairs = zip(ids.tolist(), probabilities.tolist(), strict=True)
-    lines = [[name, float(f"{p:.8g}"), int(p > THRESHOLD)] for name, p in pairs]
-    return to_csv(
-        [[ids.name, "probability", "prediction"], *lines] if with_header else lines
-    ).encode()
+def rows_file(findings: Findings) -> bytes:
+    """All that an audit needs. The cells are text, under names that cannot clash with ours."""
+    columns = {"label": findings.labels, "score": findings.scores}
+    columns[f"id:{findings.ids.name}"] = as_text(findings.ids).to_numpy()
+    for name, cells in findings.cells.items():
+        columns[f"cell:{name}"] = pyarrow.array(as_text(cells).array)
+    metadata, content = {EVIDENCE_KEY: findings.evidence.model_dump_json()}, io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns, metadata=metadata), content)
+    return content.getvalue()
 
 
-def _top_rows(examples: Examples, scores: Array) -> list[list[str]]:
-    """The header, and then the rows."""
-    unlabeled = np.flatnonzero(examples.labels == UNLABELED)
-    top = unlabeled[np.argsort(-scores[unlabeled], kind="stable")[:TOP_ROWS]]
-    cells = (
-        pd.DataFrame(index=top)
-        if examples.cells is None
-        else examples.cells.iloc[top, :TOP_COLUMNS]
-    )
-    rows = [
-        [str(examples.names.iloc[row]), f"{scores[row]:.3f}", *map(cell_text, values)]
-        for row, values in zip(top, cells.to_numpy(object), strict=True)
-    ]
-    return [[str(examples.names.name), "probability", *cells.columns], *rows]
+def audit_file(findings: Findings) -> bytes:
+    return f"{findings.audit.model_dump_json()}\n".encode()
 
 
-def _histogram(scores: Array, labels: Array) -> bytes:
-    with paper_style():
-        figure = Figure((PAGE_INCHES, 1.8), layout="constrained")
-        sides = {"Labeled positives, held out": POSITIVE, "Unlabeled rows": UNLABELED}
-        for axes, (title, side), colour in zip(
-            figure.subplots(1, 2), sides.items(), COLOURS, strict=False
-        ):
-            axes.hist(scores[labels == side], bins=20, range=(0, 1), color=colour)
-            axes.set(title=title, xlabel="Probability", ylabel="Rows")
-        return render(figure)["png"]
+def load_findings(folder: Path) -> Findings:
+    if not (folder / ROWS).is_file():
+        raise BenchError(
+            f"An audit needs the {ROWS} that {command('fit')} writes, and {folder} has none. Fit "
+            "again."
+        )
+    with named_damage(folder):
+        stored = pyarrow.parquet.read_table(folder / ROWS)
+        evidence = Evidence.model_validate_json(stored.schema.metadata[EVIDENCE_KEY])
+        audit = Audit(**read_json(folder / AUDIT, 1)) if (folder / AUDIT).exists() else Audit()
+        frame = stored.to_pandas()
+        labels, scores = frame.pop("label").to_numpy(), frame.pop("score").to_numpy()
+        frame = frame.rename(columns=lambda name: name.partition(":")[2])
+        return Findings(evidence, frame.iloc[:, 0], labels, scores, frame.iloc[:, 1:], audit)
+
+
+def write_scores(path: Path, chunks: Iterable[tuple[pd.Series, Array]], verdict: Verdict) -> int:
+    """The file appears only when it is whole. It returns the number of rows."""
+    ids, parts = zip(*chunks, strict=True)
+    scores = np.concatenate(parts)
+    table = pd.DataFrame({"score": scores, "rank": ranks_of(scores), **verdict.columns(scores)})
+    with writing(path), replacing(path) as file:
+        file.writelines(_score_lines(pd.concat(ids), table))
+    return len(scores)
+
+
+def _score_lines(ids: pd.Series, table: pd.DataFrame) -> Iterator[bytes]:
+    name = f"{ids.name} (id)" if ids.name in table.columns else ids.name
+    yield to_csv([[name, *table.columns]]).encode()
+    for start in range(0, len(table), CHUNK_ROWS):
+        part = slice(start, start + CHUNK_ROWS)
+        columns = [
+            [float(f"{v:.8g}") for v in cells.tolist()]
+            if cells.dtype == float
+            else [None if v is pd.NA else v for v in cells.tolist()]
+            for _, cells in table.iloc[part].items()
+        ]
+        yield to_csv(zip(ids.iloc[part].tolist(), *columns, strict=True)).encode()
+
+
+def _has_evidence(path: Path) -> bool:
+    try:
+        return EVIDENCE_KEY in (pyarrow.parquet.read_schema(path).metadata or {})
+    except (pyarrow.ArrowException, OSError):
+        return False

@@ -1,169 +1,174 @@
-"""Estimating the prior, comparing the candidates out of fold, and keeping the winner."""
+"""Comparing the candidates out of fold, and keeping the best one or the leaders' average."""
 
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 
-import torch
-from threadpoolctl import threadpool_limits
+import numpy as np
 
-from bench import prior
-from bench.api import Method, Settings
-from bench.backbones import FOR_OWN_DATA, meta_backbone
-from bench.backbones.encoders import HEAD, is_encoder
-from bench.catalog import presets
-from bench.catalog.registry import Registry
 from bench.core.errors import BenchError
-from bench.core.options import FitOptions
-from bench.core.pu_math import clip_prior, proxy_auc
-from bench.core.spec import Array, needs_negatives, stream
-from bench.data.groups import deal_folds, noise_factor
-from bench.data.scaling import scaling
-from bench.engine.evaluator import Diverged
-from bench.fit.calibration import calibrate
-from bench.fit.folds import CrossFit, Folds, Unusable
-from bench.fit.model import Model, ModelSpec
-from bench.userdata.examples import Examples
-from bench.userdata.labels import NEGATIVE, POSITIVE
+from bench.core.pu_math import proxy_auc
+from bench.core.spec import Array
+from bench.fit.calibration import Curve, rank_curve
+from bench.fit.candidates import Candidate
+from bench.fit.criteria import difference_error
+from bench.fit.folds import Folds, Member
+from bench.fit.workers import train_all
+from bench.userdata.labels import POSITIVE, UNLABELED
 
 log = logging.getLogger(__name__)
+AVERAGE = "average"
+MOST_AVERAGED = 3
+LEADING_ERRORS = 2
+PROGRESS_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Candidate:
-    kind: type[Method]
+class Trained:
+    candidate: Candidate
+    epoch: int
+    members: list[Member]
+    ranks: Curve  # from its logits to scores
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    title: str
     skipped: str = ""  # the reason, if it could not win
-    logits: Array | None = None  # out of fold, in the caller's order
+    parts: list[Trained] = field(default_factory=list)
+    scores: Array = field(default_factory=lambda: np.empty(0))  # out of fold
     proxy_auc: float = 0.0
     seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class Fit:
-    model: Model
-    estimate: prior.Estimate
-    candidates: list[Candidate]  # the winner first
-    probabilities: Array  # out of fold, for labeled rows too
-    noise_factor: float
-    labeled: Array
+class Selection:
+    def __init__(self, folds: Folds, skipped: dict[Candidate, str], jobs: int) -> None:
+        self.folds, self.skipped, self.jobs = folds, dict(skipped), jobs
+        self.labels = folds.examples.labels
+        self._by_fold: dict[Candidate, list[dict[int, Member]]] = defaultdict(list)
+        self._seconds: dict[Candidate, float] = defaultdict(float)
 
-
-def fit_examples(examples: Examples, options: FitOptions) -> Fit:
-    deadline = time.monotonic() + (math.inf if options.time_budget is None else options.time_budget)
-    used = examples.labels != NEGATIVE
-    x = examples.x if used.all() else examples.x[used]
-    labeled, groups = examples.labels[used] == POSITIVE, examples.groups[used]
-    backbone, runnable, candidates = _runnable(x, options)
-    fold_of = deal_folds(labeled, groups, options.folds, options.seed)
-    if (source := prior.prior_source(options.prior, ())) in prior.ESTIMATORS:
-        estimate = prior.estimate(x, labeled, source, options.seed, groups)
-    else:
-        estimate = prior.Estimate(float(source), "given", labeled.sum(), (~labeled).sum())
-    order = stream(options.seed, "rows").permutation(len(x))
-    folds = Folds(
-        x[order], labeled[order], fold_of[order], clip_prior(estimate.prior), options.seed
-    )
-    best: tuple[Candidate, CrossFit] | None = None
-    for kind, settings in runnable.items():
-        started = time.monotonic()
-        try:
-            with _training_alone():
-                # The budget never stops the search before it has one answer.
-                limit = deadline if best else math.inf
-                fit = folds.cross_fit(kind, settings, backbone, options.device, limit)
-        except (Unusable, Diverged) as error:
-            log.info("Skipped %s: %s.", kind.name, error)
-            candidates.append(Candidate(kind, str(error)))
-            continue
-        auc, seconds = (
-            proxy_auc(fit.logits[folds.labeled], fit.logits[~folds.labeled]),
-            time.monotonic() - started,
+    def compare(self, candidates: list[Candidate], deadline: float) -> list[Standing]:
+        """The winner first. Networks are slow, and must keep up on one fold to get the others."""
+        every, networks = (
+            range(len(self.folds.held_out)),
+            [c for c in candidates[1:] if c.uses_network],
         )
-        candidates.append(Candidate(kind, "", fit.logits[order.argsort()], auc, seconds))
-        log.info("%s: proxy AUC %.4f, %.0f s.", kind.name, auc, seconds)
-        if best is None or auc > best[0].proxy_auc:
-            best = candidates[-1], fit
-    if best is None:
-        raise _no_method(candidates)
-    winner, fit = best
-    model = _model(winner.kind, runnable[winner.kind], backbone, fit, folds)
-    candidates.sort(key=lambda candidate: -candidate.proxy_auc)
-    return Fit(
-        model,
-        estimate,
-        candidates,
-        model.spec.calibration(fit.logits[order.argsort()]),
-        noise_factor(groups[labeled]),
-        labeled,
-    )
-
-
-def _runnable(
-    x: Array, options: FitOptions
-) -> tuple[str, dict[type[Method], Settings], list[Candidate]]:
-    """The network, the methods that can run, cheapest first, and those that cannot."""
-    encoded = is_encoder(options.backbone or "")
-    kind_of_input = "image" if x.ndim == 4 else "table"
-    backbone = HEAD if encoded else options.backbone or FOR_OWN_DATA[kind_of_input]
-    network = meta_backbone(backbone, x.shape[1:])
-    methods = sorted(
-        Registry.of(options.plugin, options.methods).expand(options.methods or ["fit"]),
-        key=lambda method: method.uses_network,
-    )
-    runnable, skipped = {}, []
-    for kind, given in presets.overrides_by_method(options.set, methods).items():
-        settings = presets.settings_for(
-            kind, options.budget, kind_of_input, options.backbone or backbone, given
+        tasks = [(c, fold) for c in candidates if c not in networks for fold in every]
+        # The budget never stops the first candidate, so that there is an answer.
+        first = [(c, fold, math.inf if c is candidates[0] else deadline) for c, fold in tasks]
+        trial_runs = [(c, 0, deadline) for c in networks]
+        self._train(
+            first + trial_runs if self.jobs == 1 or deadline < math.inf else trial_runs + first
         )
-        if needs_negatives(kind.needs_for(settings)):
-            skipped.append(Candidate(kind, "it needs labeled negatives"))
-            log.info("Skipped %s: %s.", kind.name, skipped[-1].skipped)
-        else:
-            presets.check(kind, settings, network, len(x) // options.folds, "this data")
-            runnable[kind] = settings
-    if not runnable:
-        raise _no_method(skipped)
-    if options.backbone and not (encoded or any(kind.uses_network for kind in runnable)):
-        log.warning("None of these methods has a network, so the backbone changes nothing.")
-    return backbone, runnable, skipped
+        self._drop_trailing(networks)
+        self._train(
+            [(c, fold, deadline) for c in networks if c not in self.skipped for fold in every[1:]]
+        )
+        found = [self._standing(c) for c in candidates if c not in self.skipped]
+        if not (ranked := sorted(filter(None, found), key=lambda each: -each.proxy_auc)):
+            raise no_method(self.skipped)
+        for candidate, reason in self.skipped.items():
+            log.info("Skipped %s: %s.", candidate.name, reason)
+        others = [Standing(c.name, c.title, reason) for c, reason in self.skipped.items()]
+        return self._with_average(ranked) + others
+
+    def _train(self, tasks: list[tuple[Candidate, int, float]]) -> None:
+        shown = time.monotonic()
+        for done, (members, seconds) in enumerate(train_all(self.folds, tasks, self.jobs), 1):
+            candidate, fold, _ = tasks[done - 1]
+            self._seconds[candidate] += seconds
+            if isinstance(members, str):
+                self.skipped.setdefault(candidate, members)
+            else:
+                self._by_fold[candidate].append(members)
+            if fold == len(self.folds.held_out) - 1 or time.monotonic() > shown + PROGRESS_SECONDS:
+                log.info(
+                    "[%d/%d] %s, fold %d: %.0f s.",
+                    done,
+                    len(tasks),
+                    candidate.name,
+                    fold + 1,
+                    seconds,
+                )
+                shown = time.monotonic()
+
+    def _drop_trailing(self, networks: list[Candidate]) -> None:
+        labels = self.labels[self.folds.held_out[0]]
+        if min((labels == POSITIVE).sum(), (labels == UNLABELED).sum()) < 2:
+            return
+        logits = {
+            candidate: max((m.logits for m in folds[0].values()), key=lambda s: _auc(s, labels))
+            for candidate, folds in self._by_fold.items()
+            if candidate not in self.skipped
+        }
+        # A network that was asked for gets the benefit of the noise.
+        margin = LEADING_ERRORS if self.folds.options.methods else 0
+        for candidate in (network for network in networks if network in logits):
+            best = max(logits.values(), key=lambda scores: _auc(scores, labels))
+            behind = _auc(best, labels) - _auc(logits[candidate], labels)
+            if behind > margin * _error(best, logits[candidate], labels):
+                self.skipped[candidate] = (
+                    f"it is slow, and was {behind:.4f} behind on the first fold"
+                )
+
+    def _standing(self, candidate: Candidate) -> Standing | None:
+        by_fold, order = self._by_fold[candidate], np.concatenate(self.folds.held_out).argsort()
+        logits = {
+            e: np.concatenate([fold[e].logits for fold in by_fold])[order] for e in by_fold[0]
+        }
+        varied = [e for e in logits if any(np.ptp(fold[e].logits) for fold in by_fold)]
+        if not varied:
+            self.skipped[candidate] = "it gives every row the same score"
+            return None
+        epoch = max(varied, key=lambda e: _auc(logits[e], self.labels))
+        ranks = rank_curve(logits[epoch])
+        part, scores = (
+            Trained(candidate, epoch, [fold[epoch] for fold in by_fold], ranks),
+            ranks(logits[epoch]),
+        )
+        auc = _auc(scores, self.labels)
+        return Standing(
+            candidate.name, candidate.title, "", [part], scores, auc, self._seconds[candidate]
+        )
+
+    def _with_average(self, ranked: list[Standing]) -> list[Standing]:
+        """The best of several is lucky, so the average wins unless it is clearly behind."""
+        best = ranked[0]
+
+        def errors_behind(other: Standing) -> float:
+            error = _error(best.scores, other.scores, self.labels)
+            return (best.proxy_auc - other.proxy_auc) / max(error, 1e-9)
+
+        leading = [each for each in ranked if errors_behind(each) <= LEADING_ERRORS][:MOST_AVERAGED]
+        if len(leading) < 2:
+            return ranked
+        scores = np.mean([each.scores for each in leading], 0)
+        average = Standing(
+            AVERAGE,
+            " + ".join(each.title for each in leading) + ", averaged",
+            parts=[each.parts[0] for each in leading],
+            scores=scores,
+            proxy_auc=_auc(scores, self.labels),
+            seconds=sum(each.seconds for each in leading),
+        )
+        if errors_behind(average) <= 1:
+            return [average, *ranked]
+        return sorted([*ranked, average], key=lambda each: -each.proxy_auc)
 
 
-def _model(
-    kind: type[Method], settings: Settings, backbone: str, fit: CrossFit, folds: Folds
-) -> Model:
-    centre, spread = scaling(folds.data)
-    spec = ModelSpec(
-        method=kind.name,
-        method_revision=kind.revision,
-        settings=settings.model_dump(),
-        backbone=backbone,
-        epoch=fit.epoch,
-        prior=folds.prior,
-        row_shape=folds.data.row_shape,
-        centre=centre.tolist(),
-        spread=spread.tolist(),
-        member_sizes=[(member.positives, member.rows) for member in fit.members],
-        calibration=calibrate(fit.logits, folds.labeled, folds.prior),
-    )
-    members = enumerate(fit.members)
-    return Model(spec, kind, {f"{i}.{k}": v for i, m in members for k, v in m.state.items()})
+def no_method(skipped: dict[Candidate, str]) -> BenchError:
+    reasons = "; ".join(f"{candidate.name}: {reason}" for candidate, reason in skipped.items())
+    return BenchError(f"No method gave a usable model ({reasons}). Try other methods.")
 
 
-def _no_method(candidates: Sequence[Candidate]) -> BenchError:
-    reasons = "; ".join(f"{candidate.kind.name}: {candidate.skipped}" for candidate in candidates)
-    return BenchError(f"No method gave a usable model ({reasons}). Try other methods or a prior.")
+def _auc(scores: Array, labels: Array) -> float:
+    return proxy_auc(scores[labels == POSITIVE], scores[labels == UNLABELED])
 
 
-@contextmanager
-def _training_alone() -> Iterator[None]:
-    """One thread, so that cores change no result. The caller's torch is left as it was."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1), torch.random.fork_rng(devices=[]), torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)
+def _error(first: Array, second: Array, labels: Array) -> float:
+    used = (labels == POSITIVE) | (labels == UNLABELED)
+    return difference_error(first[used], second[used], labels[used] == POSITIVE)

@@ -13,7 +13,7 @@ from bench.data.groups import noise_factor
 from bench.prior.result import Estimate as Estimate
 
 # Move this when an estimate would change, so that cached ones are made again.
-REVISION = 1
+REVISION = 2
 KERNEL_ESTIMATORS = ("km1", "km2")
 ESTIMATORS = ("auto", "bbe", "dedpul", "en", "tice", *KERNEL_ESTIMATORS)
 KERNEL_ROWS = 2000
@@ -23,7 +23,12 @@ MIN_ROWS = 10
 
 
 def estimate(
-    x: Array, labeled: Array, estimator: str, seed: int = 0, groups: Array | None = None
+    x: Array,
+    labeled: Array,
+    estimator: str,
+    seed: int = 0,
+    groups: Array | None = None,
+    jobs: int = 1,
 ) -> Estimate:
     """Rows with one number in `groups` are not independent.
 
@@ -44,7 +49,7 @@ def estimate(
         if estimator in KERNEL_ESTIMATORS:
             return _by_kernels(points, len(unlabeled), estimator)
         return _by_trees(
-            points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed, groups
+            points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed, groups, jobs
         )
 
 
@@ -81,7 +86,7 @@ def _by_kernels(points: Array, unlabeled: int, estimator: str) -> Estimate:
 
 
 def _by_trees(
-    positive: Array, unlabeled: Array, estimator: str, seed: int, groups: Array | None
+    positive: Array, unlabeled: Array, estimator: str, seed: int, groups: Array | None, jobs: int
 ) -> Estimate:
     from bench.prior import auto, dedpul, scores, tice
 
@@ -89,9 +94,11 @@ def _by_trees(
     if estimator == "tice":
         folds = stream(seed, "tice folds").permutation(sum(sizes)) % tice.FOLDS
         return Estimate(tice.tice(positive, unlabeled, folds), estimator, *sizes)
-    scored = scores.out_of_fold(positive, unlabeled, seed, groups)
+    scored = scores.out_of_fold(positive, unlabeled, seed, groups, jobs)
     if estimator == "auto":
-        return auto.auto(*scored, 1 if groups is None else noise_factor(groups[: len(positive)]))
+        second = scores.out_of_fold(positive, unlabeled, seed, groups, jobs, scores.linear)
+        noise = 1 if groups is None else noise_factor(groups[: len(positive)])
+        return auto.auto(scored[0], scored[1], noise, second)
     if estimator == "en":
         return Estimate(scores.elkan_noto(scored[0]), estimator, *sizes)
     from_scores = best_bin_estimate if estimator == "bbe" else dedpul.dedpul

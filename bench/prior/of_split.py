@@ -31,9 +31,9 @@ def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prio
 
     return replace(
         found,
-        prior=in_whole(found.prior),
-        interval=found.interval and (in_whole(found.interval[0]), in_whole(found.interval[1])),
-        others={name: in_whole(value) for name, value in found.others.items()},
+        value=in_whole(found.value),
+        bounds=found.bounds and (in_whole(found.bounds[0]), in_whole(found.bounds[1])),
+        other_values={name: in_whole(value) for name, value in found.other_values.items()},
     )
 
 

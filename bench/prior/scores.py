@@ -1,8 +1,15 @@
 """Out-of-fold scores that tell P from U, and the estimator that needs nothing more."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from bench.core.spec import Array
 from bench.data.groups import deal_folds
@@ -13,8 +20,21 @@ LEAF_ROWS = 5
 FLOOR = 1e-4
 
 
+def trees(seed: int) -> Any:
+    return ExtraTreesClassifier(TREES, min_samples_leaf=LEAF_ROWS, random_state=seed)
+
+
+def linear(seed: int) -> Any:
+    return make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
+
+
 def out_of_fold(
-    positive: Array, unlabeled: Array, seed: int, groups: Array | None
+    positive: Array,
+    unlabeled: Array,
+    seed: int,
+    groups: Array | None,
+    jobs: int,
+    new_model: Callable[[int], Any] = trees,
 ) -> tuple[Array, Array]:
     """The chance of "P" for each row of P and of U, as if both had equal weight.
 
@@ -27,11 +47,14 @@ def out_of_fold(
         splits = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, labeled)
     else:
         splits = PredefinedSplit(deal_folds(labeled, groups, FOLDS, seed)).split()
-    for train, held_out in splits:
-        forest = ExtraTreesClassifier(TREES, min_samples_leaf=LEAF_ROWS, random_state=seed)
-        chance[held_out] = (
-            forest.fit(x[train], labeled[train]).predict_proba(x[held_out]) @ forest.classes_
-        )
+
+    def score(rows: tuple[Array, Array]) -> None:
+        train, held_out = rows
+        model = new_model(seed).fit(x[train], labeled[train])
+        chance[held_out] = model.predict_proba(x[held_out]) @ model.classes_
+
+    with ThreadPoolExecutor(jobs) as threads:
+        list(threads.map(score, splits))
     weighted = chance * len(unlabeled) / len(positive)
     balanced = np.clip(weighted / (weighted + 1 - chance), FLOOR, 1 - FLOOR)
     return balanced[labeled], balanced[~labeled]

@@ -18,7 +18,7 @@ def count_oddities(column: Scaled | Category, values: Array) -> Counter[str]:
     """The rows of each level that the model has no column for, or of each kind of odd number."""
     if isinstance(column, Category):
         return Counter(values[column.codes(values) < 0].tolist())
-    present = values[~np.isnan(values)]
+    present = values[~np.isnan(column.without_codes(values))]
     counts = Counter(empty=0 if column.marks_missing else len(values) - len(present))
     low, high = column.extent or (
         column.centre - 5 * column.spread,

@@ -14,25 +14,41 @@ from bench.core.spec import Array
 from bench.data.groups import row_groups
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, images_by_subfolder
+from bench.userdata.inputs import Inputs, SparseFeatures
 from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED, read_labels
+from bench.userdata.near_copies import near_copy_groups
+from bench.userdata.positives import with_positives
 from bench.userdata.preprocess import read_cells, take_labels, to_table
-from bench.userdata.readers.cells import find_columns
+from bench.userdata.readers.cells import check_size, find_columns
 from bench.userdata.readers.columnar import load_arrays
+from bench.userdata.readers.sparse import is_sparse, read_sparse
+from bench.userdata.twins import NO_TWIN, unlabeled_twins
 
 FEWEST_ROWS = 20
 ROW_NUMBER = "row"
+SAME_COLUMNS = "The positive and the unlabeled rows must have the same columns."
+
+
+Features = TableFeatures | ImageFeatures | SparseFeatures
 
 
 @dataclass(frozen=True)
 class Examples:
     x: Array
     labels: Array  # POSITIVE, UNLABELED or NEGATIVE
-    features: TableFeatures | ImageFeatures
+    features: Features
     ids: pd.Series | None = None
     notes: list[str] = field(default_factory=list)  # how the input was read
     warnings: list[str] = field(default_factory=list)
-    cells: pd.DataFrame | None = None  # the feature columns, as typed
+    cells: pd.DataFrame | None = None  # as typed
     keys: list[Array] = field(default_factory=list)
+    sparse: Any = None
+    kept: Array | None = None  # if some were merged: for each row that was given, its row here
+    remarks: list[str] = field(default_factory=list)  # notes that a caller in Python needs too
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.x, self.sparse)
 
     @cached_property
     def groups(self) -> Array:
@@ -41,43 +57,113 @@ class Examples:
 
     @property
     def names(self) -> pd.Series:
-        return (
-            pd.Series(range(1, len(self.x) + 1), name=ROW_NUMBER) if self.ids is None else self.ids
-        )
+        if self.ids is not None:
+            return self.ids
+        if self.kept is None:
+            return pd.Series(range(1, len(self.x) + 1), name=ROW_NUMBER)
+        return pd.Series(np.unique(self.kept, return_index=True)[1] + 1, name=ROW_NUMBER)
 
 
 def read_examples(
     path: Path, reading: LabelReading, image_encoder: str | None = None, device: str = "cpu"
 ) -> Examples:
-    """A table with a column of labels, or a folder with `positive` and `unlabeled` images."""
+    """A table or a sparse matrix, or a folder with `positive` and `unlabeled` images."""
+    if reading.positives and (reading.label or reading.positive or path.is_dir()):
+        raise BenchError(f"{option('positives')} is for a file with no column of labels.")
     if path.is_dir():
         return _from_folder(path, image_encoder, device)
     if image_encoder:
         raise BenchError(f"{image_encoder} encodes images. For text, use {option('text_encoder')}.")
-    frame = read_cells(path, reading, reading.label)
-    labels = read_labels(take_labels(frame, reading), reading)
-    _check_counts(labels.values, labels.summary)
-    examples = examples_of([frame], labels.values, reading)
-    return replace(examples, notes=[labels.summary, *examples.notes])
+    if is_sparse(path):
+        if not reading.positives:
+            raise BenchError(f"{path} is a sparse matrix. Give another as {option('positives')}.")
+        matrices = [read_sparse(path), read_sparse(reading.positives)]
+        labels = np.repeat([UNLABELED, POSITIVE], [matrix.shape[0] for matrix in matrices])
+        _check_counts(labels, "")
+        return examples_of_sparse(matrices, labels)
+    warnings: list[str] = []
+    if reading.positives:
+        parts, labels, warnings = with_positives(path, reading.positives, reading)
+        summary = f"Positives from {reading.positives}: {(labels == POSITIVE).sum():,} rows."
+    else:
+        parts = [read_cells(path, reading, reading.label)]
+        found = read_labels(take_labels(parts[0], reading), reading)
+        labels, summary = found.values, found.summary
+    _check_counts(labels, summary)
+    examples = examples_of(parts, labels, reading)
+    return replace(
+        examples, notes=[summary, *examples.notes], warnings=warnings + examples.warnings
+    )
 
 
 def examples_of(
     parts: list[pd.DataFrame], labels: Array, reading: Reading, groups: Any = None
 ) -> Examples:
+    given_keys, kept, remarks = _keys(groups, len(labels)), None, []
     table = to_table(parts, labels == POSITIVE, reading, labels != NEGATIVE)
-    keys = table.keys if groups is None else [*table.keys, np.ravel(groups).astype(str)]
-    if any(len(key) != len(labels) for key in keys):
-        raise BenchError(f"`groups` needs a value for each of the {len(labels):,} rows.")
-    cells = table.cells.loc[:, table.cells.columns.isin(table.features.kinds)]
+    twins = unlabeled_twins(table.x, table.ids, labels)
+    doubled = twins != NO_TWIN
+    if doubled.any() and (labels == UNLABELED).sum() - doubled.sum() >= FEWEST_ROWS:
+        labels = np.where(np.isin(np.arange(len(labels)), twins), POSITIVE, labels)[~doubled]
+        kept = (np.cumsum(~doubled) - 1)[np.where(doubled, twins, np.arange(len(twins)))]
+        by_part = np.split(doubled, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+        parts = [part[~gone] for part, gone in zip(parts, by_part, strict=True) if not gone.all()]
+        given_keys = [key[~doubled] for key in given_keys]
+        table = to_table(parts, labels == POSITIVE, reading, labels != NEGATIVE)
+        remarks.append(
+            f"{doubled.sum():,} positives are also unlabeled rows. Each such pair is one labeled "
+            f"row, which leaves {(labels == UNLABELED).sum():,} unlabeled ones."
+        )
+    keys = table.keys + given_keys
+    subjects = near_copy_groups(table.x, labels == POSITIVE, row_groups(table.x, *keys))
+    if subjects is not None:
+        keys.append(subjects.astype(str))
+        remarks.append(
+            f"The rows come in {subjects.max() + 1:,} sets of near-copies, which stay together. If "
+            f"a column names the subject, give it as {option('group')}."
+        )
     return Examples(
-        table.x, labels, table.features, table.ids, table.notes, table.warnings, cells, keys
+        table.x,
+        labels,
+        table.features,
+        table.ids,
+        table.notes + remarks,
+        table.warnings,
+        table.cells,
+        keys,
+        table.features.sparse(table.values),
+        kept,
+        table.notes[1:] + remarks,
     )
+
+
+def examples_of_sparse(matrices: list[Any], labels: Array, groups: Any = None) -> Examples:
+    from scipy.sparse import vstack  # slow to import
+
+    if len({matrix.shape[1] for matrix in matrices}) > 1:
+        raise BenchError(SAME_COLUMNS)
+    matrix = vstack(matrices, "csr")
+    features = SparseFeatures.fit(matrix)
+    check_size("The sparse matrix", len(labels), len(features.fullest), "dense features")
+    inputs, keys = features.inputs(matrix), _keys(groups, len(labels))
+    note = f"A sparse matrix of {len(labels):,} rows and {features.width:,} columns."
+    return Examples(inputs.dense, labels, features, notes=[note], keys=keys, sparse=inputs.sparse)
+
+
+def _keys(groups: Any, rows: int) -> list[Array]:
+    if groups is not None and np.size(groups) != rows:
+        raise BenchError(f"`groups` needs a value for each of the {rows:,} rows.")
+    return [] if groups is None else [np.ravel(groups).astype(str)]
 
 
 def examples_of_pair(
     positive: Any, unlabeled: Any, reading: Reading, groups: Any = None
 ) -> Examples:
-    """Two files, DataFrames or arrays with the same columns, or two arrays of images."""
+    """Two files, DataFrames or matrices with the same columns, or two arrays of images."""
+    if is_sparse(positive) or is_sparse(unlabeled):
+        matrices = [read_sparse(positive), read_sparse(unlabeled)]
+        labels = np.repeat([POSITIVE, UNLABELED], [matrix.shape[0] for matrix in matrices])
+        return examples_of_sparse(matrices, labels, groups)
     parts: list[Any] = [
         load_arrays(part)["x"] if isinstance(part, Path) and part.suffix == ".npy" else part
         for part in (positive, unlabeled)
@@ -89,7 +175,7 @@ def examples_of_pair(
         names = find_columns(parts[1], parts[0].columns)
         same = all(names) and len(names) == parts[1].shape[1]
     if not same:
-        raise BenchError("The positive and the unlabeled rows must have the same columns.")
+        raise BenchError(SAME_COLUMNS)
     labels = np.repeat([POSITIVE, UNLABELED], list(map(len, parts)))
     if are_images:
         return Examples(np.concatenate(parts), labels, ImageFeatures())
@@ -117,4 +203,5 @@ def _check_counts(labels: Array, summary: str) -> None:
         (UNLABELED, "unlabeled rows", "Add rows whose class is unknown."),
     ):
         if (count := int((labels == kind).sum())) < FEWEST_ROWS:
-            raise BenchError(f"Too few {what}: {count}; it takes {FEWEST_ROWS}. {remedy} {summary}")
+            found = f"Too few {what}: {count}" if count else f"There are no {what}"
+            raise BenchError(f"{found}; it takes {FEWEST_ROWS}. {remedy} {summary}".strip())

@@ -1,8 +1,10 @@
 """From a table's values to a matrix. What is learnt on the way is plain data, saved as JSON."""
 
 import math
+import re
 from collections.abc import Mapping
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,11 +14,13 @@ from bench.backbones.encoders.cache import cached_features
 from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.text import text_encoder
 from bench.core.spec import Array
+from bench.userdata.inputs import Inputs
 from bench.userdata.readers.cells import fold
 from bench.userdata.readers.values import Dialect, Kind
 
 MAX_LEVELS = 100
 MAX_WORDS = 500
+MAX_TERMS = 50_000
 CYCLES = {"number": [], "time": [1.0], "date": [365.2425, 7.0]}  # in days
 
 
@@ -30,10 +34,12 @@ class Scaled(BaseModel):
     marks_missing: bool
     cycles: list[float] = []
     extent: tuple[float, float] | None = None
+    no_data: list[float] = []  # such as -9999
 
     @classmethod
     def fit(cls, name: str, kind: Literal["number", "date", "time"], column: Array) -> "Scaled":
-        missing = np.isnan(column)
+        no_data = _no_data_codes(column) if kind == "number" else []
+        missing = np.isnan(column) | np.isin(column, no_data)
         present = np.zeros(1) if missing.all() else column[~missing]
         least, low, centre, high, most = np.quantile(present, [0, 0.25, 0.5, 0.75, 1])
         has_times = kind == "date" and (present % 1).any()
@@ -45,19 +51,38 @@ class Scaled(BaseModel):
             marks_missing=bool(missing.any()),
             cycles=CYCLES[kind] + CYCLES["time"] if has_times else CYCLES[kind],
             extent=(least, most),
+            no_data=no_data,
         )
 
     @property
     def width(self) -> int:
         return 1 + self.marks_missing + 2 * len(self.cycles)
 
+    def without_codes(self, column: Array) -> Array:
+        return np.where(np.isin(column, self.no_data), np.nan, column)
+
     def transform(self, column: Array, cache: bool) -> Array:
+        column = self.without_codes(column)
         parts = [np.arcsinh((column - self.centre) / self.spread)]
         if self.marks_missing:
             parts.append(np.isnan(column))
         for days in self.cycles:
             parts += [wave(math.tau * (column % days) / days) for wave in (np.sin, np.cos)]
         return np.asarray(np.nan_to_num(np.column_stack(parts)))
+
+
+def _no_data_codes(column: Array) -> list[float]:
+    """A row of nines that recurs at either end of the column, far from every other value."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    ends = [
+        place
+        for place in {0, len(values) - 1}
+        if len(values) > 2
+        and counts[place] > 2
+        and re.fullmatch(r"-?9{2,}\.[09]+", str(values[place]))
+    ]
+    rest = np.delete(values, ends)
+    return sorted(v for v in values[ends].tolist() if np.abs(v - rest).min() > 3 * np.ptp(rest))
 
 
 class Category(BaseModel):
@@ -97,7 +122,7 @@ class Category(BaseModel):
 
 
 class Text(BaseModel):
-    """Which frequent words occur, or a sentence encoder's features."""
+    """Which frequent words occur, or a sentence encoder's features; and TF-IDF of all words."""
 
     kind: Literal["text"] = "text"
     name: str
@@ -106,21 +131,34 @@ class Text(BaseModel):
     encoder: str = ""
     encoder_hash: str = ""
     pooling: Literal["own", "mean"] = "own"
+    idf: dict[str, float] = {}
 
     @classmethod
     def fit(cls, name: str, column: Array, encoder: str | None) -> "Text":
-        from sklearn.feature_extraction.text import CountVectorizer  # slow to import
+        from sklearn.feature_extraction import text  # slow to import
 
+        words, idf = [], {}
+        with suppress(ValueError):  # it has no word, or none that recurs
+            words = sorted(
+                text.CountVectorizer(binary=True, max_features=MAX_WORDS).fit(column).vocabulary_
+            )
+            terms = text.TfidfVectorizer(min_df=2, max_features=MAX_TERMS).fit(column)
+            idf = dict(
+                zip(terms.get_feature_names_out(), terms.idf_.round(4).tolist(), strict=True)
+            )
         if encoder:
             width = text_encoder(encoder, "own").width
-            return cls(name=name, width=width, encoder=encoder, encoder_hash=fingerprint(encoder))
-        try:
-            words = sorted(
-                CountVectorizer(binary=True, max_features=MAX_WORDS).fit(column).vocabulary_
+            return cls(
+                name=name, width=width, encoder=encoder, encoder_hash=fingerprint(encoder), idf=idf
             )
-        except ValueError:  # it has no word
-            words = []
-        return cls(name=name, width=len(words), words=words)
+        return cls(name=name, width=len(words), words=words, idf=idf)
+
+    def tf_idf(self, column: Array) -> Any:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        terms = TfidfVectorizer(vocabulary=list(self.idf), sublinear_tf=True, dtype=np.float32)
+        terms.idf_ = np.array(list(self.idf.values()), np.float32)
+        return terms.transform(column)
 
     def transform(self, column: Array, cache: bool) -> Array:
         from sklearn.feature_extraction.text import CountVectorizer
@@ -175,3 +213,17 @@ class TableFeatures(BaseModel):
         for column, place in zip(self.columns, self.places.values(), strict=True):
             matrix[:, place] = column.transform(values[column.name].to_numpy(), cache)
         return matrix
+
+    @property
+    def texts(self) -> list[Text]:
+        """In the order of their terms in `sparse`."""
+        return [column for column in self.columns if isinstance(column, Text) and column.idf]
+
+    def sparse(self, values: pd.DataFrame) -> Any:
+        from scipy.sparse import csr_array, hstack
+
+        parts = [text.tf_idf(values[text.name].to_numpy()) for text in self.texts]
+        return csr_array(hstack(parts)) if parts else None
+
+    def inputs(self, values: pd.DataFrame) -> Inputs:
+        return Inputs(self.transform(values), self.sparse(values))

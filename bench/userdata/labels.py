@@ -43,7 +43,7 @@ def read_labels(column: pd.Series, reading: LabelReading) -> Labels:
     rest = [word for word in counts if word not in meanings]
     families = {"no" if word in NO else "unknown" if word in UNKNOWN else word for word in rest}
     familiar = reading.positive or families <= {"no", "unknown", "-1"}
-    if POSITIVE not in meanings.values() or len(families) > 1 or not familiar:
+    if len(families) > 1 or not familiar:
         raise BenchError(
             f"Column {column.name} holds {listing(counts)}. Say what each means with "
             f"{option('positive')}, {option('unlabeled')} and, for rows known to be negative, "

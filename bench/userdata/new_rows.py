@@ -10,15 +10,16 @@ import pandas as pd
 
 from bench.core.errors import BenchError, option
 from bench.core.options import Parsing
-from bench.core.spec import Array
 from bench.core.text import listed
 from bench.userdata.drift import count_oddities, misfits, unit_changes
-from bench.userdata.examples import ROW_NUMBER
+from bench.userdata.examples import ROW_NUMBER, Features
 from bench.userdata.features import Category, Scaled, TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, in_pieces, list_images
+from bench.userdata.inputs import Inputs, SparseFeatures
 from bench.userdata.preprocess import named, read_cells
 from bench.userdata.readers import read_chunks
 from bench.userdata.readers.cells import as_text, find_columns, fold
+from bench.userdata.readers.sparse import read_sparse
 from bench.userdata.readers.values import ValueReader
 
 log = logging.getLogger(__name__)
@@ -26,8 +27,8 @@ SCORED_ROWS = 20_000
 
 
 def new_rows(
-    source: Any, features: TableFeatures | ImageFeatures, id_name: str | None, parsing: Parsing
-) -> Iterator[tuple[pd.Series, Array]]:
+    source: Any, features: Features, id_name: str | None, parsing: Parsing
+) -> Iterator[tuple[pd.Series, Inputs]]:
     """Ids and features, a chunk at a time. A refusal may come after the last chunk."""
     if isinstance(features, ImageFeatures):
         if not source.is_dir():
@@ -35,8 +36,16 @@ def new_rows(
         every = list_images(source)
         features = features.with_depth_of(every)
         yield from (
-            (file_ids(source, files), features.transform(files)) for files in in_pieces(every)
+            (file_ids(source, files), Inputs(features.transform(files)))
+            for files in in_pieces(every)
         )
+        return
+    if isinstance(features, SparseFeatures):
+        matrix = read_sparse(source)
+        numbers = pd.Series(range(1, matrix.shape[0] + 1), name=ROW_NUMBER)
+        for start in range(0, len(numbers), SCORED_ROWS):
+            part = slice(start, start + SCORED_ROWS)
+            yield numbers.iloc[part], features.inputs(matrix[part])
         return
     reader, done = ValueReader(parsing, earlier=features.dialect), 0
     oddities: dict[str, Counter[str]] = defaultdict(Counter)
@@ -59,7 +68,7 @@ def new_rows(
         ids = as_text(chunk[found]).rename(found) if found else numbers
         for start in range(0, len(chunk), SCORED_ROWS):
             part = slice(start, start + SCORED_ROWS)
-            yield ids.iloc[part], features.transform(values.iloc[part])
+            yield ids.iloc[part], features.inputs(values.iloc[part])
         done += len(chunk)
     problems = unit_changes(features.dialect.units, reader.units)
     problems = misfits(features, oddities, done) | problems

@@ -12,7 +12,7 @@ from bench.core.options import Parsing, Reading
 from bench.core.spec import Array
 from bench.core.text import listed
 from bench.userdata.drift import unit_changes
-from bench.userdata.features import TableFeatures
+from bench.userdata.features import Scaled, TableFeatures
 from bench.userdata.kinds import IDENTIFIER, infer_kinds
 from bench.userdata.leaks import leaking_columns
 from bench.userdata.readers import columnar, read_chunks
@@ -34,7 +34,7 @@ SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
 class Table:
     x: Array
     features: TableFeatures
-    cells: pd.DataFrame  # as typed
+    cells: pd.DataFrame  # as typed, without the id and the ignored columns
     values: pd.DataFrame
     ids: pd.Series | None
     keys: list[Array]  # rows that share a value of one of these are not independent
@@ -128,10 +128,6 @@ def to_table(
         f"with {option('trust', name)}."
         for name, reason in leaks.items()
     ]
-    if ids is not None and (repeated := ids[ids.duplicated() & (ids != "")]).size:
-        warnings.append(
-            f"Some ids occur twice, such as '{repeated.iloc[0]}'. Their rows stay together."
-        )
     warnings += [
         f"Column {c.name} may hold a spreadsheet's day numbers. If they are dates, format them so."
         for c in features.columns
@@ -139,7 +135,18 @@ def to_table(
         and c.extent
         and SERIAL_DAYS[0] < c.extent[0] < c.extent[1] < SERIAL_DAYS[1]
     ]
-    return Table(x, features, frame, values, ids, keys, _describe(features, left_out), warnings)
+    warnings += [
+        f"Column {c.name} holds {code:g} in {(values[c.name] == code).sum():,} rows, far from its "
+        "other values. That is read as missing."
+        for c in features.columns
+        if isinstance(c, Scaled)
+        for code in c.no_data
+    ]
+    notes = _describe(features, left_out)
+    if ids is not None and (repeated := ids[ids.duplicated() & (ids != "")]).size:
+        notes.append(f"Some ids recur, such as '{repeated.iloc[0]}'. Their rows stay together.")
+    shown = frame.drop(columns=list(filter(None, {id_name, *ignored})))
+    return Table(x, features, shown, values, ids, keys, notes, warnings)
 
 
 def _describe(features: TableFeatures, left_out: dict[str, str]) -> list[str]:

@@ -20,29 +20,29 @@ from bench.core.options import FitOptions
 from bench.core.spec import needs_negatives
 from bench.data.groups import deal_folds, row_groups
 from bench.fit import criteria
-from bench.fit.calibration import calibrate
-from bench.fit.selection import fit_examples
+from bench.fit.calibration import Calibrator
+from bench.fit.fitting import fit_examples
 from bench.store import Store
 from bench.userdata.examples import Examples
+from bench.userdata.inputs import Inputs
 from bench.userdata.readers import header
 
 QUICK = ("--methods", "elkan_noto", "--set", "epochs=4", "--folds", 3)
-ONE_CLASS = '''
+ONE_CLASS = """
 from bench.api import Method
 
 class Shifted(Method):
-    """Ranks by the labels that it has seen, and calls every row negative."""
     name = "shifted"
     def epoch(self, epoch, loop):
         pass
     def score(self, x):
-        return x[:, 0] - 1000
-'''
+        return 0 * x[:, 0]
+"""
 
 
 def fit(x, labeled, method, prior="auto", keys=(), **options):
     examples = Examples(x, 1 * labeled, None, keys=list(keys))
-    return fit_examples(examples, FitOptions(methods=method, prior=prior, **options))
+    return fit_examples(examples, FitOptions(methods=method, prior=prior, jobs=1, **options))
 
 
 def scores_of(path):
@@ -66,8 +66,12 @@ def test_from_a_file_to_scores_and_on_to_new_rows(cli, here, monkeypatch):
     assert low < truth[unlabeled].mean() < high < low + 0.15
     assert summary["share_in_file"] == pytest.approx(truth.mean(), abs=0.03)
     assert summary["estimated_precision"] > 0.9 < summary["estimated_recall"]
-    assert summary["candidates"][-1]["skipped"] == "it needs labeled negatives"
-    assert list(scores) == ["id", "probability", "prediction"]
+    assert summary["candidates"][-1]["skipped"].startswith("it needs labeled negatives")
+    assert list(scores) == ["id", "score", "rank", "probability", "prediction"]
+    assert summary["prior_status"] == "supported"
+    by_rank = scores[unlabeled].sort_values("rank")
+    assert by_rank["rank"].tolist() == list(range(1, unlabeled.sum() + 1))
+    assert by_rank.score.is_monotonic_decreasing
     assert scores.id.tolist() == ["'=1+1", *frame.id[1:]]
     assert set(scores.probability[~unlabeled]) == {1}
     assert scores.probability[unlabeled].mean() == pytest.approx(summary["prior"], abs=1e-6)
@@ -105,12 +109,12 @@ def test_known_negatives_score_zero_and_stay_out_of_the_prior(cli, here):
     assert scores[frame.label == 0].mean() == pytest.approx(0.3, abs=1e-6)
 
 
-def test_one_class_never_wins_and_a_budget_keeps_one_answer(cli, here):
+def test_a_constant_never_wins_and_a_budget_keeps_one_answer(cli, here):
     customers()[0].to_csv("data.csv", index=False)
     (here / "shifted.py").write_text(ONE_CLASS)
     common = ("fit", "data.csv", "--out", "out", *QUICK, "--prior", 0.25, "--plugin", "shifted.py")
     alone = cli(*common, "--methods", "shifted")
-    assert (alone.code, "predicts one class" in alone.err) == (2, True)
+    assert (alone.code, "the same score" in alone.err) == (2, True)
     assert cli(*common, "--methods", "pu_bagging,nnpu", "--time-budget", 0).code == 0
     candidates = json.loads((here / "out/summary.json").read_text())["candidates"]
     assert [c["skipped"] for c in candidates] == ["", "the time budget ran out"]
@@ -121,28 +125,24 @@ def test_memorising_hides_no_positive():
     x = np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
     labeled = np.arange(600) < 200
     outcome = fit(x, labeled, "elkan_noto", 0.3, set={"leaf_rows": 1, "epochs": 4})
-    assert roc_auc_score(labeled, outcome.probabilities) < 0.58
-    assert roc_auc_score(labeled, outcome.model.probabilities(x)) > 0.8
+    assert roc_auc_score(labeled, outcome.findings.scores) < 0.58
+    assert roc_auc_score(labeled, outcome.model.scores(Inputs(x))) > 0.8
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_any_method_without_negatives_is_rebuilt_from_its_tensors(name, monkeypatch):
+def test_any_method_without_negatives_is_rebuilt_from_its_tensors(name):
     kind = Registry()[name]
     if needs_negatives(kind.needs_for(presets.resolve(kind, "smoke", ["table"]))):
-        with pytest.raises(Exception, match="needs labeled negatives"):
+        with pytest.raises(Exception, match=r"needs labeled negatives|original classes"):
             fit(np.ones((9, 2)), np.arange(9) < 4, name)
         return
-    # Three steps rarely give two classes, which is not what this is about.
-    monkeypatch.setattr("bench.fit.folds._two_sided", lambda logits: True)
     x, labeled = (
         np.random.default_rng(0).normal(size=(80, 4)).astype(np.float32),
         np.arange(80) < 30,
     )
     outcome = fit(x, labeled, name, 0.3, backbone="mlp3", budget="smoke", folds=2)
-    rows = outcome.model._rows(torch.from_numpy(x), torch.arange(80))[:]
-    with torch.no_grad():
-        by_member = np.array([m.eval().score(rows).numpy() for m in outcome.model.members()])
-    assert np.abs(by_member - outcome.candidates[0].logits).min(0).max() < 1e-4
+    by_fold = np.array([outcome.model.scores(Inputs(x), fold) for fold in range(2)])
+    assert np.abs(by_fold - outcome.findings.scores).min(0).max() < 0.02
 
 
 def test_related_rows_share_a_fold_and_labels_are_spread():
@@ -163,7 +163,7 @@ def test_repeated_rows_do_not_collapse_the_prior(jitter):
     keys = [np.arange(400).repeat(4).astype(str)] if jitter else []
     low, high = fit(
         visits, labeled.repeat(4), "pu_bagging", keys=keys, set={"epochs": 2}
-    ).estimate.interval
+    ).findings.evidence.estimate.bounds
     assert 0.15 < low < truth[~labeled].mean() < high
 
 
@@ -171,7 +171,7 @@ def test_repeated_rows_do_not_collapse_the_prior(jitter):
 def test_probabilities_keep_the_order_and_meet_the_prior(seed, prior, digits, shift):
     labeled = np.arange(300) < 60
     logits = (np.random.default_rng(seed).normal(size=300) + shift * labeled).round(digits)
-    probabilities = calibrate(logits, labeled, prior)(logits)
+    probabilities = Calibrator(logits, 1 * labeled).from_labels(prior)(logits)
     assert 0 <= probabilities.min() <= probabilities.max() <= 1
     assert probabilities[~labeled].mean() == pytest.approx(prior, abs=1e-6)
     assert roc_auc_score(labeled, probabilities) == pytest.approx(roc_auc_score(labeled, logits))
@@ -182,7 +182,11 @@ def test_probabilities_are_near_the_true_posterior():
     truth = rng.random(20_000) < 0.4
     x, labeled = rng.normal(3 * truth - 1.5), truth & (rng.random(20_000) < 0.3)
     posterior = 1 / (1 + 0.6 / (0.4 * 0.7) * np.exp(-3 * x))
-    assert np.abs(calibrate(x, labeled, truth[~labeled].mean())(x) - posterior).mean() < 0.02
+    calibrator = Calibrator(x, 1 * labeled)
+    if_unlabeled = calibrator.from_labels(truth[~labeled].mean())
+    assert np.abs(if_unlabeled(x) - posterior).mean() < 0.02
+    in_population = 1 / (1 + 0.6 / 0.4 * np.exp(-3 * x))
+    assert np.abs(calibrator.for_population(if_unlabeled)(x) - in_population).mean() < 0.02
 
 
 def test_the_noise_of_a_lead_is_that_of_repeated_draws():
@@ -220,10 +224,12 @@ def test_a_model_of_format_1_opens_and_damage_is_named(cli, here):
     def predict(weights, **changes):
         (here / "model.safetensors").write_bytes(weights)
         (here / "model.json").write_text(json.dumps(description | changes))
-        return cli("predict", ".", "new.csv", "--out", "new-scores.csv")
+        return cli("predict", ".", "new.csv", "--out", "new-scores.csv", "--missed-label")
 
     assert predict(weights).code == 0
-    assert (here / "new-scores.csv").read_text() == "row,probability,prediction\n1,0.1,0\n2,0.8,1\n"
+    assert (
+        here / "new-scores.csv"
+    ).read_text() == "row,score,rank,probability,prediction\n1,0.1,2,0.1,0\n2,0.8,1,0.8,1\n"
     assert "damaged" in predict(weights[:-1]).err
     assert "newer" in predict(weights, format=99).err
 

@@ -80,6 +80,19 @@ def test_a_model_of_the_first_release_gives_its_scores(cli, here):
     tensors = json.loads((model / "tensors.json").read_text())
     arrays = {name: np.array(values, kind) for name, (kind, values) in tensors.items()}
     safetensors.numpy.save_file(arrays, model / "model.safetensors")
-    result = cli("predict", model, model / "new.csv", "--out", "scores.csv")
-    assert (result.code, result.err) == (0, "")
-    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), pd.read_csv(model / "expected.csv"))
+    predict = ("predict", model, model / "new.csv", "--out")
+    result, expected = (
+        cli(*predict, "missed.csv", "--missed-label"),
+        pd.read_csv(model / "expected.csv"),
+    )
+    assert (result.code, result.err, "prior is given" in result.out) == (0, "", True)
+    pd.testing.assert_frame_equal(pd.read_csv("missed.csv")[list(expected)], expected)
+    summary = json.loads((model / "summary.json").read_text())
+    labeled = summary["positives"] / (
+        summary["positives"] + summary["prior"] * summary["unlabeled"]
+    )
+    in_population = expected.probability / (1 - labeled + labeled * expected.probability)
+    assert cli(*predict, "all.csv").code == 0
+    assert pd.read_csv("all.csv").probability.tolist() == pytest.approx(
+        in_population.tolist(), abs=1e-5
+    )

@@ -42,23 +42,22 @@ def test_two_gaussians():
 @pytest.mark.parametrize("prior", [0.03, 0.4])
 def test_the_interval_covers_when_the_classes_are_apart(prior):
     found = [auto(*ideal(gaussians(seed, prior, 4, (200, 3000)))) for seed in range(30)]
-    assert np.mean([e.interval[0] <= prior <= e.interval[1] for e in found]) >= 0.9
-    assert np.mean([e.prior for e in found]) == pytest.approx(prior, rel=0.1)
-    assert np.mean([bool(e.warning) for e in found]) < 0.2
+    assert np.mean([e.bounds[0] <= prior <= e.bounds[1] for e in found]) >= 0.9
+    assert np.mean([e.value for e in found]) == pytest.approx(prior, rel=0.1)
+    assert np.mean([e.status == "supported" for e in found]) > 0.6
 
 
-def test_auto_says_when_the_data_cannot_tell():
-    blind = auto(*ideal(gaussians(0, gap=0)))
-    assert ("cannot tell" in blind.warning, blind.interval) == (True, (0, 1))
-    assert "overlap" in auto(*ideal(gaussians(0, 0.2, gap=1))).warning
-    assert "More labeled" in auto(*ideal(gaussians(1, 0.4, sizes=(20, 50)))).warning
-
-
-def test_the_warning_points_upwards_too_when_the_obvious_positives_were_labeled():
+def test_auto_gives_no_number_when_the_data_cannot_tell():
     positive, unlabeled = gaussians(0, 0.4, gap=4)
-    found = auto(*ideal((positive + 1, unlabeled)))
-    assert found.interval[1] < 0.4
-    assert "puts it above" in found.warning
+    for samples, reason in [
+        (gaussians(0, gap=0), "do not tell"),
+        (gaussians(0, 0.2, gap=1), "overlap"),
+        (gaussians(1, 0.4, sizes=(25, 60)), "Too few"),
+        ((positive + 1, unlabeled), "not typical"),
+    ]:
+        found = auto(*ideal(samples))
+        assert (found.status, found.prior, found.interval) == ("unknown", None, None)
+        assert reason in found.warning
 
 
 @pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"km1", "km2"}))

@@ -26,6 +26,16 @@ def customers(rows=400, seed=0):
     return frame, truth
 
 
+def blobs(rows, gap, seed=0):
+    """Column a parts the classes by `gap` deviations. A third of the positives are labeled."""
+    rng = np.random.default_rng(seed)
+    truth = rng.random(rows) < 0.3
+    x = rng.normal(size=(rows, 3)) + np.outer(truth, [gap, 0, 0])
+    frame = pd.DataFrame(x.round(4), columns=list("abc"))
+    frame.insert(0, "id", [f"{row:05d}" for row in range(rows)])
+    return frame.assign(label=1 * (truth & (rng.random(rows) < 1 / 3))), truth
+
+
 def write_images(root, counts):
     """By folder: (bright images, dark images), in mixed sizes and modes."""
     rng, forms = np.random.default_rng(0), ["RGB.jpg", "L.png", "RGBA.png", "P.gif", "CMYK.tif"]

@@ -196,7 +196,7 @@ def test_a_short_file_is_read_as_the_training_file_was(read, tmp_path):
         next(new_rows(tmp_path / name, features, None, Parsing()))[1]
         for name in ("new.tsv", "plain.csv")
     )
-    assert new.tolist() == plain.tolist()
+    assert new.dense.tolist() == plain.dense.tolist()
 
 
 @given(

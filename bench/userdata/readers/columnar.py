@@ -22,7 +22,7 @@ def check_stated_size(path: Path) -> None:
         with _parquet(path) as file:
             check_size(path, file.metadata.num_rows, file.metadata.num_columns)
     if path.suffix.lower() == ".npz":
-        with _numpy_errors(path), zipfile.ZipFile(path) as archive:
+        with numpy_errors(path), zipfile.ZipFile(path) as archive:
             for member in map(archive.open, archive.namelist()):
                 read = getattr(
                     np.lib.format,
@@ -30,8 +30,13 @@ def check_stated_size(path: Path) -> None:
                 )
                 if len(shape := read(member)[0]) in (1, 2):
                     check_size(path, shape[0], math.prod(shape[1:]))
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise BenchError(f"{path} unpacks to more than the limit of 2 GB. Use a sample.")
+        check_unpacked_size(path)
+
+
+def check_unpacked_size(path: Path) -> None:
+    with numpy_errors(path), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise BenchError(f"{path} unpacks to more than the limit of 2 GB. Use a sample.")
 
 
 def read_parquet(path: Path, *_: object) -> Iterator[pd.DataFrame]:
@@ -47,7 +52,7 @@ def read_parquet(path: Path, *_: object) -> Iterator[pd.DataFrame]:
 
 def load_arrays(path: Path) -> dict[str, Array]:
     """By their names in lower case. An npy file holds `x`."""
-    with _numpy_errors(path):
+    with numpy_errors(path):
         if path.suffix.lower() == ".npy":
             return {"x": np.lib.format.open_memmap(path, mode="r")}
         with np.load(path, allow_pickle=False) as archive:
@@ -83,7 +88,7 @@ def _numbered(frame: pd.DataFrame, path: Path, done: int) -> pd.DataFrame:
 
 
 @contextmanager
-def _numpy_errors(path: Path) -> Iterator[None]:
+def numpy_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except BenchError:

@@ -1,0 +1,130 @@
+"""A model on disk: JSON and safetensors, so that loading one runs no code from its files."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, Field
+
+from bench.catalog.registry import Registry
+from bench.core.errors import BenchError, first_line, option
+from bench.core.pu_math import prior_with_positives
+from bench.fit.calibration import Curve
+from bench.fit.candidates import SPARSE
+from bench.fit.decision import Decision, Verdict
+from bench.fit.model import Model, ModelSpec
+from bench.userdata.examples import Features
+
+log = logging.getLogger(__name__)
+FORMAT = 2
+DESCRIPTION, WEIGHTS, SUMMARY = "model.json", "model.safetensors", "summary.json"
+
+
+class Description(BaseModel):
+    format: Literal[2] = 2
+    weights_sha256: str
+    id_column: str | None
+    features: Features = Field(discriminator="input")
+    spec: ModelSpec
+    decision: Decision
+
+    def content(self) -> bytes:
+        return f"{self.model_dump_json()}\n".encode()
+
+
+def model_files(
+    model: Model, decision: Decision, features: Features, id_column: str | None
+) -> dict[str, bytes]:
+    weights = safetensors.numpy.save(model.tensors)
+    description = Description(
+        weights_sha256=hashlib.sha256(weights).hexdigest(),
+        id_column=id_column,
+        features=features,
+        spec=model.spec,
+        decision=decision,
+    )
+    return {WEIGHTS: weights, DESCRIPTION: description.content()}
+
+
+def load_description(folder: Path) -> Description:
+    if not (folder / DESCRIPTION).is_file():
+        raise BenchError(f"{folder} holds no {DESCRIPTION}. Give the folder that a fit wrote.")
+    with named_damage(folder):
+        content = read_json(folder / DESCRIPTION, FORMAT)
+        return Description.model_validate(
+            _from_format_1(content, folder) if content["format"] == 1 else content
+        )
+
+
+def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
+    description, kinds = load_description(folder), {}
+    for part in description.spec.components:
+        if (name := part.method) == SPARSE:
+            continue
+        if name not in registry.methods:
+            raise BenchError(
+                f"The model's method, {name}, is a plugin. Give it with {option('plugin')}."
+            )
+        kinds[name] = registry[name]
+        if part.method_revision != kinds[name].revision:
+            log.warning(
+                "%s has changed since revision %d, which fitted this model. Scores may differ.",
+                name,
+                part.method_revision,
+            )
+    with named_damage(folder):
+        weights = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description.weights_sha256:
+            raise ValueError(f"{WEIGHTS} is not the file that was saved")
+        model = Model(description.spec, kinds, safetensors.numpy.load(weights))
+        model.build()
+    return model, description
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(path.read_bytes())
+    if content["format"] > newest_format:
+        raise BenchError(f"{path} has format {content['format']}, from a newer pu-baselines.")
+    return content
+
+
+@contextmanager
+def named_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except BenchError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise BenchError(
+            f"The model in {folder} is damaged ({first_line(error)}). Copy or fit it again."
+        ) from error
+
+
+def _from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Its score is the probability that it gave, which is for a row that missed its label."""
+    features, recipe = content["features"], content["recipe"]
+    features.update(dialect=features.get("habits", {}), white=65_535)
+    for column in features.get("columns", ()):
+        column["pooling"] = "mean"
+    old = recipe["calibration"]
+    part = recipe | {"ranks": Curve(x=old["logits"], y=old["probabilities"]), "prefix": ""}
+    positives, rows = recipe["member_sizes"][0]
+    unlabeled = rows - positives
+    with suppress(OSError, ValueError, KeyError):  # a member may have seen only a part of U
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        positives, unlabeled = summary["positives"], summary["unlabeled"]
+    share = prior_with_positives(recipe["prior"], positives, unlabeled)
+    labeled, knots = positives / (positives + unlabeled) / share, np.linspace(0, 1, 1001)
+    decision = Decision(
+        prior_status="given",
+        population=Verdict.by(Curve.through(knots, knots / (1 - labeled + labeled * knots))),
+        missed_label=Verdict.by(Curve(x=[0, 1], y=[0, 1])),
+    )
+    spec = recipe | {"components": [part], "training_prior": recipe["prior"]}
+    return content | {"format": FORMAT, "spec": spec, "decision": decision}

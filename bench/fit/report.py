@@ -1,0 +1,47 @@
+"""A fit's page. Its one figure is plain SVG, which needs no plotting library."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from bench.core.pu_math import counts_at_least
+from bench.core.text import to_html
+from bench.fit.findings import Findings
+from bench.fit.sentences import sentences
+from bench.fit.summary import Conclusion
+from bench.userdata.labels import POSITIVE, UNLABELED
+
+TOP_ROWS = 25
+TOP_COLUMNS = 12
+CURVE_POINTS = 200
+
+
+def report_page(findings: Findings, conclusion: Conclusion) -> str:
+    summary, scores = conclusion.summary, findings.scores
+    of_p, of_u = (scores[findings.labels == side] for side in (POSITIVE, UNLABELED))
+    cuts = np.append(np.inf, np.quantile(scores, np.linspace(1, 0, CURVE_POINTS)))
+    gains = zip(*(counts_at_least(side, cuts) / len(side) for side in (of_u, of_p)), strict=True)
+    cut, reasons = conclusion.decision.missed_label.cut, defaultdict(list)
+    for reason in findings.evidence.explanation.reasons:
+        reasons[reason.row].append(reason)
+    answers = findings.audit.chosen | findings.audit.sampled
+    top = (
+        conclusion.table.nsmallest(TOP_ROWS, "rank").dropna()
+        if summary.has_signal
+        else conclusion.table[:0]
+    )
+    rows = [
+        cells | {"id": findings.ids.iloc[row], "reasons": reasons[row], "answer": answers.get(row)}
+        for row, cells in zip(top.index.tolist(), top.to_dict("records"), strict=True)
+    ]
+    return to_html(
+        "bench.fit",
+        "report.html",
+        summary=summary,
+        sentences=[text.replace("`", "") for text in sentences(summary)],
+        gains=list(gains),
+        cut=((of_u > cut).mean(), (of_p > cut).mean()),
+        importances=[item for item in summary.importances.items() if item[1] > 0][:TOP_COLUMNS],
+        id_name=findings.ids.name,
+        rows=rows,
+    )

@@ -1,0 +1,47 @@
+"""Rows as a model takes them, and the features of a sparse matrix."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from bench.core.errors import BenchError
+from bench.core.spec import Array
+
+DENSE_COLUMNS = 500
+
+
+@dataclass(frozen=True)
+class Inputs:
+    dense: Array
+    sparse: Any = None  # a CSR array: all the words of texts, or all of a sparse matrix
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __getitem__(self, rows: Array) -> "Inputs":
+        return Inputs(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+
+
+class SparseFeatures(BaseModel):
+    """Trees and networks get the fullest columns, and a linear model gets all."""
+
+    input: Literal["sparse"] = "sparse"
+    width: int
+    fullest: list[int]
+    row_norm: float  # that of a typical training row
+
+    @classmethod
+    def fit(cls, matrix: Any) -> "SparseFeatures":
+        counts = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        fullest = np.sort(np.argsort(-counts, kind="stable")[:DENSE_COLUMNS])
+        norm = np.sqrt(np.square(matrix.data, dtype=float).sum() / matrix.shape[0]) or 1
+        return cls(width=matrix.shape[1], fullest=fullest.tolist(), row_norm=norm)
+
+    def inputs(self, matrix: Any) -> Inputs:
+        if matrix.shape[1] != self.width:
+            raise BenchError(
+                f"The data has {matrix.shape[1]:,} columns, and the model takes {self.width:,}."
+            )
+        return Inputs(matrix[:, self.fullest].toarray(), matrix / np.float32(self.row_norm))

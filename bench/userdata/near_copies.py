@@ -1,0 +1,48 @@
+"""Rows that are repeated measurements of one subject, in a table that does not name the subject."""
+
+import numpy as np
+
+from bench.core.errors import BenchError, option
+from bench.core.spec import Array, stream
+
+NEIGHBOURS = 50
+PROBES = 200
+GAP = 2  # the next neighbour is this many times as far away as the last copy
+FEWEST_SHARE = 0.2
+SAME_LABEL = 0.9
+MAX_ROWS = 100_000
+
+
+def near_copy_groups(x: Array, labeled: Array, groups: Array) -> Array | None:
+    """A number for each row, if labeled rows come in tight, wholly labeled clusters."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+    from sklearn.neighbors import NearestNeighbors
+
+    index = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(x) // 4), algorithm="brute")
+    if index.n_neighbors < 5:
+        return None
+    index.fit(x)
+
+    def copies_of(rows: Array) -> tuple[Array, Array]:
+        distances, near = index.kneighbors(x[rows])
+        distances = np.maximum(distances, distances[:, -1:] / 50 + 1e-12)
+        steps = distances[:, 2:] / distances[:, 1:-1]
+        last = np.where(steps.max(1) > GAP, steps.argmax(1) + 1, -1)
+        places, nth = np.nonzero(np.arange(near.shape[1]) <= last[:, None])
+        return rows[places], near[places, nth]
+
+    probes = stream(0, "near copies").permutation(np.flatnonzero(labeled))[:PROBES]
+    rows, copies = copies_of(probes)
+    apart = groups[rows] != groups[copies]
+    rows, copies = rows[apart], copies[apart]
+    if len(np.unique(rows)) < FEWEST_SHARE * len(probes) or labeled[copies].mean() < SAME_LABEL:
+        return None
+    if len(x) > MAX_ROWS:
+        raise BenchError(
+            "The labeled rows come in sets of near-copies, such as one subject's measurements. "
+            f"Name the column that tells the subjects apart with {option('group')}."
+        )
+    ends = copies_of(np.arange(len(x)))
+    links = coo_array((np.ones(len(ends[0])), ends), shape=(len(x), len(x)))
+    found = np.asarray(csgraph.connected_components(links, directed=False)[1])
+    return found if len(np.unique(found[labeled])) >= 5 else None  # or they are kinds, not subjects

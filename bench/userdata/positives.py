@@ -1,0 +1,50 @@
+"""Positives that come in a file of their own: rows like the others, or a list of ids."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.core.errors import BenchError, option
+from bench.core.options import Reading
+from bench.core.spec import Array
+from bench.core.text import listed
+from bench.userdata.labels import POSITIVE, UNLABELED
+from bench.userdata.preprocess import named, read_cells
+from bench.userdata.readers.cells import as_text, find_columns, fold
+from bench.userdata.twins import loose_ids
+
+
+def with_positives(
+    data: Path, positives: Path, reading: Reading
+) -> tuple[list[pd.DataFrame], Array, list[str]]:
+    """The frames, the labels of all their rows, and warnings."""
+    frame = read_cells(data, reading, reading.id or "id")
+    id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
+    known = read_cells(positives, reading.model_copy(update={"sheet": None}), id_name)
+    ignored = {named(frame, name, "ignore") for name in reading.ignore}
+    found = dict(zip(frame.columns, find_columns(known, frame.columns), strict=True))
+    absent = [name for name, column in found.items() if not column and name not in ignored]
+    if not absent:
+        cells = {name: known[column] if column else None for name, column in found.items()}
+        rows = pd.DataFrame(cells)
+        rows.attrs = known.attrs
+        return [frame, rows], np.repeat([UNLABELED, POSITIVE], [len(frame), len(rows)]), []
+    column = found.get(id_name or "") or (known.columns[0] if known.shape[1] == 1 else None)
+    if not (id_name and column):
+        raise BenchError(
+            f"{positives} lacks the column {listed(absent)}. Add it, or name it in "
+            f"{option('ignore')}. A list of ids needs {option('id')} and a column of that name."
+        )
+    ids, wanted = (loose_ids(as_text(cells)).map(fold) for cells in (frame[id_name], known[column]))
+    first = loose_ids(pd.Series([column])).map(fold)  # a list may have no header
+    wanted = pd.concat([first[first.isin(ids)], wanted[wanted != ""]]).drop_duplicates()
+    strangers = wanted[~wanted.isin(ids)]
+    text = f"{len(strangers):,} of the {len(wanted):,} ids in {positives} are not in {data}"
+    if 2 * len(strangers) > len(wanted):
+        raise BenchError(
+            f"{text}, such as {listed(strangers, 3)}. As rows of their own they would need the "
+            f"column {listed(absent)}."
+        )
+    labels = np.where(ids.isin(wanted), POSITIVE, UNLABELED)
+    return [frame], labels, [f"{text}: {listed(strangers)}."] if len(strangers) else []

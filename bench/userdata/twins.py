@@ -1,0 +1,57 @@
+"""Labeled positives that are also among the unlabeled rows, as in a list stacked on a table."""
+
+import numpy as np
+import pandas as pd
+
+from bench.core.spec import Array
+from bench.data.groups import row_hashes
+from bench.userdata.labels import POSITIVE, UNLABELED
+
+NO_TWIN = -1
+
+
+def unlabeled_twins(x: Array, ids: pd.Series | None, labels: Array) -> Array:
+    """For each labeled positive, the unlabeled row that is the same case."""
+    content = pd.factorize(row_hashes(x))[0]
+    if ids is not None and (named := (ids != "").to_numpy(bool)).any():
+        key = np.where(named, pd.factorize(loose_ids(ids))[0], -1 - np.arange(len(x)))
+        by_id = _pairs(key, labels)
+        is_one_row_each = not pd.DataFrame({"id": key, "label": labels}).duplicated().any()
+        if is_one_row_each and _are_the_same_cases(x, by_id):
+            return by_id
+        by_both = _pairs(pd.factorize(key * len(x) + content)[0], labels)
+        if (by_both != NO_TWIN).any() and not is_one_row_each:
+            return by_both
+        # Two files may each number their own rows. One numbering makes all ids different cases.
+        if (by_id == NO_TWIN).all():
+            return by_id
+    twins = _pairs(content, labels)
+    # Common combinations of values match by chance, and then unlabeled rows match each other too.
+    chance = pd.Series(content[labels == UNLABELED]).duplicated(keep=False).mean()
+    is_stacked = (twins[labels == POSITIVE] != NO_TWIN).mean() > max(3 * chance, 0.5)
+    return twins if is_stacked else np.full(len(x), NO_TWIN)
+
+
+def loose_ids(ids: pd.Series) -> pd.Series:
+    """As they may come back from a spreadsheet: without leading zeros or a guarding quote."""
+    return ids.astype("string").str.strip().str.replace(r"^'?(0+(?=\d+$))?", "", regex=True)
+
+
+def _pairs(key: Array, labels: Array) -> Array:
+    """The nth positive with a key goes with the nth unlabeled row that has it."""
+    rows = pd.DataFrame({"key": key, "label": labels, "row": np.arange(len(key))})
+    rows["nth"] = rows.groupby(["key", "label"]).cumcount()
+    pairs = rows[labels == POSITIVE].merge(rows[labels == UNLABELED], on=["key", "nth"])
+    twins = np.full(len(key), NO_TWIN)
+    twins[pairs.row_x] = pairs.row_y
+    return twins
+
+
+def _are_the_same_cases(x: Array, twins: Array) -> bool:
+    """Two exports of one customer agree in most cells, and two rows with one number do not."""
+    rows = np.flatnonzero(twins != NO_TWIN)
+    if not len(rows):
+        return False
+    others = np.random.default_rng(0).integers(len(x), size=len(rows))
+    paired, chance = ((x[rows] == x[partners]).mean() for partners in (twins[rows], others))
+    return bool(paired > (1 + 2 * chance) / 3)

@@ -1,0 +1,62 @@
+"""Tables whose truth is known, and ways of hiding it. BENCH_DATA_DIR holds the files."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import scale
+
+from bench.core.spec import Array
+from bench.data.copies import obtain
+from bench.data.decoded import open_decoded
+from bench.data.tasks import TASKS, get_source
+
+SEPARABLE = ("spambase", "mushroom", "letter", "creditcard", "digits")
+OVERLAPPING = ("telco", "bank", "nhanes")
+LABELINGS = ("random", "easy", "feature")
+LABELED_SHARE = 0.3
+MOST_ROWS = 10_000
+BIAS = 3
+
+
+@cache
+def table(name: str) -> tuple[pd.DataFrame, Array]:
+    """The columns, and which rows are positive."""
+    folder = Path(os.environ.get("BENCH_DATA_DIR", "."), name)
+    if name == "telco":
+        frame = pd.read_csv(folder / "telco.csv", na_values=" ")
+        return frame, (frame.pop("Churn") == "Yes").to_numpy()
+    if name == "bank":  # one subscriber in seven gives the campaign's own rate
+        frame = pd.read_csv(folder / "bank.csv")
+        frame = frame[(frame.deposit == "no") | (frame.index % 7 == 0)].reset_index(drop=True)
+        return frame, (frame.pop("deposit") == "yes").to_numpy()
+    if name == "nhanes":
+        frame = pd.read_csv(folder / "nhgh.tsv", sep="\t").drop(columns="seqn")
+        truth = (frame.pop("gh") >= 6.5) | (frame.pop("dx") + frame.pop("tx") > 0)
+        return frame, truth.to_numpy()
+    data = open_decoded(obtain(get_source(TASKS[name].source)).hash)
+    rows = np.random.default_rng(0).permutation(len(data.train_x) + len(data.test_x))[:MOST_ROWS]
+    classes = np.concatenate([data.train_classes, data.test_classes])[rows]
+    x = np.concatenate([data.train_x, data.test_x])[rows]
+    return pd.DataFrame(x).add_prefix("x"), np.isin(classes, TASKS[name].positive)
+
+
+def draw_labels(name: str, labeling: str, draw: int) -> Array:
+    """A biased draw weighs a positive by the cube of its rank: in ease, or in a random column."""
+    (frame, truth), rng = table(name), np.random.default_rng(draw)
+    x = scale(pd.get_dummies(frame).astype(float).fillna(frame.median(numeric_only=True)))
+    ranked = np.ones(truth.sum())
+    if labeling == "easy":
+        ranked = rankdata(Ridge().fit(x, truth).predict(x[truth]))
+    if labeling == "feature":
+        varied = np.flatnonzero(
+            [np.unique(c, return_counts=True)[1].max() < 0.7 * len(c) for c in x[truth].T]
+        )
+        ranked = rankdata(x[truth, rng.choice(varied)])
+    order = np.argsort(rng.exponential(size=len(ranked)) / ranked**BIAS)
+    chosen = np.flatnonzero(truth)[order[: round(LABELED_SHARE * len(order))]]
+    return np.isin(np.arange(len(truth)), chosen)

@@ -1,0 +1,95 @@
+"""The naive baseline: logistic regression of P against U, as if U were negative."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bench.api import Loop, Method, Range, Settings, Setup, setting
+
+Array = NDArray[Any]
+
+
+class LinearSettings(Settings):
+    lr: float = setting(1.0, "Unused, as are the other settings of networks.", gt=0)
+    weight_decay: float = setting(
+        1.0,
+        "L2 penalty, against a loss that is summed over rows.",
+        ge=0,
+        search=Range(0.01, 1000, log=True),
+    )
+    iterations: int = setting(15, "Steps of L-BFGS in an epoch.", ge=1)
+
+
+def regress(
+    x: Array, targets: Array, weights: Array, start: Array, penalty: float, iterations: int
+) -> Array:
+    """Coefficients, the intercept last, that lower the weighted cross-entropy of soft targets."""
+    from scipy.optimize import minimize  # slow to import
+
+    def loss(coefficients: Array) -> tuple[float, Array]:
+        slopes, logits = coefficients[:-1], linear(x, coefficients)
+        errors = weights * (sigmoid(logits) - targets)
+        total = (
+            weights @ (np.logaddexp(0, logits) - targets * logits) + penalty * slopes @ slopes / 2
+        )
+        gradient = np.append(errors.astype(x.dtype) @ x + penalty * slopes, errors.sum())
+        return total / len(x), gradient / len(x)
+
+    options = {"maxiter": iterations, "gtol": 1e-4}
+    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def linear(x: Array, coefficients: Array) -> Array:
+    return np.asarray(x @ coefficients[:-1].astype(x.dtype) + coefficients[-1], float)
+
+
+def sigmoid(logits: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
+class LinearMethod(Method):
+    """It learns from P and from U without P's copies, on the host."""
+
+    uses_network = False
+    assumes_population = False
+    settings: LinearSettings
+    presets = {"all/image": {"max_unlabeled": 10_000}}
+    coefficients: Tensor
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.width = self.data.rows[:1].numel()
+        self.register_buffer("coefficients", torch.zeros(self.width + 1))
+        self._table: tuple[Array, Array] | None = None
+
+    @property
+    def table(self) -> tuple[Array, Array]:
+        """The rows, and which of them are labeled."""
+        if self._table is None:
+            rows = np.concatenate([self.data.positive_index, self.data.unlabeled_only_index])
+            x = self.data.rows[rows].flatten(1).cpu().numpy()
+            self._table = x, rows < len(self.data.positive)
+        return self._table
+
+    def improve(self, coefficients: Tensor, x: Array, targets: Array, weights: Array) -> None:
+        start, settings = coefficients.cpu().numpy().astype(float), self.settings
+        found = regress(x, targets, weights, start, settings.weight_decay, settings.iterations)
+        coefficients.copy_(torch.from_numpy(found))
+
+    def score(self, x: Tensor) -> Tensor:
+        return x.flatten(1) @ self.coefficients[:-1] + self.coefficients[-1]
+
+
+class Logistic(LinearMethod):
+    name, title, order = "logistic", "Logistic regression", 690
+    groups = {"extra", "fit"}
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        """P and U weigh the same in all, or hardly any row would be called positive."""
+        x, labeled = self.table
+        weights = np.where(labeled, 1.0, labeled.sum() / (~labeled).sum())
+        self.improve(self.coefficients, x, labeled, weights)
+        loop.log("positive_logit", self.score(self.data.positive[:200]).mean())
