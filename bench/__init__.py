@@ -9,16 +9,34 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.fit.estimator import PUClassifier, estimate_prior, pu_scorer
+    from bench.runner.loading import load_features, load_scores, load_weights
     from bench.runner.running import run
-    from bench.store.frame import load_trials
+    from bench.store.frame import load_curves, load_trials
     from bench.tune.tuning import run_tuning
 
-__all__ = ["PUClassifier", "estimate_prior", "load_trials", "pu_scorer", "run", "run_tuning"]
-_HOMES = {"run": "runner.running", "load_trials": "store.frame", "run_tuning": "tune.tuning"}
+__all__ = [
+    "PUClassifier",
+    "estimate_prior",
+    "load_curves",
+    "load_features",
+    "load_scores",
+    "load_trials",
+    "load_weights",
+    "pu_scorer",
+    "run",
+    "run_tuning",
+]
+_HOMES = {
+    **dict.fromkeys(("PUClassifier", "estimate_prior", "pu_scorer"), "fit.estimator"),
+    **dict.fromkeys(("load_features", "load_scores", "load_weights"), "runner.loading"),
+    **dict.fromkeys(("load_curves", "load_trials"), "store.frame"),
+    "run": "runner.running",
+    "run_tuning": "tune.tuning",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Loaded on first use, since most bring torch with them."""
     if name not in __all__:
         raise AttributeError(f"module 'bench' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"bench.{_HOMES.get(name, 'fit.estimator')}"), name)
+    return getattr(importlib.import_module(f"bench.{_HOMES[name]}"), name)

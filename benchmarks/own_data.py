@@ -14,10 +14,10 @@ from sklearn.preprocessing import scale
 
 from bench.core.options import FitOptions, Parsing
 from bench.core.spec import Array
+from bench.engine import machine
 from bench.fit.audit_sheet import draw_sheet, with_answers
 from bench.fit.findings import Findings
 from bench.fit.fitting import fit_examples
-from bench.fit.folds import one_thread
 from bench.fit.summary import conclude
 from bench.userdata.examples import examples_of
 from benchmarks.common import markdown
@@ -54,12 +54,12 @@ def audited(findings: Findings, truth: Array) -> dict[str, float]:
 def one_draw(case: tuple[str, str, int]) -> dict[str, object]:
     (name, labeling, draw), labeled = case, draw_labels(*case)
     (frame, truth), options = table(name), FitOptions(seed=draw, jobs=1)
-    with one_thread():
+    with machine.borrowed():
         examples = examples_of([frame], 1 * labeled, options)
         findings = fit_examples(examples, options).findings
         plain = cross_val_predict(
             LogisticRegression(max_iter=1000),
-            scale(examples.x),
+            scale(examples.x.astype(float)),
             labeled,
             cv=StratifiedKFold(5, shuffle=True, random_state=draw),
             method="decision_function",

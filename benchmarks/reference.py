@@ -12,7 +12,7 @@ from bench.report.matrix import Matrix, arrange
 from bench.report.plain import to_markdown
 from bench.report.published import published_figures
 from bench.report.results import mean_text
-from bench.report.sections import plan_sections
+from bench.report.sections import Wanted, plan_sections
 from bench.report.wording import row_text
 from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.runner.grid import Grid
@@ -104,7 +104,7 @@ def linked_names() -> set[str]:
 
 def rendered(names: set[str]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    for section in plan_sections(contents(), None, ()):
+    for section in plan_sections(contents(), Wanted(full=True)):
         files |= {f"{table.name}.md": to_markdown(table).encode() for table in section.tables}
         for plot in (plot for plot in section.plots if f"{plot.name}.png" in names):
             with paper_style():

@@ -1,10 +1,11 @@
-"""The plugin API: all that a method may import. docs/adding-a-method.md describes it."""
+"""The plugin API: all that a method, a backbone or a dataset may import."""
 
 from bench.api.augment import strong_view, weak_view
 from bench.api.backbone import Backbone
 from bench.api.batches import Batch, Indices, upload
 from bench.api.loop import Loop, Report
 from bench.api.method import Method, Setup
+from bench.api.plugins import Dataset, Network
 from bench.api.rows import Rows, Support, TrainingData
 from bench.api.settings import Range, Settings, l2_penalty, learning_rate, redrawn_part, setting
 from bench.api.toolbox import (
@@ -25,10 +26,12 @@ from bench.core.spec import Need
 __all__ = [
     "Backbone",
     "Batch",
+    "Dataset",
     "Indices",
     "Loop",
     "Method",
     "Need",
+    "Network",
     "Range",
     "Report",
     "Rows",

@@ -35,7 +35,8 @@ class Rows:
     def __getitem__(self, index: Tensor | Indices | slice) -> Tensor:
         x = self._stored.index_select(0, self._select(index)).float()
         x = x.sub_(self._centre).div_(self._spread)
-        return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
+        is_faster = x.ndim == 4 and self.device.type != "mps"
+        return x.contiguous(memory_format=torch.channels_last) if is_faster else x
 
     def subset(self, index: Tensor | Indices | slice) -> "Rows":
         return replace(self, _positions=self._select(index))

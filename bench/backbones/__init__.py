@@ -5,7 +5,9 @@ from collections.abc import Callable
 import torch
 
 from bench.api.backbone import Backbone, Shape
+from bench.api.plugins import Network
 from bench.backbones import cnn, mlp, resnet
+from bench.backbones.adapted import adapt
 from bench.core.errors import BenchError, unknown
 
 FOR_OWN_DATA = {"table": "mlp6", "image": "lenet5"}
@@ -22,7 +24,9 @@ BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
 }
 
 
-def build_backbone(name: str, shape: Shape) -> Backbone:
+def build_backbone(name: str | type[Network], shape: Shape) -> Backbone:
+    if not isinstance(name, str):
+        return adapt(name, shape)
     if name not in BACKBONES:
         raise unknown("backbone", name, BACKBONES)
     if len(shape) != 3 and name not in _FOR_ANY_INPUT:
@@ -30,8 +34,11 @@ def build_backbone(name: str, shape: Shape) -> Backbone:
     return BACKBONES[name](shape)
 
 
-def meta_backbone(name: str, shape: Shape) -> Backbone:
+def meta_backbone(name: str | type[Network], shape: Shape) -> Backbone:
     """The network without its weights: enough to check that it fits the input."""
+    if not isinstance(name, str):  # a plugin may load weights, which takes a real device
+        with torch.random.fork_rng(devices=[]):
+            return adapt(name, shape).to("meta")
     try:
         with torch.device("meta"):
             return build_backbone(name, shape)

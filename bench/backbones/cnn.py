@@ -91,6 +91,8 @@ def cnn13(shape: Shape) -> Backbone:
 
 def _max_pool(maps: Tensor) -> Tensor:
     """2×2 max-pooling. Torch's also finds where each maximum lay, which only gradients need."""
+    if maps.device.type == "mps":  # only this form has a forward-mode derivative there
+        return functional.max_pool2d_with_indices(maps, (2, 2))[0]
     if torch.is_grad_enabled() or maps.device.type != "cpu":
         return functional.max_pool2d(maps, 2)
     rows = torch.maximum(maps[:, :, :-1:2], maps[:, :, 1::2])

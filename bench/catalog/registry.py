@@ -1,81 +1,81 @@
-"""Finding methods: the built-in ones, entry points and plugin files."""
+"""Finding methods, backbones and datasets: the built-in ones, entry points and plugins."""
 
 import functools
-import hashlib
 import importlib
 import importlib.metadata
 import pkgutil
 import re
-import sys
-import traceback
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
-import cloudpickle
-
-from bench.api import Method
-from bench.catalog.presets import settings_class
+from bench.api import Dataset, Method, Network
+from bench.backbones import BACKBONES
+from bench.catalog.plugin import Plugin
 from bench.core.errors import BenchError, unknown
+from bench.data.sources import SOURCES
+from bench.data.tasks import TASKS
 
-ENTRY_POINT_GROUP = "pu_baselines.methods"
+ENTRY_POINT_GROUPS = ("pu_baselines.methods", "pu_baselines.backbones", "pu_baselines.datasets")
 GROUPS = ("all", "ablation", "extra", "fit")
 
 
-@dataclass(frozen=True)
-class Plugin:
-    """A file's text, or a pickled class. Workers run this copy, which no later edit reaches."""
-
-    path: str
-    source: bytes
-    pickled: bool = False
-
-    @classmethod
-    def of_class(cls, method: type[Method]) -> "Plugin":
-        """By value, since a worker cannot import a script or a notebook."""
-        module = sys.modules[method.__module__]
-        cloudpickle.register_pickle_by_value(module)
-        try:
-            source = cloudpickle.dumps((method, settings_class(method)))
-        finally:
-            cloudpickle.unregister_pickle_by_value(module)
-        return cls(method.__qualname__, source, pickled=True)
-
-    @classmethod
-    def read(cls, path: Path) -> "Plugin":
-        try:
-            return cls(str(path.absolute()), path.read_bytes())
-        except OSError as error:
-            raise BenchError(f"Cannot read the plugin {path}: {error.strerror}.") from error
-
-    @property
-    def hash(self) -> str:
-        return hashlib.sha256(self.source).hexdigest()[:16]
-
-
 class Registry:
-    def __init__(self, plugins: Sequence[Plugin] = ()) -> None:
-        self.plugin_of: dict[str, Plugin] = {}
-        found: dict[str, type[Method]] = {}
-        for method in _installed():
-            _add(found, method)
-        for plugin in plugins:
-            for method in _load(plugin):
-                _add(found, method)
-                self.plugin_of[method.name] = plugin
-        self.methods = dict(sorted(found.items(), key=lambda item: (item[1].order, item[0])))
+    def __init__(self, plugins: Sequence[Plugin] = (), installed: bool = True) -> None:
+        """A worker takes no `installed` plugin: its job has all that it needs."""
+        self.plugin_of: dict[object, Plugin] = {}
+        self.methods: dict[str, type[Method]] = {kind.name: kind for kind in _built_in()}
+        self.networks: dict[str, type[Network]] = {}
+        self.datasets: dict[str, type[Dataset]] = {}
+        for plugin in dict.fromkeys(plugins):
+            if not (kinds := _named(plugin.classes())):
+                raise BenchError(
+                    f"{plugin.label} defines no subclass of Method, Network or Dataset with its "
+                    "own `name`."
+                )
+            for kind in kinds:
+                self._add(kind, plugin)
+        given = {(k.__qualname__, k.name) for plugin in plugins for k in _named(plugin.classes())}
+        for plugin in _entry_points() if installed else ():
+            for kind in _named(plugin.classes()):
+                if (kind.__qualname__, kind.name) not in given:
+                    self._add(kind, plugin)
+        self.methods = dict(sorted(self.methods.items(), key=lambda item: (item[1].order, item[0])))
 
     @classmethod
-    def of(cls, files: Iterable[Path] | None, methods: Iterable[str | type] = ()) -> "Registry":
-        """With the plugin files, and with those of `methods` that are classes."""
+    def of(cls, files: Iterable[Path] | None, wanted: Iterable[object] = ()) -> "Registry":
+        """With the plugin files, and with those of `wanted` that are classes."""
         plugins = [Plugin.read(path) for path in files or ()]
-        for kind in (kind for kind in methods if isinstance(kind, type)):
-            if not (issubclass(kind, Method) and "name" in vars(kind)):
-                raise BenchError(f"{kind.__name__} is no subclass of Method with its own `name`.")
-            if kind not in _installed():
+        for kind in (kind for kind in wanted if isinstance(kind, type)):
+            if not _named([kind]):
+                raise BenchError(
+                    f"{kind.__name__} is no subclass of Method, Network or Dataset with its own "
+                    "`name`."
+                )
+            if kind not in _built_in():
                 plugins.append(Plugin.of_class(kind))
         return cls(plugins)
+
+    def backbone(self, name: str) -> str | type[Network]:
+        """What `build_backbone` takes."""
+        if name not in BACKBONES and name not in self.networks:
+            raise unknown("backbone", name, [*BACKBONES, *self.networks])
+        return self.networks.get(name, name)
+
+    def _add(self, kind: Any, plugin: Plugin) -> None:
+        name = kind.name
+        found: Any
+        if issubclass(kind, Method):
+            what, found, taken, signs = "method", self.methods, [*GROUPS], ",.="
+        elif issubclass(kind, Network):
+            what, found, taken, signs = "backbone", self.networks, [*BACKBONES], ",/"
+        else:
+            what, found, taken, signs = "dataset", self.datasets, [*TASKS, *SOURCES], ",./:"
+        if not re.fullmatch(rf"(?!\s)[^{signs}\n]+(?<!\s)", name):
+            raise BenchError(f"'{name}' cannot name a {what}. Avoid any of {' '.join(signs)}")
+        if name in taken or found.setdefault(name, kind) is not kind:
+            raise BenchError(f"Two {what}s are named '{name}'. Rename {kind.__qualname__}.")
+        self.plugin_of[kind] = plugin
 
     def __getitem__(self, name: str) -> type[Method]:
         if name not in self.methods:
@@ -104,59 +104,27 @@ def title_of(method: type[Method]) -> str:
     return str(vars(method).get("title") or method.name)
 
 
-def _add(found: dict[str, type[Method]], method: type[Method]) -> None:
-    name = method.name
-    if name in GROUPS or not re.fullmatch(r"[^\s,.=]([^,.=\n]*[^\s,.=])?", name):
-        raise BenchError(
-            f"'{name}' cannot name a method. Avoid commas, full stops, '=' and group names."
-        )
-    if found.setdefault(name, method) is not method:
-        raise BenchError(f"Two methods are named '{name}'. Rename {method.__qualname__}.")
-
-
-def _defined_in(module: ModuleType) -> Iterator[type[Method]]:
-    for value in vars(module).values():
-        is_method = isinstance(value, type) and issubclass(value, Method)
-        if is_method and "name" in vars(value) and value.__module__ == module.__name__:
-            yield value
+def _named(classes: Iterable[type]) -> list[Any]:
+    return [k for k in classes if issubclass(k, Method | Network | Dataset) and "name" in vars(k)]
 
 
 @functools.cache
-def _installed() -> tuple[type[Method], ...]:
-    package = importlib.import_module("bench.methods")
-    modules = [
-        importlib.import_module(f"{package.__name__}.{found.name}")
-        for found in pkgutil.iter_modules(package.__path__)
-    ]
-    for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
-        try:
-            modules.append(importlib.import_module(entry.module))
-        except Exception as error:
-            raise BenchError(
-                f"The installed plugin {entry.name} failed to load: {error!r}. Fix or uninstall it."
-            ) from error
-    return tuple(method for module in modules for method in _defined_in(module))
+def _built_in() -> list[type[Method]]:
+    package, found = importlib.import_module("bench.methods"), []
+    for file in pkgutil.iter_modules(package.__path__):
+        module = importlib.import_module(f"{package.__name__}.{file.name}")
+        classes = (value for value in vars(module).values() if isinstance(value, type))
+        found += _named(kind for kind in classes if kind.__module__ == module.__name__)
+    if len({kind.name for kind in found}) < len(found):
+        raise BenchError("Two of the built-in methods have one name. Rename the new one.")
+    return found
+
+
+def _entry_points() -> list[Plugin]:
+    return [Plugin.installed(module) for module in _entry_point_modules()]
 
 
 @functools.cache
-def _load(plugin: Plugin) -> tuple[type[Method], ...]:
-    if plugin.pickled:
-        method, settings = cloudpickle.loads(plugin.source)
-        method.__annotations__["settings"] = settings  # a name in quotes would mean nothing here
-        return (method,)
-    module = ModuleType(f"bench_plugin_{plugin.hash}")
-    module.__file__ = plugin.path
-    sys.modules[module.__name__] = module
-    try:
-        exec(compile(plugin.source, plugin.path, "exec"), vars(module))
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == plugin.path]
-        raise BenchError(
-            f"The plugin {plugin.path}{''.join(lines[-1:])} failed to load: "
-            f"{type(error).__name__}: {error}"
-        ) from error
-    methods = tuple(_defined_in(module))
-    if not methods:
-        raise BenchError(f"{plugin.path} defines no subclass of bench.api.Method with a `name`.")
-    return methods
+def _entry_point_modules() -> list[str]:
+    entries = importlib.metadata.entry_points()
+    return sorted({e.module for group in ENTRY_POINT_GROUPS for e in entries.select(group=group)})

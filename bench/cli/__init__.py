@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bench.cli import data, fit, listing, prior, report, run, status
+from bench.cli import data, fit, listing, prior, report, run, status, store
 from bench.cli.options import as_flag
 from bench.core.errors import BenchError, StorageError, option_spelling
 from bench.core.files import check_name
@@ -28,6 +28,8 @@ app.command()(fit.predict)
 app.command()(prior.prior)
 app.command("list")(listing.list_names)
 app.command()(status.status)
+app.command()(store.remove)
+app.command()(store.mirror)
 app.add_typer(data.app, name="data")
 
 

@@ -28,13 +28,13 @@ def fit(
     from bench.fit.outputs import REPORT, ROWS, SCORES, check_folder, rows_file, write_folder
     from bench.fit.sentences import sentences
     from bench.fit.summary import conclude
-    from bench.runner.devices import slot_devices
+    from bench.runner.devices import usable_devices
     from bench.userdata.examples import read_examples
 
     options = FitOptions.of(**given)
-    slot_devices([options.device], 1)
+    usable_devices([options.device])
     check_folder(out, [data, options.positives or data], refitting=True)
-    encoder = options.backbone if is_encoder(options.backbone or "") else None
+    encoder = options.backbone_name if is_encoder(options.backbone_name) else None
     examples = read_examples(data, options, encoder, options.device)
     print(*examples.notes, sep="\n", flush=True)
     for warning in examples.warnings:

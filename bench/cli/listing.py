@@ -43,11 +43,15 @@ def list_names(
         ]
         for task in TASKS.values()
     ]
+    tasks += [
+        [name, "+".join(map(str, kind.positive)), kind.backbone]
+        for name, kind in registry.datasets.items()
+    ]
     experiments = [[name, load_experiment(name).view.title] for name in shipped_experiments()]
     print(tabulate(methods, ["method", "title", "groups", "also given"]), end="\n\n")
     print(tabulate(tasks, ["dataset", "positive classes", "backbone"]), end="\n\n")
     print(tabulate(experiments, ["experiment", "title"]), end="\n\n")
-    print("backbones:", ", ".join(BACKBONES))
+    print("backbones:", ", ".join([*BACKBONES, *registry.networks]))
 
 
 def _print_settings(method: "type[Method]") -> None:

@@ -12,8 +12,12 @@ from bench.core.options import Options
 
 Command = Callable[..., None]
 Results = Annotated[Path, Option(metavar="DIR", help="The store of trials.")]
+Methods = Annotated[str, Option(metavar="LIST", help="Only these methods or groups.")]
+Datasets = Annotated[str, Option(metavar="LIST", help="Only these datasets.")]
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="Look for datasets here first.")]
-Plugins = Annotated[list[Path] | None, Option(metavar="FILE", help="A file that defines methods.")]
+Plugins = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A file of methods or backbones.")
+]
 
 
 def as_flag(name: str, value: object = None) -> str:

@@ -1,8 +1,12 @@
 """Errors that the user can fix. The command line prints them without a traceback."""
 
+import site
+import sysconfig
+import traceback
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class BenchError(ValueError):
@@ -40,3 +44,25 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> BenchError:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def describe(error: BaseException) -> str:
+    """With the last place in the user's own code that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f" ({f.filename}, line {f.lineno})" for f in frames if is_users_file(f.filename)]
+    return f"{type(error).__name__}: {first_line(error)}{''.join(places[-1:])}"
+
+
+def is_users_file(path: str) -> bool:
+    """Not ours, not Python's and not an installed library's."""
+    package = Path(__file__).parents[1]
+    homes: list[Path | str] = [
+        package,
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    ]
+    if (package.parent / "methods" / "tuned.toml").exists():  # a checkout
+        homes.append(package.parent / "methods")
+    is_ours = any(Path(path).is_relative_to(home) for home in homes)
+    return not (is_ours or path.startswith("<frozen") or "site-packages" in Path(path).parts)

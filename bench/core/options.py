@@ -14,6 +14,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 Rule = Literal["val", "val_threshold", "last", "proxy", "proxy_auc", "oracle"]
 Labeling = Literal["random", "easy", "hard", "subclass"]
 Sampling = Literal["inside", "one-sample", "two-sample"]
+Kept = Literal["scores", "weights"]
 DEFAULT_RESULTS = Path("results/runs")
 MAX_SEEDS = 1000
 
@@ -147,33 +148,54 @@ class LabelReading(Reading):
 class Training(Options):
     methods: Methods = declared((), "LIST", "Methods or groups: all, ablation, extra, fit.")
     budget: Budget = declared("short", "", "Training length.")
-    backbone: str | None = declared(None, "NAME", "A network, or an image encoder: dinov2-small.")
+    backbone: str | type | None = declared(
+        None, "NAME", "A network, or an image encoder: dinov2-small."
+    )
     set: Assignments = declared({}, "[METHOD.]NAME=VALUE", "Override a setting. Repeatable.")
-    plugin: Files = declared([], "FILE", "A file that defines methods. Repeatable.")
+    plugin: Files = declared([], "FILE", "A file of methods, backbones or datasets. Repeatable.")
+
+    @property
+    def backbone_name(self) -> str:
+        return str(getattr(self.backbone, "name", self.backbone or ""))
+
+    @property
+    def named(self) -> list[object]:
+        """All that may be a plugin's class."""
+        return [*self.methods, self.backbone, *getattr(self, "datasets", ())]
 
 
 class RunOptions(Reading, Case, Training):
     """Only those that were given replace an experiment's own."""
 
-    datasets: Annotated[tuple[str | Path, ...], BeforeValidator(as_names)] = declared(
+    datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_names)] = declared(
         (), "LIST", "Tasks, SOURCE:0+3+5, or your files."
     )
     seeds: Any = declared(5, "N|LIST", "A count (5) or a list (3,7 or 100,).")
     settings: Path | None = declared(None, "FILE", "Settings from `bench tune`.")
     untuned: bool = declared(False, "", "Leave out the presets that were tuned per dataset.")
-    devices: Names = declared((), "LIST", "cpu, mps or cuda:0,cuda:1. Usually every GPU.")
+    devices: Names = declared((), "LIST", "cpu, mps or cuda:0,cuda:1. Usually every CUDA GPU.")
     jobs: int | None = declared(None, "N", "Trials at once on each GPU, or on the CPU.", ge=1)
     ray: str | None = declared(None, "ADDRESS", "Run on this Ray cluster.")
     shard: str | None = declared(None, "i/n", "Run only part i of n, counted from 0.")
     results: Path = declared(DEFAULT_RESULTS, "DIR", "The store of trials.")
     data_dir: Path | None = declared(None, "DIR", "Look for datasets here first.")
     no_mlflow: bool = declared(False, "", "Do not mirror to MLflow.")
-    dry_run: bool = declared(False, "", "Show the plan; train nothing.")
+    dry_run: bool = declared(False, "", "Show the plan and its time; train nothing.")
+    reference: bool = declared(False, "", "Take the trials that come with the package.")
+    keep: Annotated[tuple[Kept, ...], BeforeValidator(as_names)] = declared(
+        (), "scores,weights", "Store these too, for the selected epoch."
+    )
+    force: bool = declared(False, "", "Train finished trials again.")
+    debug: bool = declared(False, "", "Train in this process, so that breakpoint() works.")
+    timeout: float | None = declared(
+        None, "SECONDS", "Fail a trial that is silent for so long.", gt=0
+    )
 
 
 class TuneOptions(RunOptions):
     seeds: Any = declared(1, "N|LIST", "A count, from 100 up, or a list.")
     trials: int = declared(20, "N", "Trials in each study.", ge=1)
+    reference: bool = declared(False, "", "As many trials as the baselines got, unless given.")
     prune: bool = declared(False, "", "Stop trials that trail the median.")
     select: Literal["val", "val_threshold", "proxy", "proxy_auc"] | None = declared(
         None, "", "The rule for epoch and score. Usually val, or proxy under `pu`."

@@ -57,6 +57,8 @@ class TrialSpec(Conditions):
     encoder_hash: str = ""  # of the weights, when the backbone is a pretrained encoder
     holdout: int = 0  # tuning: training rows that no method sees, which stand in for the test rows
     holdout_rule: Rule | None = None  # they are scored at the epochs that this rule can choose
+    code_hash: str = ""  # of a user's method
+    backbone_hash: str = ""  # of a user's backbone
 
     @cached_property
     def id(self) -> str:

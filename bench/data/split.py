@@ -12,7 +12,7 @@ from bench.core.spec import Array, TrialSpec, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.labeling import labeling_order, seen_classes
-from bench.data.tasks import Task, get_task
+from bench.data.tasks import Task
 
 LABELED = 1000
 VALIDATION = 500
@@ -188,10 +188,10 @@ def make_split(
     )
 
 
-def split_of(data: Dataset, spec: TrialSpec) -> Split:
+def split_of(data: Dataset, task: Task, spec: TrialSpec) -> Split:
     return make_split(
         data,
-        get_task(spec.dataset),
+        task,
         spec.labeled,
         spec.validation,
         spec.seed,

@@ -16,6 +16,7 @@ class Task:
     source: str  # empty for a user's own data
     positive: tuple[int, ...]
     labeled: int | None = None  # where the papers depart from the protocol's count
+    backbone: str = ""  # in place of its source's
 
 
 _ALL = (

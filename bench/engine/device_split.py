@@ -52,8 +52,8 @@ class DeviceSplit:
         """With holdout rows in the split, it never touches the test rows."""
         split, test, holdout = self.split, None, None
         if split.holdout is None:
-            tested = _with_both_classes(split.test_labels, test_rows)
-            test = LabeledRows(self._test_rows(tested), split.test_labels[tested])
+            tested = self.tested(test_rows)
+            test = LabeledRows(self.test_rows(tested), split.test_labels[tested])
         else:
             holdout = self._held_out(split.holdout, split.holdout_positive)
         watched = self._sample(split.unlabeled, (test_rows or 0) // 4 or WATCHED_ROWS, "watched")
@@ -77,7 +77,12 @@ class DeviceSplit:
     def rows(self, index: Array) -> Rows:
         return Rows(self._train_x, self._tensor(index), *self._scaling)
 
-    def _test_rows(self, index: Array) -> Rows:
+    def tested(self, count: int | None) -> Array:
+        """The first `count` rows, which are in hash order, and one of any class that they lack."""
+        labels = self.split.test_labels
+        return np.union1d(np.arange(len(labels))[:count], np.unique(labels, return_index=True)[1])
+
+    def test_rows(self, index: Array) -> Rows:
         return Rows(self._tensor(self.data.test_x), self._tensor(index), *self._scaling)
 
     def _labels(self, index: Array) -> Tensor:
@@ -91,8 +96,3 @@ class DeviceSplit:
 
     def _sample(self, rows: Array, count: int, purpose: str) -> Array:
         return np.sort(stream(self.seed, purpose).permutation(rows)[: count or None])
-
-
-def _with_both_classes(labels: Array, count: int | None) -> Array:
-    """The first `count` rows, which are in hash order, and a row of any class that they lack."""
-    return np.union1d(np.arange(len(labels))[:count], np.unique(labels, return_index=True)[1])

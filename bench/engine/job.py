@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from bench.catalog.registry import Plugin
+from bench.catalog.plugin import Plugin
+from bench.core.options import Kept
+from bench.data.tasks import Task
 from bench.store import Trial
 from bench.store.record import Curves, holdout_scores
 
@@ -13,8 +15,12 @@ class Job:
     """All that a worker needs besides the decoded dataset."""
 
     trial: Trial
+    task: Task | None = None  # none: the one that its dataset names
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
+    memory: float = 0  # bytes on a GPU, roughly
+    keep: tuple[Kept, ...] = ()
+    force: bool = False
     alone: bool = False  # give it a device to itself
     # By epoch, the holdout score that the epoch chosen so far must have.
     prune_below: Mapping[int, float] = field(default_factory=dict)

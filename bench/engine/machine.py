@@ -4,16 +4,19 @@ import ctypes
 import functools
 import gc
 import importlib.metadata
+import os
 import platform
 import re
 import resource
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from bench.store import Run
 
@@ -27,6 +30,9 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
 }
+# Adam asks the GPU about its stream at every step, even for weights on the CPU.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 LIBRARIES = ("pu-baselines", "torch", "numpy", "scikit-learn")
 
 
@@ -45,10 +51,58 @@ def prepare(device: str) -> None:
     gc.collect()
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
+    set_up_gpu(device)
+
+
+def set_up_gpu(device: str) -> None:
     if device.startswith("cuda"):
+        os.environ.setdefault(
+            "CUBLAS_WORKSPACE_CONFIG", WORKER_ENVIRONMENT["CUBLAS_WORKSPACE_CONFIG"]
+        )
         torch.cuda.set_device(torch.device(device).index or 0)
         torch.use_deterministic_algorithms(True, warn_only=True)
+        # That mode would also fill every new allocation.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.backends.cudnn.allow_tf32 = False
+
+
+@contextmanager
+def borrowed(device: str = "cpu") -> Iterator[None]:
+    """For training in the caller's process: one thread, and its torch is left as it was."""
+    threads, was_deterministic = (
+        torch.get_num_threads(),
+        torch.are_deterministic_algorithms_enabled(),
+    )
+    warn_only, tf32 = (
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+        torch.backends.cudnn.allow_tf32,
+    )
+    # Seeding reaches every GPU. Asking for the state of one starts CUDA, so a CPU run does not.
+    uses_gpus = device.startswith("cuda") or torch.cuda.is_initialized()
+    gpus = range(torch.cuda.device_count() if uses_gpus else 0)
+    torch.set_num_threads(1)
+    try:
+        with (
+            threadpool_limits(1),
+            torch.random.fork_rng(gpus, device_type="cuda"),
+            torch.enable_grad(),
+        ):
+            set_up_gpu(device)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        if device.startswith("cuda"):
+            torch.use_deterministic_algorithms(was_deterministic, warn_only=warn_only)
+            torch.backends.cudnn.allow_tf32 = tf32
+
+
+def become_a_cpu_worker() -> None:
+    """In a forked process, which has missed the start at which its environment is read."""
+    os.environ.update(WORKER_ENVIRONMENT | NO_GPU)
+    threadpool_limits(1)
+    with suppress(AttributeError):  # only glibc has it
+        for parameter, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(parameter, value)
 
 
 class Meter:
@@ -88,7 +142,11 @@ def describe_run(meter: Meter, device: str, bf16: bool, resumed_from: int) -> Ru
 @functools.cache
 def hardware(device: str) -> str:
     if device.startswith("cuda"):
-        return torch.cuda.get_device_name(device)
+        with suppress(RuntimeError, AssertionError):  # a failed trial needs its record too
+            return torch.cuda.get_device_name(device)
+        return device
+    if device == "mps":
+        return f"Apple GPU ({platform.machine()}, MPS)"
     model = _proc_field("cpuinfo", "model name") or platform.machine()
     return f"{model} ({torch.backends.cpu.get_cpu_capability()})"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from bench.api import Backbone, Loop, Method, Settings, Setup
+from bench.api import Backbone, Loop, Method, Network, Settings, Setup
 from bench.backbones import build_backbone
 from bench.core.spec import stream
 from bench.engine.device_split import DeviceSplit
@@ -22,13 +22,16 @@ class Training:
         kind: type[Method],
         settings: Settings,
         on_device: DeviceSplit,
-        backbone: str,
+        backbone: str | type[Network],
         evaluate: Callable[[Method], dict[str, float]],
         bf16: bool = False,
     ) -> None:
+        built: list[Backbone] = []
+
         def new_network() -> Backbone:
             network = build_backbone(backbone, on_device.data.row_shape)
             network.bf16 = bf16
+            built.append(network)
             return network
 
         self.seed = on_device.seed
@@ -39,6 +42,10 @@ class Training:
         data = on_device.training_data(needs, part, kind.assumes_population)
         self._seed_torch("initial weights", 0)
         self.method = kind(Setup(settings, data, new_network)).to(on_device.device)
+        if on_device.device == "mps":  # batch normalisation's gradient was wrong on channels-last
+            self.method.to(memory_format=torch.contiguous_format)
+        ours = {parameter for network in built for parameter in network.blocks.parameters()}
+        self.uses_backbone = any(parameter in ours for parameter in self.method.parameters())
 
     @property
     def finished(self) -> bool:
@@ -52,9 +59,9 @@ class Training:
         method.train()
         method.epoch(epoch, loop)
         logged = loop.means()
-        for name, value in logged.items():
-            if not math.isfinite(value):
-                raise Diverged(f"its {name} is {value}")
+        if not math.isfinite(logged.get("loss", 0)):
+            raise Diverged(f"its loss is {logged['loss']}")
+        logged = {name: value for name, value in logged.items() if math.isfinite(value)}
         values = self.evaluate(method) | {f"train/{name}": mean for name, mean in logged.items()}
         self.history.append({name: round(float(value), DIGITS) for name, value in values.items()})
 

@@ -1,10 +1,13 @@
 """From a job to its record."""
 
+import bdb
 import functools
+import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -13,48 +16,65 @@ from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.images import image_encoder, image_features
 from bench.catalog.presets import settings_class
 from bench.catalog.registry import Registry
-from bench.core.errors import BenchError, first_line
+from bench.core.errors import BenchError, describe, first_line, option
 from bench.core.options import Rule
 from bench.core.pu_math import clip_prior
 from bench.core.spec import CORE_REVISION, digest
 from bench.data.decoded import Dataset, open_decoded
 from bench.data.split import Split, split_of
+from bench.data.tasks import get_task
 from bench.engine import machine
 from bench.engine.checkpoint import Checkpoint
 from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged
 from bench.engine.job import Job, OutOfMemory
+from bench.engine.kept import kept_files, snapshot
 from bench.engine.precision import uses_bf16
 from bench.engine.training import DIGITS, Training
 from bench.prior import ESTIMATORS
 from bench.prior.of_split import estimate_for
 from bench.store import Record
-from bench.store.record import CRITERION, HOLDOUT_SCORE
+from bench.store.record import CRITERION, HOLDOUT_SCORE, Curves, rule_under
+
+OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "_DEVICE_ALLOCATION_FAILED",
+    "CUDNN_STATUS_ALLOC_FAILED",
+    "unable to find an engine",
+)
+OnEpoch = Callable[[int, Curves], None]
 
 
 def run_trial(
-    job: Job, device: str, checkpoint: Path, on_epoch: Callable[[int], None] = lambda done: None
-) -> Record:
-    machine.prepare(device)
-    attempt = _Attempt(job, device, checkpoint)
+    job: Job, device: str, checkpoint: Path, on_epoch: OnEpoch = lambda done, curves: None
+) -> tuple[Record, dict[str, bytes]]:
+    """With the files that the job asks to keep."""
+    attempt = Attempt(job, device, checkpoint)
     try:
-        return attempt.record(attempt.train(on_epoch))
+        machine.prepare(device)
+        status = attempt.train(on_epoch)
+        return attempt.record(status), attempt.kept() if status == "ok" else {}
     except Diverged as error:
-        return attempt.record("failed", f"Diverged: {error}. Try setting a lower `lr`.")
+        record = attempt.record("failed", f"Diverged: {error}. Try setting a lower `lr`.")
+        return record.model_copy(update={"diverged": True}), {}
     except BenchError as error:
-        return attempt.record("failed", str(error))
-    except Exception as error:
+        reason = str(error)
+    except bdb.BdbQuit:
+        if sys.stdin.isatty():
+            raise KeyboardInterrupt from None
+        reason = f"It met a breakpoint, which takes {option('debug')} and a terminal."
+    except (Exception, SystemExit) as error:
         if _is_out_of_memory(error):
             raise OutOfMemory(first_line(error)) from None
-        return attempt.record(
-            "failed", f"{type(error).__name__}: {error}\n{traceback.format_exc()}"
-        )
+        reason = f"{describe(error)}\n{traceback.format_exc()}"
+    return attempt.record("failed", reason), {}
 
 
-def _is_out_of_memory(error: Exception) -> bool:
-    phrases = ("out of memory", "can't allocate memory")
+def _is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in OUT_OF_MEMORY)
     )
 
 
@@ -67,7 +87,12 @@ def _embedded(content_hash: str, name: str, device: str, bf16: bool) -> Dataset:
     return replace(data, train_x=train, test_x=test, hash=key)
 
 
-class _Attempt:
+def _newest_leads(training: Training, rule: Rule) -> bool:
+    scores = [epoch[CRITERION[rule]] for epoch in training.history[training.method.warmup_epochs :]]
+    return bool(scores) and scores.index(max(scores)) == len(scores) - 1
+
+
+class Attempt:
     """Gathers what a record needs as it goes, so that a failure at any point still has one."""
 
     def __init__(self, job: Job, device: str, checkpoint: Path) -> None:
@@ -80,8 +105,9 @@ class _Attempt:
         self.on_device: DeviceSplit | None = None
         self.training: Training | None = None
         self.resumed_from = 0
+        self.selected: dict[str, Any] = {}  # the epoch that leads so far, if any of it is kept
 
-    def train(self, on_epoch: Callable[[int], None]) -> str:
+    def train(self, on_epoch: OnEpoch) -> str:
         training = self.training = self._resume()
         while not training.finished:
             if self.job.prune_below and self.job.should_prune(training.curves()):
@@ -89,18 +115,29 @@ class _Attempt:
             training.run_epoch()
             if self.spec.holdout_rule:
                 self._score_holdout(training, self.spec.holdout_rule)
+            if self.job.keep and _newest_leads(training, rule_under(self.spec.protocol)):
+                self.selected = {"epoch": len(training.history), "state": snapshot(training.method)}
             self.checkpoint.save_if_due(
-                lambda: training.state_dict() | {"cost": self.meter.read(), "bf16": self.bf16}
+                lambda: (
+                    training.state_dict()
+                    | {"cost": self.meter.read(), "bf16": self.bf16, "selected": self.selected}
+                )
             )
-            on_epoch(len(training.history))
+            on_epoch(len(training.history), training.curves())
         return "ok"
+
+    def kept(self) -> dict[str, bytes]:
+        if not (self.job.keep and self.training and self.on_device):
+            return {}
+        method, epoch = self.training.method, self.selected["epoch"]
+        method.load_state_dict(self.selected["state"])
+        method.current_epoch = epoch - 1
+        return kept_files(self.job.keep, method, epoch, self.on_device, self.spec.test_rows)
 
     def _score_holdout(self, training: Training, rule: Rule) -> None:
         """Only if the rule would choose the newest epoch, were it the last."""
-        selectable = training.history[training.method.warmup_epochs :]
-        scores = [epoch[CRITERION[rule]] for epoch in selectable]
-        if scores and scores.index(max(scores)) == len(scores) - 1:
-            newest = selectable[-1]
+        if _newest_leads(training, rule):
+            newest = training.history[-1]
             score = self.evaluator.holdout_score(training.method, rule, newest["threshold"])
             newest[HOLDOUT_SCORE] = round(float(score), DIGITS)
 
@@ -115,31 +152,36 @@ class _Attempt:
                 "prior": on_device.prior if on_device else None,
                 "true_prior": on_device.split.true_prior if on_device else None,
                 "warmup_epochs": training.method.warmup_epochs if training else 0,
+                "uses_backbone": training.uses_backbone if training else True,
                 "curves": training.curves() if training else {},
                 "run": machine.describe_run(self.meter, self.device, self.bf16, self.resumed_from),
             }
         )
 
     def _resume(self) -> Training:
-        training = self._assemble()
+        training = self.assemble()
         if state := self.checkpoint.load():
             try:
                 if state.get("bf16", self.bf16) != self.bf16:  # `auto` depends on the machine
                     raise ValueError("it was trained in another precision")
+                if self.job.keep and not state.get("selected"):
+                    raise ValueError("it holds no selected epoch to keep")
                 training.load_state_dict(state)
             except (RuntimeError, ValueError) as error:  # a module was renamed, say
                 self.checkpoint.reject(error)
-                return self._assemble()
+                return self.assemble()
             self.meter.earlier, self.resumed_from = state["cost"], len(training.history)
+            self.selected = state["selected"] if self.job.keep else {}
         return training
 
-    def _assemble(self) -> Training:
+    def assemble(self) -> Training:
         spec = self.spec
-        kind = Registry(self.job.plugins)[spec.method]
+        registry = Registry(self.job.plugins, installed=False)
+        kind = registry[spec.method]
         if (kind.revision, CORE_REVISION) != (spec.method_revision, spec.core_revision):
             raise BenchError("The worker has another version of the code. Install the same one.")
         data = open_decoded(spec.data_hash)
-        split = split_of(data, spec)
+        split = split_of(data, self.job.task or get_task(spec.dataset), spec)
         if spec.encoder_hash:
             require_same(spec.backbone, spec.encoder_hash)
             data = _embedded(spec.data_hash, spec.backbone, self.device, self.bf16)
@@ -150,7 +192,9 @@ class _Attempt:
         evaluator = self.evaluator = self.on_device.evaluator(spec.test_rows)
         if spec.encoder_hash:  # the precision is the encoder's; a head is too small to gain
             return Training(kind, settings, self.on_device, HEAD, evaluator)
-        return Training(kind, settings, self.on_device, spec.backbone, evaluator, self.bf16)
+        return Training(
+            kind, settings, self.on_device, registry.backbone(spec.backbone), evaluator, self.bf16
+        )
 
     def _prior(self, data: Dataset, split: Split) -> float:
         spec = self.spec

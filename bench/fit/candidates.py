@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 
-from bench.api import Method, Settings
+from bench.api import Method, Network, Settings
 from bench.backbones import FOR_OWN_DATA, meta_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.catalog import presets
@@ -24,7 +24,7 @@ class Candidate:
     title: str
     kind: type[Method] | None = None  # none: the linear model of sparse inputs
     settings: Settings | None = None
-    backbone: str = ""
+    backbone: str | type[Network] = ""
     against_negatives: bool = False  # the known ones take U's place
 
     @property
@@ -36,20 +36,22 @@ def candidates_for(
     examples: Examples, options: FitOptions
 ) -> tuple[list[Candidate], dict[Candidate, str]]:
     """Those that can run, cheapest first, and the others with the reason."""
-    encoded = is_encoder(options.backbone or "")
+    encoded = is_encoder(options.backbone_name)
     kind_of_input = "image" if examples.x.ndim == 4 else "table"
-    backbone = HEAD if encoded else options.backbone or FOR_OWN_DATA[kind_of_input]
+    registry, asked = (
+        Registry.of(options.plugin, options.named),
+        options.backbone_name or FOR_OWN_DATA[kind_of_input],
+    )
+    backbone = registry.backbone(HEAD if encoded else asked)
     network = meta_backbone(backbone, examples.x.shape[1:])
     names = list(options.methods or [DEFAULT_GROUP])
     if "all" in names:
         names.append(DEFAULT_GROUP)
-    methods = Registry.of(options.plugin, names).expand(n for n in names if n != SPARSE)
+    methods = registry.expand(n for n in names if n != SPARSE)
     negatives = int((examples.labels == NEGATIVE).sum())
     runnable, skipped = [], {}
     for kind, given in presets.overrides_by_method(options.set, methods).items():
-        settings = presets.settings_for(
-            kind, options.budget, kind_of_input, options.backbone or backbone, given
-        )
+        settings = presets.settings_for(kind, options.budget, kind_of_input, asked, given)
         candidate, needs = (
             Candidate(kind.name, title_of(kind), kind, settings, backbone),
             kind.needs_for(settings),

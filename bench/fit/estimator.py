@@ -52,7 +52,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     method : a name, a group's name or a Method class, or a list of them, of which the best is kept.
     prior : the share of positives among the unlabeled rows, or an estimator's name. With "auto",
         there are probabilities only if the data supports an estimate, or after an audit.
-    backbone : the network, for methods that have one.
+    backbone : a name or a Network class, for methods that have one.
     settings : overrides, by "NAME" or "METHOD.NAME".
     folds : of the cross-validation. The fitted model is the mean of the folds' models.
     random_state : an integer or a RandomState.
@@ -76,7 +76,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         method: str | type | Sequence[str | type] = "fit",
         *,
         prior: str | float = "auto",
-        backbone: str | None = None,
+        backbone: str | type | None = None,
         settings: Mapping[str, Value] | None = None,
         folds: int = 5,
         random_state: Any = 0,
@@ -103,7 +103,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         positives = int((labels == POSITIVE).sum())
         if min(positives, (labels == UNLABELED).sum(), self.folds) < 2:
             raise BenchError("Fitting takes 2 folds, and more than 1 sample of each class of y.")
-        if is_encoder(self.backbone or ""):
+        if isinstance(self.backbone, str) and is_encoder(self.backbone):
             raise BenchError(f"{self.backbone} encodes images, which `bench fit` takes.")
         self._reading = Reading.of(**self.reading or {})
         options = FitOptions.of(

@@ -13,12 +13,13 @@ from bench.core.options import FitOptions
 from bench.core.spec import Array
 from bench.data.groups import deal_folds, noise_factor
 from bench.data.scaling import scaling
+from bench.engine import machine
 from bench.fit.audit import Audit
 from bench.fit.candidates import candidates_for
 from bench.fit.criteria import difference_error
 from bench.fit.explanation import explain
 from bench.fit.findings import CandidateScore, Evidence, Findings
-from bench.fit.folds import Folds, one_thread
+from bench.fit.folds import Folds
 from bench.fit.model import Component, Model, ModelSpec
 from bench.fit.selection import Selection, Standing, no_method
 from bench.prior import support
@@ -58,7 +59,7 @@ def fit_examples(examples: Examples, options: FitOptions) -> Fit:
     winner, noise = standings[0], noise_factor(examples.groups[labels == POSITIVE])
     model = _model(winner, folds)
     of_p, of_u = (winner.scores[labels == side] for side in (POSITIVE, UNLABELED))
-    with one_thread():
+    with machine.borrowed():
         explanation = explain(model, examples, winner.scores, fold_of, options.seed)
     evidence = Evidence(
         estimate=_checked(estimate, winner, labels, noise) if source == "auto" else estimate,
@@ -112,10 +113,12 @@ def _score(standing: Standing, winner: Standing, labels: Array, noise: float) ->
 
 
 def _model(winner: Standing, folds: Folds) -> Model:
-    components, kinds = [], {}
+    components, kinds, networks = [], {}, {}
     tensors: dict[str, Array] = {}
     for place, part in enumerate(winner.parts):
         kind, settings = part.candidate.kind, part.candidate.settings
+        if not isinstance(backbone := part.candidate.backbone, str):
+            networks[backbone.name] = backbone
         if kind:
             kinds[kind.name] = kind
         components.append(
@@ -123,7 +126,7 @@ def _model(winner: Standing, folds: Folds) -> Model:
                 method=kind.name if kind else part.candidate.name,
                 method_revision=kind.revision if kind else 1,
                 settings=settings.model_dump() if settings else {},
-                backbone=part.candidate.backbone,
+                backbone=backbone if isinstance(backbone, str) else backbone.name,
                 epoch=part.epoch,
                 member_sizes=[member.sizes for member in part.members],
                 ranks=part.ranks,
@@ -140,4 +143,4 @@ def _model(winner: Standing, folds: Folds) -> Model:
         centre=centre.tolist(),
         spread=spread.tolist(),
     )
-    return Model(spec, kinds, tensors)
+    return Model(spec, kinds, networks, tensors)

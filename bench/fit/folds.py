@@ -1,13 +1,9 @@
 """Training a candidate on one fold, and scoring the rows that it never saw."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
 from bench.core.options import FitOptions
 from bench.core.pu_math import clip_prior
@@ -15,6 +11,7 @@ from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.split import Split
+from bench.engine import machine
 from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged, logits_of
 from bench.engine.training import Training
@@ -53,7 +50,7 @@ class Folds:
 
     def train(self, candidate: Candidate, fold: int, deadline: float) -> dict[int, Member] | str:
         """By epoch, counted from 1; or the reason why it failed."""
-        with one_thread():
+        with machine.borrowed(self.options.device):
             try:
                 if candidate.kind is None:
                     return self._train_sparse(fold, deadline)
@@ -120,15 +117,3 @@ class Folds:
             test_labels=labels[:0],
             one_sample=True,
         )
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """So that the cores change no result. The caller's torch is left as it was."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1), torch.random.fork_rng(devices=[]), torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel, Field
 
-from bench.api import Method, Rows, Setup, Support, TrainingData
+from bench.api import Method, Network, Rows, Setup, Support, TrainingData
 from bench.backbones import build_backbone
 from bench.catalog.presets import settings_class
 from bench.core.errors import BenchError
@@ -47,6 +47,7 @@ class ModelSpec(BaseModel):
 class Model:
     spec: ModelSpec
     kinds: dict[str, type[Method]]
+    networks: dict[str, type[Network]]  # plugins
     tensors: dict[str, Array]
     _members: dict[str, Method] = field(default_factory=dict, repr=False)
 
@@ -98,7 +99,13 @@ class Model:
         settings = settings_class(kind).model_validate(part.settings)
         with torch.random.fork_rng(devices=[]):
             method = kind(
-                Setup(settings, data, lambda: build_backbone(part.backbone, spec.row_shape))
+                Setup(
+                    settings,
+                    data,
+                    lambda: build_backbone(
+                        self.networks.get(part.backbone, part.backbone), spec.row_shape
+                    ),
+                )
             )
         method.load_state_dict({k: torch.tensor(v) for k, v in self._state(part, fold).items()})
         method.current_epoch = part.epoch - 1

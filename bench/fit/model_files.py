@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, Field
 
+from bench.backbones import BACKBONES
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, first_line, option
 from bench.core.pu_math import prior_with_positives
@@ -72,6 +73,11 @@ def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
                 f"The model's method, {name}, is a plugin. Give it with {option('plugin')}."
             )
         kinds[name] = registry[name]
+        if kinds[name].uses_network and part.backbone not in {*BACKBONES, *registry.networks}:
+            raise BenchError(
+                f"The model's backbone, {part.backbone}, is a plugin. Give it with "
+                f"{option('plugin')}."
+            )
         if part.method_revision != kinds[name].revision:
             log.warning(
                 "%s has changed since revision %d, which fitted this model. Scores may differ.",
@@ -82,7 +88,7 @@ def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description.weights_sha256:
             raise ValueError(f"{WEIGHTS} is not the file that was saved")
-        model = Model(description.spec, kinds, safetensors.numpy.load(weights))
+        model = Model(description.spec, kinds, registry.networks, safetensors.numpy.load(weights))
         model.build()
     return model, description
 

@@ -2,8 +2,8 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -17,19 +17,13 @@ from bench.core.plotting import COLOURS, COLUMN_INCHES, PAGE_INCHES, series_styl
 from bench.report import wording
 from bench.report.machines import machine_notes, rows_run_elsewhere
 from bench.report.matrix import Cell, Column, Matrix, Row, symbol
+from bench.report.section import Plot
 
 PANEL_INCHES = 1.9
 LEGEND_LINE_INCHES = 0.16
 LABEL_WIDTH = 26
 BANDS = "Bands span one sample standard deviation over seeds."
 RUN_ELSEWHERE = "Hollow: timed on another machine or precision"
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    caption: str
-    draw: Callable[[], Figure]
 
 
 def sensitivity(name: str, matrix: Matrix, metric: str, rules: Sequence[Rule]) -> Plot:
@@ -105,7 +99,9 @@ def compared_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
         _legend(figure, panels[0])
         return figure
 
-    return Plot(name, _captioned(f"Curves by epoch. {BANDS}", matrix, ()), draw)
+    return Plot(
+        name, _captioned(f"Curves by epoch. {BANDS}", matrix, ()), draw, matrix.columns[0].dataset
+    )
 
 
 def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
@@ -137,7 +133,7 @@ def learning_curves(name: str, matrix: Matrix, metric: str) -> Plot:
 
     caption = f"{wording.metric_phrase([metric])} by epoch on {matrix.columns[0].label}. {BANDS}"
     grey = "Grey marks the warm-up, which no rule selects from."
-    return Plot(name, _captioned(f"{caption} {grey}", matrix, ()), draw)
+    return Plot(name, _captioned(f"{caption} {grey}", matrix, ()), draw, matrix.columns[0].dataset)
 
 
 def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
@@ -163,7 +159,12 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
     caption = (
         f"{wording.metric_phrase([metric])} against cost. Bars span one sample standard deviation."
     )
-    return Plot(name, " ".join([_captioned(caption, matrix, [rule]), *machine_notes(matrix)]), draw)
+    return Plot(
+        name,
+        " ".join([_captioned(caption, matrix, [rule]), *machine_notes(matrix)]),
+        draw,
+        matrix.columns[0].dataset,
+    )
 
 
 def _finished(matrix: Matrix) -> dict[Row, Cell]:

@@ -26,6 +26,7 @@ class Row:
     variant: str = ""  # overrides, or what tells it from another row of the method
     swept: Value | None = None
     overridden: bool = False
+    says_tuned: bool = False
 
     @property
     def label(self) -> str:
@@ -46,8 +47,9 @@ class Column:
 @dataclass
 class Cell:
     entries: list[Entry] = field(default_factory=list)
+    tuned_alone: bool = False  # its settings are from a file, which its row does not say
 
-    @property
+    @cached_property
     def records(self) -> list[Record]:
         return [entry.record for entry in self.entries if entry.record and entry.status == "ok"]
 
@@ -72,6 +74,10 @@ class Cell:
             if entry.metadata.budget != "smoke" and (whole is None or part < whole):
                 return part
         return 0
+
+    @property
+    def has_own_model(self) -> bool:
+        return any(not record.uses_backbone for record in self.records)
 
     def collapsed(self, rule: Rule) -> list[int]:
         return [record.spec.seed for record in self.records if record.collapsed(rule)]
@@ -110,8 +116,8 @@ class Matrix:
         return self.cells.get((row, column), Cell())
 
     def only(self, column: Column) -> "Matrix":
-        cells = {key: cell for key, cell in self.cells.items() if key[1] == column}
-        rows = [row for row in self.rows if (row, column) in cells]
+        rows = [row for row in self.rows if (row, column) in self.cells]
+        cells = {(row, column): self.cells[row, column] for row in rows}
         return Matrix(self.budget, self.protocol, self.options, self.param, rows, [column], cells)
 
 
@@ -129,9 +135,13 @@ def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:
         columns = _columns(members, param)
         revisions = {(e.spec.method, _revision(e)) for e in members}
         several = {name for name, n in Counter(name for name, _ in revisions).items() if n > 1}
+        partly_tuned = _partly_tuned(columns)
         for column, in_column in columns.items():
-            for row, in_cell in _rows(in_column, param, several).items():
-                cells[row, column] = Cell(sorted(in_cell, key=lambda entry: entry.spec.seed))
+            for row, in_cell in _rows(in_column, param, several, partly_tuned).items():
+                tuned_alone = in_cell[0].metadata.tuned and not row.says_tuned
+                cells[row, column] = Cell(
+                    sorted(in_cell, key=lambda entry: entry.spec.seed), tuned_alone
+                )
         rows = sorted({row for row, _ in cells}, key=_row_order)
         matrices.append(Matrix(budget, protocol, dict(options), param, rows, list(columns), cells))
     return matrices
@@ -184,21 +194,45 @@ def _columns(entries: list[Entry], param: str) -> dict[Column, list[Entry]]:
     return columns
 
 
-def _rows(entries: list[Entry], param: str, revised: set[str]) -> dict[Row, list[Entry]]:
+def _partly_tuned(columns: dict[Column, list[Entry]]) -> set[str]:
+    """Methods that are tuned in some columns and not in the others, and so need only one row."""
+    kinds: dict[str, dict[Column, set[bool]]] = defaultdict(lambda: defaultdict(set))
+    for column, entries in columns.items():
+        for entry in entries:
+            kinds[entry.spec.method][column].add(entry.metadata.tuned)
+    return {
+        method
+        for method, by_column in kinds.items()
+        if {False} in by_column.values() and {True} in by_column.values()
+        if {False, True} not in by_column.values()
+    }
+
+
+def _rows(
+    entries: list[Entry], param: str, revised: set[str], partly_tuned: set[str]
+) -> dict[Row, list[Entry]]:
     def row_of(entry: Entry, extra: str = "") -> Row:
         spec, metadata = entry.spec, entry.metadata
         parts = [
             f"{symbol(k)}={show_value(v)}" for k, v in metadata.overrides.items() if k != param
         ]
         overridden = bool(parts)
-        if metadata.tuned:
+        if metadata.tuned and spec.method not in partly_tuned:
             parts.append("tuned")
         if spec.method in revised:
             parts.append(f"rev. {_revision(entry)}")
         swept = metadata.swept if param else None
+        tuned = "tuned" in parts
         variant = ", ".join([*parts, *filter(None, [extra])])
         return Row(
-            spec.method, metadata.title, metadata.needs, metadata.order, variant, swept, overridden
+            spec.method,
+            metadata.title,
+            metadata.needs,
+            metadata.order,
+            variant,
+            swept,
+            overridden,
+            tuned,
         )
 
     rows: dict[Row, list[Entry]] = {}

@@ -93,11 +93,11 @@ def published_table(
     return Table(
         name,
         "Beside the published figures",
-        f"{wording.metric_phrase(metrics)}: ours beside the published figure. "
-        + wording.conditions(matrix, rules),
+        f"{wording.metric_phrase(metrics)}: ours beside the published "
+        f"figure.{wording.alarm(matrix, rules)}",
         ["Method", *[*ours, "Published"] * len(slots)],
         sections(matrix, line),
-        notes + wording.notes(matrix, rules, metrics),
+        [wording.conditions(matrix, rules), *notes, *wording.notes(matrix, rules, metrics)],
         [
             (
                 f"{c.label}, {wording.metric_title(m)}" if len(metrics) > 1 else c.label,
@@ -105,6 +105,7 @@ def published_table(
             )
             for c, m in slots
         ],
+        keys=[(column.dataset, rule) for column, _ in slots for rule in [*rules, ""]],
     )
 
 

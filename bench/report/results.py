@@ -1,6 +1,7 @@
 """The tables of means: results under one or more rules and metrics, and cost."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -40,12 +41,13 @@ def results_table(
     return Table(
         name,
         title,
-        f"{caption} {wording.conditions(matrix, rules)}",
+        caption + wording.alarm(matrix, rules),
         ["Method", *(subheading(metric, rule) or c.label for c, metric, rule in slots)],
         sections(matrix, cells),
-        wording.notes(matrix, rules, metrics),
+        [wording.conditions(matrix, rules), *wording.notes(matrix, rules, metrics)],
         [(column.label, span) for column in matrix.columns] if span > 1 else [],
         "the best PU method" if any(leaders.values()) else "",
+        [(column.dataset, rule) for column, _, rule in slots],
     )
 
 
@@ -65,11 +67,12 @@ def cost_table(name: str, matrix: Matrix) -> Table:
         name,
         "Cost",
         "Cost of a finished trial, evaluation included: mean CPU and wall seconds, and the "
-        f"worker's peak host memory. {wording.conditions(matrix, ())}",
+        "worker's peak host memory.",
         ["Method", *["CPU s", "Wall s", "GB"] * len(matrix.columns)],
         sections(matrix, cells, marks=False),
-        machine_notes(matrix),
+        [wording.conditions(matrix, ()), *machine_notes(matrix)],
         [(column.label, 3) for column in matrix.columns],
+        keys=[(column.dataset, "") for column in matrix.columns for _ in range(3)],
     )
 
 
@@ -80,7 +83,7 @@ def sections(
 
     def line(row: Row) -> list[Text]:
         label = wording.row_text(matrix, row)
-        return [label if marks else Text(label.text), *cells(row)]
+        return [label if marks else replace(label, marks=""), *cells(row)]
 
     blocks = [[line(row) for row in matrix.rows if row.is_supervised == apart] for apart in (0, 1)]
     return [block for block in blocks if block]

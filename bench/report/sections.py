@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from bench.core.errors import unknown
+from bench.core.errors import option, unknown
 from bench.core.options import Rule
-from bench.report import figures
 from bench.report.cases import cases_table
 from bench.report.matrix import Matrix, arrange
 from bench.report.published import published_table
 from bench.report.results import cost_table, results_table
-from bench.report.significance import significance_table
+from bench.report.section import Plot, Section
+from bench.report.significance import significance_table, tests_against
 from bench.report.table import Table
 from bench.store.contents import Contents, ExperimentTrials
 from bench.store.record import METRIC_TITLES
@@ -21,26 +21,30 @@ from bench.store.record import METRIC_TITLES
 MOST_METHODS_IN_A_FIGURE = 35
 
 
+Named = TypeVar("Named", Section, Table, Plot)
+
+
 @dataclass(frozen=True)
-class Section:
-    name: str
-    title: str
-    tables: list[Table]  # the first is the one that the terminal shows
-    plots: list[figures.Plot]
+class Wanted:
+    rule: Rule | None = None
+    metrics: Sequence[str] = ()
+    against: str = ""
+    full: bool = False  # every table and figure
+    figures: bool = True  # the main ones
 
 
-Named = TypeVar("Named", Section, Table, figures.Plot)
-
-
-def plan_sections(contents: Contents, rule: Rule | None, metrics: Sequence[str]) -> list[Section]:
+def plan_sections(contents: Contents, wanted: Wanted) -> list[Section]:
+    """The main table comes first."""
+    rule, metrics = wanted.rule, wanted.metrics
     records = [entry.record for entry in contents.entries if entry.record]
     stored = {*METRIC_TITLES, *(name for record in records for name in record.curves)}
     for metric in set(metrics) - stored:
         raise unknown("metric", metric, sorted(stored))
-    sections = [
-        _overview(matrix, matrix.rules(rule)[0], metrics or ["accuracy"])
-        for matrix in arrange(contents.listings)
-    ]
+    matrices = sorted(arrange(contents.listings), key=_prominence)
+    rows = {name for matrix in matrices for row in matrix.rows for name in (row.method, row.label)}
+    if wanted.against not in {"", *rows}:
+        raise unknown(f"method for {option('against')}:", wanted.against, sorted(rows))
+    sections = [_overview(matrix, wanted, matrix is matrices[0]) for matrix in matrices]
     for experiment in contents.experiments:
         matrices = arrange(experiment.entries, experiment.param)
         first = len(sections)
@@ -59,26 +63,49 @@ def plan_sections(contents: Contents, rule: Rule | None, metrics: Sequence[str])
     return _with_unique_names(sections)
 
 
-def _overview(matrix: Matrix, rule: Rule, metrics: Sequence[str]) -> Section:
-    suffix, metric = _slug(matrix.suffix), metrics[0]
-    tables = [
-        results_table(f"results-{suffix}", "Results", matrix, metrics, [rule]),
-        significance_table(f"tests-{suffix}", matrix, metric, rule),
-        published_table(f"published-{suffix}", matrix, metrics, [rule]),
-    ]
-    plots = []
+def _prominence(matrix: Matrix) -> tuple[object, ...]:
+    is_unusual = matrix.budget == "smoke", len(matrix.options), matrix.protocol != "paper"
+    return *is_unusual, -len(matrix.entries)
+
+
+def _overview(matrix: Matrix, wanted: Wanted, is_main: bool) -> Section:
+    suffix, (rule,), metrics = (
+        _slug(matrix.suffix),
+        matrix.rules(wanted.rule),
+        wanted.metrics or ["accuracy"],
+    )
+    metric = metrics[0]
+
+    def results(rule: Rule) -> list[Table]:
+        table = results_table(f"results-{suffix}", "Results", matrix, metrics, [rule])
+        if wanted.against:
+            return tests_against(wanted.against, f"against-{suffix}", table, matrix, metric, rule)
+        return [table]
+
     by_auc: list[Rule] = ["proxy_auc"] if matrix.protocol == "pu" else []
-    compared = matrix.rules("val", "val_threshold", "last", "proxy", *by_auc, "oracle")
+    compared = matrix.rules("val", "val_threshold", "last", "proxy", *by_auc, "oracle", rule)
+    by_dataset, plots = [], []
     for column in matrix.columns:
         part, tail = matrix.only(column), f"{suffix}-{_slug(column.label)}"
-        title = f"Selection rules on {column.label}"
-        tables.append(results_table(f"rules-{tail}", title, part, [metric], compared))
-        if _has_values(part, metric) and len(part.rows) <= MOST_METHODS_IN_A_FIGURE:
-            plots.append(figures.learning_curves(f"curves-{tail}", part, metric))
+        title = f"Selection rules on {column.label}, {_case(matrix)}"
+        by_dataset.append(results_table(f"rules-{tail}", title, part, [metric], compared))
+        is_drawn = wanted.full or (is_main and wanted.figures)
+        if is_drawn and _has_values(part, metric) and len(part.rows) <= MOST_METHODS_IN_A_FIGURE:
+            from bench.report import figures  # slow to import
+
+            if wanted.full:
+                plots.append(figures.learning_curves(f"curves-{tail}", part, metric))
             plots.append(figures.against_cost(f"cost-{tail}", part, metric, rule))
-    tables.append(cost_table(f"cost-{suffix}", matrix))
+    tables = results(rule)
+    if wanted.full:
+        tests = significance_table(f"tests-{suffix}", matrix, metric, rule)
+        published = published_table(f"published-{suffix}", matrix, metrics, [rule])
+        tables += filter(
+            None, [tests, published, cost_table(f"cost-{suffix}", matrix), *by_dataset]
+        )
+    by_rule: dict[str, Table] = {other: results(other)[0] for other in compared if other != rule}
     title = f"All trials: {_case(matrix)}"
-    return Section(f"all-{suffix}", title, [table for table in tables if table], plots)
+    return Section(f"all-{suffix}", title, tables, plots, by_rule, by_dataset)
 
 
 def _experiment(
@@ -88,6 +115,8 @@ def _experiment(
     rule: Rule | None,
     metrics: Sequence[str],
 ) -> Section:
+    from bench.report import figures  # slow to import
+
     view = experiment.view
     rules = matrix.rules(rule) if rule else matrix.rules(*view.select)
     metrics = metrics or view.metrics

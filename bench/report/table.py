@@ -1,6 +1,6 @@
 """A table apart from its format. Every string in it is plain text; each renderer escapes it."""
 
-import math
+import itertools
 from dataclasses import dataclass, field, replace
 
 
@@ -9,6 +9,7 @@ class Text:
     text: str
     marks: str = ""  # set as a superscript
     bold: bool = False
+    method: str = ""  # of the row that it names
 
     def __str__(self) -> str:
         return f"{self.text} [{self.marks}]" if self.marks else self.text
@@ -24,6 +25,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     groups: list[tuple[str, int]] = field(default_factory=list)  # over the columns after the first
     emphasis: str = ""  # what the bold cells are
+    keys: list[tuple[str, str]] = field(default_factory=list)  # by column: dataset and rule
 
     def captioned(self, mark: str = "Bold") -> str:
         return f"{self.caption} {mark} marks {self.emphasis}." if self.emphasis else self.caption
@@ -41,16 +43,23 @@ class Table:
     def rows(self) -> list[list[Text]]:
         return [row for section in self.sections for row in section]
 
-    def stacked(self, widest: int) -> list["Table"]:
-        """Parts of about equal width, cut between groups, each with the first column."""
-        count = len(self.groups) or len(self.header) - 1
-        span = self.groups[0][1] if self.groups else 1
-        per_part = math.ceil(count / math.ceil(count / max(1, widest // span)))
-        parts = []
-        for first in range(0, count, per_part):
-            last = first + per_part >= count  # it also takes the columns that have no group
-            kept = slice(1 + first * span, None if last else 1 + (first + per_part) * span)
-            blocks = [[[row[0], *row[kept]] for row in block] for block in self.sections]
-            header, groups = [self.header[0], *self.header[kept]], self.groups[first:][:per_part]
-            parts.append(replace(self, header=header, sections=blocks, groups=groups))
-        return parts
+    @property
+    def spans(self) -> list[int]:
+        """Of the runs of columns, after the first, that belong together."""
+        grouped = [span for _, span in self.groups]
+        return grouped + [1] * (len(self.header) - 1 - sum(grouped))
+
+    def with_columns(self, first: int, stop: int) -> "Table":
+        """The first column, and these of `spans`."""
+        kept = slice(1 + sum(self.spans[:first]), 1 + sum(self.spans[:stop]))
+        blocks = [[[row[0], *row[kept]] for row in block] for block in self.sections]
+        header = [self.header[0], *self.header[kept]]
+        return replace(self, header=header, sections=blocks, groups=self.groups[first:stop])
+
+    def with_rows(self, first: int, stop: int) -> "Table":
+        ends = list(itertools.accumulate(map(len, self.sections), initial=0))
+        blocks = [
+            b[max(first - n, 0) : max(stop - n, 0)]
+            for n, b in zip(ends, self.sections, strict=False)
+        ]
+        return replace(self, sections=[block for block in blocks if block])

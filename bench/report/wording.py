@@ -28,7 +28,6 @@ NEED_NOTES = {
 NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
 PROXY_NOTE = "Proxy accuracy uses the prior, so it reaches every method whose epoch it chooses."
 TUNED_NOTE = "tuned: settings from a file, which labeled negatives may have helped to choose."
-SMOKE = "smoke budget (a check that the code runs)"
 ABSENT = "absent"
 ABSENT_NOTE = f"{ABSENT}: the trials did not store what this metric or rule needs."
 LISTED_PROBLEMS = 12
@@ -70,10 +69,11 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
     entries = matrix.entries
     parts = [
         sentence_case(number_list(entry.spec.seed for entry in entries)),
-        SMOKE if matrix.budget == "smoke" else f"{matrix.budget} budget",
-        "backbone " + _by_column(matrix, {c: c.backbone for c in matrix.columns}),
-        f"{matrix.protocol} protocol",
+        f"{matrix.budget} budget",
     ]
+    if not all(cell.has_own_model for cell in matrix.cells.values()):
+        parts.append("backbone " + _by_column(matrix, {c: c.backbone for c in matrix.columns}))
+    parts.append(f"{matrix.protocol} protocol")
     specs = {column: cell.entries[0].spec for (_, column), cell in matrix.cells.items()}
     if not matrix.param.startswith("labeled"):
         parts.append(
@@ -90,6 +90,12 @@ def conditions(matrix: Matrix, rules: Sequence[Rule]) -> str:
     return "; ".join(parts) + "."
 
 
+def alarm(matrix: Matrix, rules: Sequence[Rule]) -> str:
+    """What must stay in a caption, even if the notes are cut."""
+    smoke = " Smoke budget: only a check that the code runs." if matrix.budget == "smoke" else ""
+    return smoke + (" Best test epoch: a bound, not a result." if list(rules) == ["oracle"] else "")
+
+
 def _tuning_trials(matrix: Matrix, column: Column) -> str:
     """Of the PU methods."""
     cells = [matrix.cell(row, column) for row in matrix.rows if not row.is_supervised]
@@ -103,6 +109,8 @@ def marks(cells: Sequence[Cell], rule: Rule) -> str:
     found = {
         "c": any(cell.collapsed(rule) for cell in cells),
         "u": any(cell.unlabeled_part for cell in cells),
+        "t": any(cell.tuned_alone for cell in cells),
+        "n": any(cell.has_own_model for cell in cells),
     }
     return ",".join(mark for mark, applies in found.items() if applies)
 
@@ -130,7 +138,8 @@ def row_text(matrix: Matrix, row: Row) -> Text:
     if row.swept is not None:
         swept = f"{symbol(matrix.param)}={show_value(row.swept)}"
         row = replace(row, variant=", ".join(filter(None, [row.variant, swept])))
-    return Text(row.label, "".join(NEED_MARKS.get(need, "") for need in row.needs))
+    marks = "".join(NEED_MARKS.get(need, "") for need in row.needs)
+    return Text(row.label, marks, method=row.method)
 
 
 def need_notes(matrix: Matrix) -> list[str]:
@@ -143,6 +152,21 @@ def encoder_notes(matrix: Matrix) -> list[str]:
     return [f"{e} was pretrained on outside data; methods train a head on it." for e in encoders]
 
 
+def reference_notes(matrix: Matrix) -> list[str]:
+    by_row = {
+        row: [r.reference for c in matrix.columns for r in matrix.cell(row, c).records]
+        for row in matrix.rows
+    }
+    if not any(map(any, by_row.values())):
+        return []
+    own = [
+        f"{shipped.count(False)} of {row.label}" if any(shipped) else row.label
+        for row, shipped in by_row.items()
+        if not all(shipped)
+    ]
+    return [f"The trials come with pu-baselines{', but for ' if own else ''}{', '.join(own)}."]
+
+
 def notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = ()) -> list[str]:
     written, entries = need_notes(matrix) + part_notes(matrix), matrix.entries
     finished = [cell for cell in matrix.cells.values() if cell.records]
@@ -151,10 +175,13 @@ def notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = ()) ->
             c.values(m, rule) for c in finished for m in metrics for rule in rules
         ),
         NOT_APPLICABLE_NOTE: any(not entry.applicable for entry in entries),
+        "t: with settings from a file.": any(cell.tuned_alone for cell in finished),
+        "n: a model of the method's own, not the backbone.": any(c.has_own_model for c in finished),
         PROXY_NOTE: uses_proxy(matrix, rules),
         TUNED_NOTE: matrix.protocol == "pu" and any(entry.metadata.tuned for entry in entries),
     }
     written += [note for note in applies if applies[note]] + encoder_notes(matrix)
+    written += reference_notes(matrix)
     for column in matrix.columns:
         written += prior_notes(matrix.only(column)) + data_notes(matrix.only(column))
     if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):

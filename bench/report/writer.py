@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from bench.core.errors import BenchError, option
 from bench.core.files import write_text, writing
 from bench.core.options import Rule
-from bench.core.plotting import paper_style, preview, render
 from bench.core.text import to_csv, to_html
 from bench.report.latex import to_latex
 from bench.report.plain import to_markdown
-from bench.report.sections import Section
+from bench.report.section import Section
 from bench.store.contents import Contents
 from bench.store.frame import COLUMNS, trial_rows
 
@@ -28,28 +28,41 @@ def write_report(
         "trials.csv": to_csv([COLUMNS, *trial_rows([*contents.entries, *contents.tuning], rule)])
     }
     files: dict[str, bytes] = {}
+    previews = {}
     for section in sections:
         for table in section.tables:
             texts[f"{table.name}.tex"] = to_latex(table)
             texts[f"{table.name}.md"] = to_markdown(table)
             rows = [[str(text) for text in row] for row in table.rows]
             texts[f"{table.name}.csv"] = to_csv([table.flat_header, *rows])
-        with paper_style():
-            for plot in section.plots:
+        for plot in section.plots:
+            from bench.core.plotting import paper_style, preview, render  # slow to import
+
+            with paper_style():
                 files |= {f"{plot.name}.{kind}": data for kind, data in render(plot.draw()).items()}
-    texts["index.html"] = _page(contents, sections, files)
+            previews[plot.name] = base64.b64encode(preview(files[f"{plot.name}.png"])).decode()
+    texts["index.html"] = _page(contents, sections, previews)
     with writing(out):
         _replace_report(out, files | {name: text.encode() for name, text in texts.items()})
 
 
-def _page(contents: Contents, sections: Sequence[Section], images: dict[str, bytes]) -> str:
+def _page(contents: Contents, sections: Sequence[Section], previews: dict[str, str]) -> str:
+    listed = sorted(contents.entries, key=lambda e: (e.metadata.dataset_order, e.metadata.order))
+    datasets = {
+        e.dataset: ", ".join(filter(None, [e.metadata.dataset_title, e.copy])) for e in listed
+    }
+    methods = sorted({(e.metadata.order, e.spec.method, e.metadata.title) for e in listed})
     return to_html(
         "bench.report",
         "page.html",
         sections=sections,
         counts=sorted(Counter(entry.status for entry in contents.entries).items()),
         failed=[entry.record for entry in contents.entries if entry.status == "failed"],
-        png=lambda plot: base64.b64encode(preview(images[f"{plot.name}.png"])).decode(),
+        previews=previews,
+        datasets=datasets,
+        methods={method: title for _, method, title in methods},
+        rules=get_args(Rule),
+        outdated=len(contents.outdated),
         latex=to_latex,
     )
 

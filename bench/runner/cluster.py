@@ -10,12 +10,14 @@ from urllib.parse import urlsplit
 from bench.core.errors import BenchError, option
 from bench.core.files import cache_dir
 from bench.data import decoded
-from bench.engine.job import Job, OutOfMemory
-from bench.engine.machine import WORKER_ENVIRONMENT
-from bench.runner.events import Event, Finished, Lost
+from bench.engine.job import Job
+from bench.engine.machine import NO_GPU, WORKER_ENVIRONMENT
+from bench.runner.events import Advanced, Event, Finished, Lost
+from bench.runner.gpu_probe import probe
 
 log = logging.getLogger(__name__)
 CONNECT_SECONDS = 5
+FEWEST_WAITING = 8
 
 
 class Cluster:
@@ -23,48 +25,71 @@ class Cluster:
         if devices not in ((), ("cpu",), ("cuda",)):
             raise BenchError(f"On Ray, {option('devices')} is cpu or cuda: Ray chooses the GPU.")
         self._ray = ray = _join(address)
-        self._gpus = devices != ("cpu",) and "GPU" in ray.cluster_resources()
-        if devices == ("cuda",) and not self._gpus:
-            ray.shutdown()
-            raise BenchError(
-                f"The Ray cluster at {address} has no GPU. Leave out {option('devices')}."
-            )
-        self._jobs = jobs
+        self._devices, self._jobs = devices, jobs
         # A process that has used one GPU cannot move to another, so it serves one trial only.
-        self._task = ray.remote(max_calls=int(self._gpus), max_retries=0)(_run_on_node)
+        self._tasks = {
+            gpu: ray.remote(max_calls=int(gpu), max_retries=0)(_run_on_node)
+            for gpu in (False, True)
+        }
+        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+            ray.get_runtime_context().get_node_id(), soft=True
+        )
+        self._mailbox = ray.remote(num_cpus=0, max_restarts=-1, scheduling_strategy=here)(
+            _Mailbox
+        ).remote()
+        self._mail = self._mailbox.take.remote()
         self._datasets: dict[str, Any] = {}
-        self._running: dict[Any, Job] = {}
+        self._submitted: dict[Any, Job] = {}
+        self._waiting_for_a_cpu: set[str] = set()
         self._starved = False
 
     def has_room(self, job: Job) -> bool:
+        """More are submitted than fit, since the autoscaler adds nodes for waiting tasks."""
         resources = self._ray.cluster_resources()
         slots = resources.get("CPU", 0)
-        if self._gpus:
+        if gpus := self._uses_gpus():
             slots = min(slots, resources.get("GPU", 0) * (self._jobs or 1))
-        elif self._jobs:
-            slots = min(slots, self._jobs)
         if slots < 1 and not self._starved:
-            log.warning("The Ray cluster has no node that can run a trial. Waiting for one.")
+            log.warning(
+                "The Ray cluster has no node with a %s for a trial. Waiting for one.",
+                "GPU" if gpus else "CPU",
+            )
         self._starved = slots < 1
-        return bool(len(self._running) + 1 <= slots)
+        most = slots + max(slots, FEWEST_WAITING)
+        return bool(len(self._submitted) < (self._jobs if self._jobs and not gpus else most))
 
     def start(self, job: Job) -> None:
-        data_hash = job.trial.spec.data_hash
+        data_hash, gpu = job.trial.spec.data_hash, self._uses_gpus()
         if data_hash not in self._datasets:
             self._datasets[data_hash] = self._ray.put(decoded.open_decoded(data_hash).as_raw())
-        share = (1 if job.alone else 1 / (self._jobs or 1)) if self._gpus else 0
-        task = self._task.options(num_cpus=1, num_gpus=share, name=str(job.trial.spec))
+        if not gpu:
+            self._waiting_for_a_cpu.add(job.id)
+        share = (1 if job.alone else 1 / (self._jobs or 1)) if gpu else 0
+        task = self._tasks[gpu].options(
+            num_cpus=1,
+            num_gpus=share,
+            name=str(job.trial.spec),
+            runtime_env={"env_vars": {} if gpu else NO_GPU},
+        )
         # Inside a list, Ray passes the reference on and only a node that lacks the data gets it.
-        self._running[task.remote(job, self._gpus, [self._datasets[data_hash]])] = job
+        self._submitted[task.remote(job, gpu, [self._datasets[data_hash]], self._mailbox)] = job
 
     def poll(self, timeout: float) -> list[Event]:
-        if not self._running:
-            time.sleep(timeout)
-            return []
-        ready, _ = self._ray.wait(list(self._running), timeout=timeout)
-        events: list[Event] = []
-        for reference in ready:
-            job = self._running.pop(reference)
+        time.sleep(timeout)
+        events = self._read_mail()
+        self._waiting_for_a_cpu -= {event.trial_id for event in events}
+        if self._waiting_for_a_cpu and self._uses_gpus():  # one has joined
+            for job in [j for j in self._submitted.values() if j.id in self._waiting_for_a_cpu]:
+                self.cancel(job)
+                self.start(job)
+            self._waiting_for_a_cpu.clear()
+        references = list(self._submitted)
+        for reference in (
+            self._ray.wait(references, num_returns=len(references), timeout=0)[0]
+            if references
+            else ()
+        ):
+            job = self._submitted.pop(reference)
             try:
                 events.append(self._ray.get(reference))
             except self._ray.exceptions.RayError as error:
@@ -75,14 +100,48 @@ class Cluster:
                 )
         return events
 
+    def cancel(self, job: Job) -> None:
+        reference = next(key for key, other in self._submitted.items() if other.id == job.id)
+        del self._submitted[reference]
+        self._ray.cancel(reference, force=True)
+
     def close(self) -> None:
         self._ray.shutdown()
+
+    def _uses_gpus(self) -> bool:
+        return self._devices == ("cuda",) or (
+            not self._devices and "GPU" in self._ray.cluster_resources()
+        )
+
+    def _read_mail(self) -> list[Event]:
+        if not self._ray.wait([self._mail], timeout=0)[0]:
+            return []
+        arrived, self._mail = self._mail, self._mailbox.take.remote()
+        try:
+            return list(self._ray.get(arrived))
+        except self._ray.exceptions.RayError:  # only progress is lost
+            return []
+
+
+class _Mailbox:
+    """The newest word from each running trial."""
+
+    def __init__(self) -> None:
+        self._events: dict[str, Advanced] = {}
+
+    def put(self, event: Advanced) -> None:
+        self._events[event.trial_id] = event
+
+    def take(self) -> list[Advanced]:
+        events, self._events = self._events, {}
+        return list(events.values())
 
 
 def _join(address: str) -> Any:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
+        import ray.util.scheduling_strategies
     except ImportError:
         raise BenchError('Ray is an extra: pip install ".[ray]" in the checkout.') from None
     try:
@@ -99,22 +158,19 @@ def _join(address: str) -> Any:
     return ray
 
 
-def _run_on_node(job: Job, gpu: bool, dataset: list[Any]) -> Event:
+def _run_on_node(job: Job, gpu: bool, dataset: list[Any], mailbox: Any) -> Event:
     import ray
-    import torch
 
-    from bench.engine.trial import run_trial
+    from bench.runner.attempts import attempt
 
     if not decoded.is_intact(job.trial.spec.data_hash):
         decoded.store_decoded(ray.get(dataset[0]))
-    device = "cuda:0" if gpu and torch.cuda.is_available() else "cpu"
+    cause = probe("cuda:0") if gpu else ""
+    device = "cpu" if isinstance(cause, str) else "cuda:0"
     checkpoint = cache_dir() / "checkpoints" / f"{job.id}.pt"
-    try:
-        record = run_trial(job, device, checkpoint)
-    except OutOfMemory as error:
-        return Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True)
-    if record.status != "failed":
+    event = attempt(job, device, checkpoint, mailbox.put.remote)
+    if isinstance(event, Finished) and event.record.status != "failed":
         checkpoint.unlink(missing_ok=True)
-    if gpu and device == "cpu":
-        record.warnings.append("Ray gave it a GPU that torch cannot see, so it ran on the CPU.")
-    return Finished(job.id, record)
+    if isinstance(event, Finished) and gpu and device == "cpu":
+        event.record.warnings.append(f"It ran on the CPU, as its GPU cannot be used: {cause}")
+    return event

@@ -1,57 +1,97 @@
 """Which devices to use, and which slot a trial goes to."""
 
+import functools
+import json
+import logging
+import math
+import subprocess
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import joblib
 import torch
 
 from bench.core.errors import BenchError
+from bench.engine.job import Job
+
+log = logging.getLogger(__name__)
+PROBE_SECONDS = 180
+MOST_ON_A_GPU = 8
+USABLE_MEMORY = 0.85
 
 
-def slot_devices(requested: Sequence[str], jobs: int | None) -> list[str]:
-    """One entry per worker: `jobs` on each GPU (default 1), or on the CPU (default its cores)."""
+def usable_devices(requested: Sequence[str]) -> dict[str, float]:
+    """With the free bytes of each. By default every CUDA GPU that works, or else the CPU."""
     visible = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    apple = ["mps"] if torch.backends.mps.is_available() else []
-    devices = visible or apple or ["cpu"]
-    if requested:
-        devices = [
-            d for name in requested for d in (visible if name == "cuda" and visible else [name])
-        ]
-        for device in devices:
-            if device not in ("cpu", *visible, *apple):
-                here = ", ".join(["cpu", *visible, *apple])
-                raise BenchError(
-                    f"The device '{device}' is not available. This machine has {here}."
-                )
-    return [
-        device
-        for device in dict.fromkeys(devices)
-        for _ in range(jobs or (joblib.cpu_count() if device == "cpu" else 1))
-    ]
+    here = ["cpu", *visible, *(["mps"] if torch.backends.mps.is_available() else [])]
+    named = [d for name in requested for d in (visible if name == "cuda" and visible else [name])]
+    if absent := [device for device in named if device not in here]:
+        raise BenchError(
+            f"The device '{absent[0]}' is not available. This machine has {', '.join(here)}."
+        )
+    wanted = list(dict.fromkeys(named or visible))
+    found = probe_gpus(tuple(device for device in wanted if device in visible))
+    broken = {device: cause for device, cause in found.items() if isinstance(cause, str)}
+    usable = {d: float(found.get(d, math.inf)) for d in wanted if d not in broken}
+    for cause in dict.fromkeys(broken.values()):
+        names = [device for device in broken if broken[device] == cause]
+        text = f"{', '.join(names)} cannot be used: {cause.rstrip('.')}."
+        if requested and (not usable or set(names) & set(requested)):
+            raise BenchError(text)
+        log.warning("%s Training goes on with %s.", text, ", ".join(usable) or "the CPU")
+    return usable or {"cpu": math.inf}
+
+
+@functools.cache
+def probe_gpus(gpus: tuple[str, ...]) -> dict[str, float | str]:
+    """torch counts the GPUs without trying them."""
+    if not gpus:
+        return {}
+    command = [sys.executable, "-P", "-m", "bench.runner.gpu_probe", *gpus]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=PROBE_SECONDS)
+    except subprocess.TimeoutExpired:
+        return dict.fromkeys(gpus, "it does not answer")
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
+        return dict.fromkeys(gpus, f"trying it crashed ({cause})")
+    return dict(zip(gpus, json.loads(done.stdout.splitlines()[-1]), strict=True))
+
+
+def slot_devices(devices: Sequence[str], jobs: int | None) -> list[str]:
+    """One entry per worker. Each needs a core, also to feed a GPU."""
+    cores = joblib.cpu_count()
+    usual = {"cpu": cores, "mps": 1}
+    on_a_gpu = min(MOST_ON_A_GPU, max(1, cores // len(devices)))
+    return [device for device in devices for _ in range(jobs or usual.get(device, on_a_gpu))]
 
 
 class Placement:
-    """Slots go to the least busy device. A trial that must be alone gets a whole device."""
+    """A trial goes to the least busy device that has room for it."""
 
-    def __init__(self, devices: Sequence[str]) -> None:
-        self.devices = list(devices)
-        self._busy: dict[int, bool] = {}  # slot to whether its trial is alone
+    def __init__(self, devices: Sequence[str], free_bytes: Mapping[str, float]) -> None:
+        self.devices, self._free_bytes = list(devices), free_bytes
+        self._busy: dict[int, Job] = {}
 
-    def free_slot(self, alone: bool) -> int | None:
+    def free_slot(self, job: Job) -> int | None:
+        def fits(device: str) -> bool:
+            there = [
+                job,
+                *(other for slot, other in self._busy.items() if self.devices[slot] == device),
+            ]
+            room = USABLE_MEMORY * self._free_bytes.get(device, math.inf)
+            shares = not any(each.alone for each in there) and sum(e.memory for e in there) <= room
+            return len(there) == 1 or shares
+
         load = Counter(self.devices[slot] for slot in self._busy)
-        closed = {self.devices[slot] for slot, is_alone in self._busy.items() if is_alone or alone}
-        free = [
-            slot
-            for slot, device in enumerate(self.devices)
-            if slot not in self._busy and device not in closed
-        ]
+        free = [s for s, device in enumerate(self.devices) if s not in self._busy and fits(device)]
         return min(free, key=lambda slot: load[self.devices[slot]], default=None)
 
-    def take(self, alone: bool) -> int:
-        slot = self.free_slot(alone)
+    def take(self, job: Job) -> int:
+        slot = self.free_slot(job)
         assert slot is not None
-        self._busy[slot] = alone
+        self._busy[slot] = job
         return slot
 
     def release(self, slot: int) -> None:

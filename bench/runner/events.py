@@ -1,22 +1,27 @@
 """What an executor is, and what it reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from bench.engine.job import Job
 from bench.store import Record
+from bench.store.record import Curves
 
 
 @dataclass(frozen=True)
 class Advanced:
+    """With 0 epochs: a worker has taken the trial up."""
+
     trial_id: str
     epochs: int
+    curves: Curves = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Finished:
     trial_id: str
     record: Record
+    kept: dict[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,5 +42,7 @@ class Executor(Protocol):
     def start(self, job: Job) -> None: ...
 
     def poll(self, timeout: float) -> list[Event]: ...
+
+    def cancel(self, job: Job) -> None: ...
 
     def close(self) -> None: ...

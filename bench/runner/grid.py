@@ -49,18 +49,24 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
             raise BenchError(f"The experiment's cases set {name}. Copy its file to change that.")
         values[name] = getattr(options, name)
     values["methods"] = [getattr(method, "name", method) for method in values["methods"]]
-    values["datasets"] = list(map(str, values["datasets"]))
+    values["datasets"] = [
+        vars(d)["name"] if isinstance(d, type) else str(d) for d in values["datasets"]
+    ]
     values["set"] = (base.set if base else {}) | options.set
     if options.untuned:
         values["use_tuned"] = False
     if options.backbone:
-        values["backbones"] = [options.backbone]
+        values["backbones"] = [options.backbone_name]
     if options.settings:
         values["tuned"] = {
-            method: {get_task(dataset).name: choice for dataset, choice in choices.items()}
+            method: {_canonical(dataset): choice for dataset, choice in choices.items()}
             for method, choices in read_settings(options.settings).methods.items()
         }
     return Grid.of(**values)
+
+
+def _canonical(dataset: str) -> str:
+    return get_task(dataset).name if ":" in dataset else dataset
 
 
 def parse_sweep(text: str, methods: Sequence[str] = ()) -> Sweep:

@@ -3,17 +3,22 @@
 import logging
 import os
 import re
+import socket
 import sqlite3
-from collections.abc import Iterator
+import time
+import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from bench.core.files import partial_name
 from bench.core.spec import digest
-from bench.store import Record
+from bench.store import Record, Trial
+from bench.store.record import Curves
 
 # MLflow reads these on import. By default it reports usage and retries for four minutes.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
@@ -27,63 +32,118 @@ from mlflow.entities import Metric, Param
 
 ID_TAG = "bench.trial_id"
 DONE_TAG = "bench.record"  # set last: a run without it was cut off
+OWNER_TAG = "bench.writer"
 SQLITE = "sqlite:///"
 STATUS = {"ok": "FINISHED", "failed": "FAILED", "pruned": "KILLED"}
 
 
 class Writer:
-    def __init__(self, uri: str, lock_path: Path) -> None:
+    def __init__(self, uri: str, locks: Path) -> None:
         logging.getLogger("alembic").setLevel(logging.ERROR)
         database = Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
         # Stores that share one database must also share the lock.
-        self._lock = FileLock(f"{database}.lock" if database else lock_path)
+        self._lock = FileLock(f"{database}.lock" if database else locks / "mlflow.lock")
+        # It dies with this process, which tells the next command that our open runs were cut off.
+        self._alive = FileLock(locks.absolute() / f"mlflow-{uuid.uuid4().hex}.lock")
+        self._live: dict[str, tuple[str, int]] = {}  # by trial: its run, and the epochs logged
         with self._lock:
             if database:
                 _prepare(database)
             self._client = MlflowClient(uri)
             name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "pu-baselines"
             self._experiment = self._open_experiment(name, database)
-        self._done = {run.data.tags.get(DONE_TAG) for run in self._search("")}
+            self._close_abandoned()
+        self._done = self._versions(database)
+
+    def close(self) -> None:
+        self._alive.release()
+        Path(self._alive.lock_file).unlink(missing_ok=True)
+
+    def has(self, record: Record) -> bool:
+        return _version(record) in self._done
+
+    def advance(self, trial: Trial, curves: Curves) -> None:
+        if (key := _trial_key(trial)) not in self._live:
+            with self._lock:
+                self._delete(run for run in self._runs_of(key) if DONE_TAG not in run.data.tags)
+                self._live[key] = self._create(trial, int(1000 * time.time())), 0
+        run_id, logged = self._live[key]
+        self._log(run_id, _curves(curves, logged), int(1000 * time.time()))
+        self._live[key] = run_id, max(logged, *map(len, curves.values()))
 
     def write(self, record: Record) -> None:
-        version = digest([record.spec.id, record.metadata.role == "tune", record.run.finished])
-        if version in self._done:
+        key, ended = _trial_key(record), int(1000 * record.run.finished)
+        if self.has(record):
             return
-        trial_id = record.spec.id + ("-tune" if record.metadata.role == "tune" else "")
+        run_id, logged = self._live.pop(key, ("", 0))
         with self._lock:
-            runs = list(self._search(f"tags.`{ID_TAG}` = '{trial_id}'"))
-            # A finished run may be another store's copy of this trial, which is as good.
-            whole = [run for run in runs if DONE_TAG in run.data.tags]
-            if not any(
-                r.data.tags[DONE_TAG] == version or r.info.status == "FINISHED" for r in whole
-            ):
-                for run in runs:
-                    self._client.delete_run(run.info.run_id)
-                self._create(record, trial_id, version)
-        self._done.add(version)
+            others = [run for run in self._runs_of(key) if run.info.run_id != run_id]
+            # One that ended later is this record's successor, or another store's copy of it.
+            whole = [
+                run for run in others if DONE_TAG in run.data.tags and run.info.status == "FINISHED"
+            ]
+            if any(record.status != "ok" or run.info.end_time >= ended for run in whole):
+                if run_id:
+                    self._client.set_terminated(run_id, "KILLED")
+                    self._client.delete_run(run_id)
+            else:
+                self._delete(others)
+                run_id = run_id or self._create(record, ended - int(1000 * record.run.wall_seconds))
+                self._log(run_id, chain(_curves(record.curves, logged), _results(record)), ended)
+                if record.error:
+                    self._client.set_tag(run_id, "error", record.error[:5000])
+                self._client.set_terminated(run_id, STATUS[record.status], ended)
+                self._client.set_tag(run_id, DONE_TAG, _version(record))
+        self._done.add(_version(record))
 
-    def _create(self, record: Record, trial_id: str, version: str) -> None:
-        client, spec, metadata = self._client, record.spec, record.metadata
-        ended = int(1000 * record.run.finished)
+    def _create(self, trial: Trial, started: int) -> str:
+        spec, metadata = trial.spec, trial.metadata
+        if not self._alive.is_locked:
+            self._alive.acquire()
         tags = {
-            ID_TAG: trial_id,
+            ID_TAG: _trial_key(trial),
+            OWNER_TAG: f"{socket.gethostname()}:{self._alive.lock_file}",
             "role": metadata.role,
             "budget": metadata.budget,
             "title": metadata.title,
         }
-        tags |= {"error": record.error[:5000]} if record.error else {}
-        run_id = client.create_run(
-            self._experiment, ended - int(1000 * record.run.wall_seconds), tags, str(spec)
+        run_id: str = self._client.create_run(
+            self._experiment, started, tags, str(spec)
         ).info.run_id
         params = spec.model_dump(exclude={"settings"}, exclude_none=True)
         params |= {f"settings.{name}": value for name, value in spec.settings.items()}
-        client.log_batch(
-            run_id,
-            [Metric(_key(name), value, ended, step) for name, value, step in _metrics(record)],
-            [Param(_key(name), str(value)) for name, value in params.items()],
+        self._client.log_batch(run_id, params=[Param(_key(k), str(v)) for k, v in params.items()])
+        return run_id
+
+    def _log(self, run_id: str, points: Iterable[tuple[str, float, int]], moment: int) -> None:
+        metrics = [Metric(_key(name), value, moment, step) for name, value, step in points]
+        self._client.log_batch(run_id, metrics)
+
+    def _close_abandoned(self) -> None:
+        for run in list(self._search("attributes.status = 'RUNNING'")):
+            host, _, lock = run.data.tags.get(OWNER_TAG, "").partition(":")
+            if host == socket.gethostname() and not _is_held(Path(lock)):
+                self._client.set_terminated(run.info.run_id, "KILLED")
+
+    def _delete(self, runs: Iterable[Any]) -> None:
+        for run in runs:
+            if run.info.status == "RUNNING":
+                self._client.set_terminated(run.info.run_id, "KILLED")
+            self._client.delete_run(run.info.run_id)
+
+    def _runs_of(self, key: str) -> list[Any]:
+        return list(self._search(f"tags.`{ID_TAG}` = '{key}'"))
+
+    def _versions(self, database: Path | None) -> set[str]:
+        """Of the records that are mirrored. MLflow's search would load every run's metrics too."""
+        if database is None:
+            return {run.data.tags.get(DONE_TAG) for run in self._search("")}
+        query = (
+            "SELECT value FROM tags JOIN runs USING (run_uuid) "
+            "WHERE key = ? AND experiment_id = ? AND lifecycle_stage = 'active'"
         )
-        client.set_terminated(run_id, STATUS[record.status], ended)
-        client.set_tag(run_id, DONE_TAG, version)
+        with closing(sqlite3.connect(database, timeout=20)) as connection:
+            return {row[0] for row in connection.execute(query, (DONE_TAG, self._experiment))}
 
     def _open_experiment(self, name: str, database: Path | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
@@ -121,9 +181,31 @@ def _prepare(database: Path) -> None:
         connection.execute("SELECT count(*) FROM sqlite_master")
 
 
-def _metrics(record: Record) -> Iterator[tuple[str, float, int]]:
-    for name, curve in record.curves.items():
-        yield from ((name, value, step) for step, value in enumerate(curve, 1) if value is not None)
+def _is_held(lock: Path) -> bool:
+    if lock.exists():
+        try:
+            with FileLock(lock, timeout=0):
+                lock.unlink()
+        except Timeout:
+            return True
+    return False
+
+
+def _trial_key(trial: Trial) -> str:
+    return trial.spec.id + ("-tune" if trial.metadata.role == "tune" else "")
+
+
+def _version(record: Record) -> str:
+    return digest([record.spec.id, record.metadata.role == "tune", record.run.finished])
+
+
+def _curves(curves: Curves, after: int) -> Iterator[tuple[str, float, int]]:
+    for name, curve in curves.items():
+        points = enumerate(curve[after:], after + 1)
+        yield from ((name, value, step) for step, value in points if value is not None)
+
+
+def _results(record: Record) -> Iterator[tuple[str, float, int]]:
     yield "cpu_seconds", record.run.cpu_seconds, 0
     if record.prior is not None:
         yield "prior", record.prior, 0

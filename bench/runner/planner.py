@@ -1,12 +1,14 @@
 """Expanding a grid into jobs. All bad input is refused here, before any training."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bench.api import Method, Settings
-from bench.api.method import rows_processed
+from bench.api.method import STEP_OVERHEAD_ROWS, rows_processed
 from bench.api.settings import identity
+from bench.backbones import build_backbone
 from bench.backbones.encoders import is_encoder
 from bench.backbones.encoders.hub import fingerprint
 from bench.catalog import presets
@@ -17,6 +19,8 @@ from bench.core.spec import CORE_REVISION, Role, TrialSpec
 from bench.data.split import holdout_size, split_of
 from bench.data.tasks import TASKS, get_task, is_path
 from bench.engine.job import Job
+from bench.engine.precision import uses_bf16
+from bench.runner.estimates import gpu_bytes, seconds_per_row
 from bench.runner.grid import SWEEPABLE, Grid
 from bench.runner.problems import Problem, Problems
 from bench.store import Metadata, Trial
@@ -28,13 +32,14 @@ EVALUATION_COST = 0.3  # of a training pass over the same rows
 class Planner:
     def __init__(self, registry: Registry, data_dir: Path | None) -> None:
         self.registry = registry
-        self._problems = Problems(data_dir)
+        self._problems = Problems(registry, data_dir)
+        self._timings: dict[str, tuple[Problem, float]] = {}  # by trial: with its rows
 
     def jobs(self, grid: Grid, holdout_rule: Rule | None = None) -> list[Job]:
         """The grid's jobs, each once. With a `holdout_rule` they are tuning trials."""
         methods = self.registry.expand(grid.methods)
         for name in grid.datasets:  # a misspelt one is refused before any is downloaded
-            if not is_path(name):
+            if not (name in self.registry.datasets or is_path(name)):
                 get_task(name)
         jobs: dict[str, Job] = {}
         for point in (point for case in _cases(grid) for point in _sweep_points(case, methods)):
@@ -47,6 +52,18 @@ class Planner:
                         for job in self._seeds(point, problem, method, given, holdout_rule):
                             jobs.setdefault(job.id, job)
         return list(jobs.values())
+
+    def cpu_seconds(self, jobs: Sequence[Job]) -> list[float]:
+        """For jobs of this planner, from a few passes through each network."""
+        rates, seconds = {}, []
+        for job in jobs:
+            (problem, rows), spec = self._timings[job.id], job.trial.spec
+            bf16 = not spec.encoder_hash and uses_bf16(spec.precision, spec.backbone, "cpu")
+            if (key := (problem.builds, problem.row_shape, bf16)) not in rates:
+                build = partial(build_backbone, problem.builds, problem.row_shape)
+                rates[key] = seconds_per_row(build, problem.row_shape, bf16)
+            seconds.append(rates[key] * rows)
+        return seconds
 
     def _seeds(
         self,
@@ -78,7 +95,7 @@ class Planner:
             )
         elif grid.sweep and grid.sweep.param in changed | problem.options:
             role = "sweep"
-        plugin = self.registry.plugin_of.get(method.name)
+        plugin, network_plugin = map(self.registry.plugin_of.get, (method, problem.builds))
         metadata = Metadata(
             role=role,
             budget=grid.budget,
@@ -93,7 +110,6 @@ class Planner:
             options=problem.options,
             data_caveat=problem.copy.caveat,
             data_path="" if task.source else problem.copy.origin,
-            plugin_hash=plugin.hash if plugin else "",
             unlabeled=len(data.train_x) - problem.validation - holdout,
             tuning_trials=study.trials if study else 0,
         )
@@ -102,6 +118,8 @@ class Planner:
             holdout = min(holdout, test_rows)
         evaluated = 0 if holdout else settings.epochs * (test_rows or len(data.test_x))
         rows = rows_processed(method, settings, len(data.train_x)) + EVALUATION_COST * evaluated
+        data_bytes = data.train_x.nbytes + data.test_x.nbytes
+        memory = gpu_bytes(method, settings, problem.network, problem.activation_bytes, data_bytes)
         shared: dict[str, Any] = problem.conditions | {"settings": identity(settings)}
         for seed in grid.seeds:
             spec = TrialSpec(
@@ -116,12 +134,24 @@ class Planner:
                 encoder_hash=fingerprint(problem.backbone) if is_encoder(problem.backbone) else "",
                 holdout=holdout,
                 holdout_rule=holdout_rule,
+                code_hash=plugin.code_hash if plugin else "",
+                backbone_hash=network_plugin.code_hash if network_plugin else "",
                 **shared,
             )
             if data.train_groups is not None:  # whole groups may leave too few rows
-                split_of(data, spec)
-            plugins = (plugin,) if plugin else ()
-            yield Job(Trial(spec=spec, metadata=metadata), plugins, rows * problem.network.cost)
+                split_of(data, task, spec)
+            self._timings[spec.id] = (
+                problem,
+                rows * (1 + STEP_OVERHEAD_ROWS / method.step_rows(settings)),
+            )
+            plugins = tuple(filter(None, (plugin, network_plugin)))
+            yield Job(
+                Trial(spec=spec, metadata=metadata),
+                task,
+                plugins,
+                rows * problem.network.cost,
+                memory,
+            )
 
 
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import joblib
+import torch
 from tabulate import tabulate
 
 from bench.core.errors import BenchError
+from bench.core.options import RunOptions
 from bench.engine.job import Job
 from bench.runner.grid import Grid
-from bench.runner.scheduler import finished_record
-from bench.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -21,19 +22,21 @@ def applicable(jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if job.trial.applicable]
 
 
-def warn_of_edits(jobs: Sequence[Job], store: Store) -> None:
-    edited = {
-        record.spec.method
-        for job in jobs
-        if job.plugins and (record := finished_record(job, store))
-        if record.metadata.plugin_hash != job.trial.metadata.plugin_hash
-    }
-    for method in sorted(edited):
-        log.warning(
-            "The file of %s has changed since its stored trials ran, and they are reused. "
-            "If the change affects results, raise its `revision`.",
-            method,
-        )
+def duration(seconds: Sequence[float], options: RunOptions) -> str:
+    """Of trials that take these CPU seconds."""
+    workers = 1 if options.debug else min(options.jobs or joblib.cpu_count(), joblib.cpu_count())
+    left, unit = max(sum(seconds) / workers, max(seconds)), "second"
+    for size, larger in ((60, "minute"), (60, "hour"), (24, "day")):
+        if left < 2 * size:
+            break
+        left, unit = left / size, larger
+    text = f"about {max(2, float(f'{left:.2g}')):,.0f} {unit}s on this machine's CPU"
+    elsewhere = (
+        options.ray
+        or set(options.devices) - {"cpu"}
+        or (not options.devices and torch.cuda.device_count())
+    )
+    return f"{text}, and less on a GPU or a cluster" if elsewhere else text
 
 
 def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
@@ -47,7 +50,6 @@ def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
     rows = [[*key, len(same), sum(j.id in to_run for j in same)] for key, same in groups.items()]
     header = ["method", "dataset", "backbone", "labeled", "prior", "overrides", "epochs"]
     print(tabulate(rows, [*header, "trials", "to run"]))
-    print(f"\n{len(jobs)} trials: {len(jobs) - len(pending)} finished, {len(pending)} to run.")
 
 
 def check_settings_file(jobs: Sequence[Job], grid: Grid, path: Path | None) -> None:

@@ -2,12 +2,17 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from bench.api import Backbone
+import torch
+
+from bench.api import Backbone, Network
+from bench.api.backbone import Shape
 from bench.backbones import FOR_OWN_DATA, meta_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.backbones.encoders.images import image_encoder
+from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option
 from bench.core.options import Conditions, Value
 from bench.data import copies
@@ -16,6 +21,7 @@ from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.split import labeled_for_share, resolve_sizes, usual_labeled, usual_validation
 from bench.data.tasks import Task, get_source, get_task, is_path
 from bench.prior import ESTIMATORS, MIN_ROWS, prior_source
+from bench.runner.estimates import activation_bytes
 from bench.runner.grid import Grid
 
 log = logging.getLogger(__name__)
@@ -33,13 +39,20 @@ class Problem:
     options: dict[str, Value]  # what departs from the protocol's defaults
     backbone: str
     network: Backbone  # without weights
+    builds: str | type[Network]  # what methods get: the backbone, or an encoder's head
+    row_shape: Shape  # of what they get
+
+    @cached_property
+    def activation_bytes(self) -> float:
+        """It takes a second, and matters only where trials share a GPU."""
+        return activation_bytes(self.network, self.row_shape) if torch.cuda.device_count() else 0
 
 
 class Problems:
     """Builds problems, obtaining each source once."""
 
-    def __init__(self, data_dir: Path | None) -> None:
-        self._data_dir = data_dir
+    def __init__(self, registry: Registry, data_dir: Path | None) -> None:
+        self._registry, self._data_dir = registry, data_dir
         self._copies: dict[str, copies.CachedDataset] = {}
         self._own: dict[str, tuple[Task, copies.CachedDataset]] = {}
 
@@ -65,23 +78,36 @@ class Problems:
             options["presets"] = "untuned"
         conditions.update(labeled=labeled, validation=validation, prior=prior)
         usual = get_source(task.source).backbone if task.source else FOR_OWN_DATA[data.kind]
-        backbone = backbone or grid.backbone_of.get(dataset) or usual
+        backbone = backbone or grid.backbone_of.get(dataset) or task.backbone or usual
         if not is_encoder(backbone):
-            network = meta_backbone(backbone, data.row_shape)
+            builds, shape = self._registry.backbone(backbone), data.row_shape
         elif data.kind == "image":
-            network = meta_backbone(HEAD, (image_encoder(backbone).width,))
+            builds, shape = HEAD, (image_encoder(backbone).width,)
         else:
             raise BenchError(f"{backbone} encodes images, and {task.name} is a table.")
+        network = meta_backbone(builds, shape)
         return Problem(
-            task, data, copy, labeled, validation, conditions, options, backbone, network
+            task,
+            data,
+            copy,
+            labeled,
+            validation,
+            conditions,
+            options,
+            backbone,
+            network,
+            builds,
+            shape,
         )
 
     def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.CachedDataset]:
-        if is_path(dataset):
-            from bench.userdata.benchmark import import_own  # slow to import
+        if (plugin := self._registry.datasets.get(dataset)) or is_path(dataset):
+            from bench.userdata.benchmark import import_own, import_plugin  # slow to import
 
             if dataset not in self._own:
-                self._own[dataset] = import_own(dataset, grid)
+                self._own[dataset] = (
+                    import_plugin(plugin, grid) if plugin else import_own(dataset, grid)
+                )
             return self._own[dataset]
         task = get_task(dataset)
         if (name := task.source) not in self._copies:

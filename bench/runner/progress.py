@@ -19,7 +19,7 @@ QUIET_SECONDS = 60
 class Progress:
     """The time remaining extrapolates from the share of the estimated cost that is done."""
 
-    def __init__(self, trials: int, cost: float) -> None:
+    def __init__(self, trials: int, cost: float, live: bool = True) -> None:
         self._trials, self._cost, self._finished = trials, cost, 0
         self._cost_done: dict[str, float] = {}
         self._started = self._last_line = time.monotonic()
@@ -31,7 +31,7 @@ class Progress:
             console=console,
             transient=True,
             redirect_stdout=False,
-            disable=not console.is_terminal,
+            disable=not (live and console.is_terminal),
         )
         self._overall = self._display.add_task("All trials", total=cost, note="")
         self._bars: dict[str, bars.TaskID] = {}
@@ -64,6 +64,10 @@ class Progress:
             log.warning("%s: %s", record.spec, warning)
         if record.status == "ok" and record.collapsed(record.usual_rule):
             log.warning("%s collapsed: it predicts one class for every test row.", record.spec)
+
+    def dropped(self, job: Job) -> None:
+        self._trials, self._cost = self._trials - 1, self._cost - job.cost
+        self._display.update(self._overall, total=self._cost)
 
     def _count(self, job: Job, share: float) -> None:
         self._cost_done[job.id] = share * job.cost

@@ -6,44 +6,49 @@ import pickle
 import queue
 import sys
 import threading
+from bdb import BdbQuit
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, BinaryIO
+from typing import BinaryIO, NoReturn
 
 
-def main() -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a method prints must not land among the events
-    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+def serve(requests: BinaryIO, replies: BinaryIO) -> NoReturn:
+    """A string among the events is the reason why the worker is about to end."""
 
-    # Only now, so that a driver that dies during these slow imports is noticed too.
-    with _never_collected():
-        from bench.engine.job import OutOfMemory
-        from bench.engine.machine import finish_imports
-        from bench.engine.trial import run_trial
-        from bench.runner.events import Advanced, Finished, Lost
-
-        finish_imports()
-
-    def send(event: Any) -> None:
+    def send(event: object) -> None:
         try:
             pickle.dump(event, replies)
             replies.flush()
         except BrokenPipeError:
             os._exit(0)
 
-    def advanced(trial_id: str, epochs: int) -> None:
-        send(Advanced(trial_id, epochs))
+    try:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a debugger would wait on it for ever
+        os.dup2(2, 1)  # whatever a method prints must not land among the results
+        inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
 
-    while True:
-        job, device, checkpoint = pickle.loads(inbox.get())
-        try:
-            send(Finished(job.id, run_trial(job, device, checkpoint, partial(advanced, job.id))))
-        except OutOfMemory as error:
-            send(Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True))
-        sys.stdout.flush()
+        # Only now, so that a driver that dies during these slow imports is noticed too.
+        with _never_collected():
+            from bench.core.errors import option_spelling
+            from bench.engine.machine import finish_imports
+            from bench.runner.attempts import attempt
+
+            finish_imports()
+        while True:
+            job, device, checkpoint, spelling = pickle.loads(inbox.get())
+            option_spelling.set(spelling)
+            sys.breakpointhook = _no_debugger
+            send(attempt(job, device, checkpoint, send))
+            sys.stdout.flush()
+    except BaseException as error:
+        send(f"{type(error).__name__}: {error}")
+    finally:
+        os._exit(1)
+
+
+def _no_debugger(*_: object, **__: object) -> NoReturn:
+    raise BdbQuit
 
 
 @contextmanager
@@ -65,4 +70,4 @@ def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))

@@ -1,13 +1,15 @@
 """A store's plans and records joined, so that every trial has a status."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bench.core.spec import OWN_PREFIX, TrialSpec
 from bench.store.folder import Store
 from bench.store.plan import Plan, View
 from bench.store.record import Metadata, Record, Trial
+from bench.store.reference import reference_store, shipped_record
+from bench.store.selection import groups, selector
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Contents:
     listings: list[Entry]  # each trial once for every row that it was asked for in, sweeps aside
     experiments: list[ExperimentTrials]
     tuning: list[Entry]
+    outdated: list[Entry]  # of a plugin's earlier code: among the entries, and in no table
 
 
 def join(trials: Iterable[Trial], records: Mapping[str, Record | None]) -> list[Entry]:
@@ -78,12 +81,27 @@ def _told_apart(entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def read_contents(store: Store) -> Contents:
+def read_contents(
+    store: Store, methods: Sequence[str] = (), datasets: Sequence[str] = (), reference: bool = False
+) -> Contents:
+    """With `reference`, the package's trials join those that they can be compared with."""
     records = {record.spec.id: record for record in store.records()}
     plans = sorted(store.plans(), key=lambda plan: plan.written)
     trials = [trial for plan in plans for trial in plan.trials]
     planned = {trial.spec.id for trial in trials}
-    trials += [record for key, record in records.items() if key not in planned]
+    unplanned = [record for key, record in records.items() if key not in planned]
+    is_current = _of_current_code([*sorted(unplanned, key=lambda r: r.run.finished), *trials])
+    trials += unplanned
+    shipped = _comparable(trials, methods, datasets) if reference else []
+    trials = [trial for plan in shipped for trial in plan.trials] + trials
+    is_selected = selector((trial.spec for trial in trials), methods, datasets)
+    trials = [trial for trial in trials if is_selected(trial.spec)]
+    for key in {trial.spec.id for trial in trials} if reference else ():
+        if (key not in records or records[key].status != "ok") and (ours := shipped_record(key)):
+            records[key] = ours
+    plans = [] if methods or datasets else plans
+    if not (planned or unplanned or methods or datasets):
+        plans = shipped
     ordinary = [trial for trial in trials if trial.metadata.role != "sweep"]
 
     def once(listed: Iterable[Trial], key: Callable[[Trial], str]) -> list[Entry]:
@@ -97,17 +115,65 @@ def read_contents(store: Store) -> Contents:
     experiments = []
     for (name, param), same in sorted(named.items()):
         newest = same[-1]
-        current = (trial for plan in same if plan.source == newest.source for trial in plan.trials)
+        current = (
+            trial
+            for plan in same
+            if plan.source == newest.source
+            for trial in plan.trials
+            if is_current(trial)
+        )
         experiments.append(
             ExperimentTrials(name, newest.view or View(), param, once(current, _place))
         )
-    tuning = {record.spec.id: record for record in store.tuning.records()}
+    tuning = {
+        record.spec.id: record for record in store.tuning.records() if is_selected(record.spec)
+    }
+    outdated = [trial for trial in trials if not is_current(trial) and trial.spec.id in records]
     return Contents(
-        once([*trials, *ordinary], lambda trial: trial.spec.id),
-        once(ordinary, _place),
+        once([*outdated, *filter(is_current, [*trials, *ordinary])], lambda trial: trial.spec.id),
+        once(filter(is_current, ordinary), _place),
         experiments,
         join(tuning.values(), tuning),
+        once(outdated, lambda trial: trial.spec.id),
     )
+
+
+def _of_current_code(oldest_first: Sequence[Trial]) -> Callable[[Trial], bool]:
+    """A plugin's current code is that of the last command that used it."""
+    methods = {trial.spec.method: trial.spec.code_hash for trial in oldest_first}
+    backbones = {trial.spec.backbone: trial.spec.backbone_hash for trial in oldest_first}
+    return lambda trial: (
+        (trial.spec.code_hash, trial.spec.backbone_hash)
+        == (
+            methods.get(trial.spec.method, ""),
+            backbones.get(trial.spec.backbone, ""),
+        )
+    )
+
+
+def _comparable(
+    own: Sequence[Trial], methods: Sequence[str], datasets: Sequence[str]
+) -> list[Plan]:
+    """The shipped plans. Beside a user's trials, the baselines that ran under their conditions."""
+
+    def conditions(trial: Trial) -> str:
+        return str((trial.metadata.budget, trial.spec.protocol, trial.metadata.options))
+
+    plans = sorted(reference_store().plans(), key=lambda plan: plan.written)
+    if not own:
+        return plans
+    columns = {(conditions(t), t.spec.dataset, t.spec.backbone) for t in own}
+    others = set(datasets) - {trial.spec.dataset for trial in own}
+    cases, baselines = {column[0] for column in columns}, groups()["all"]
+    trials = [
+        trial
+        for plan in plans
+        for trial in plan.trials
+        if trial.metadata.role == "preset" and (methods or trial.spec.method in baselines)
+        if (conditions(trial), trial.spec.dataset, trial.spec.backbone) in columns
+        or (trial.spec.dataset in others and conditions(trial) in cases)
+    ]
+    return [Plan(trials=trials)]
 
 
 def _place(trial: Trial) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from bench.core.errors import BenchError, StorageError, option
-from bench.core.files import PARTIAL_SUFFIX, write_text, writing
+from bench.core.files import PARTIAL_SUFFIX, write_files, write_text, writing
 from bench.store.plan import Plan
 from bench.store.record import Record
 
@@ -39,6 +39,12 @@ class Store:
     def checkpoint_path(self, trial_id: str) -> Path:
         return self.root.absolute() / "checkpoints" / f"{trial_id}.pt"
 
+    def plan_path(self, key: str) -> Path:
+        return self.root / "plans" / f"{key}.json"
+
+    def kept_path(self, trial_id: str, what: str) -> Path:
+        return self.root / what / f"{trial_id}.safetensors"
+
     def read(self, trial_id: str) -> Record | None:
         return self._read(self.record_path(trial_id), Record)
 
@@ -47,6 +53,14 @@ class Store:
 
     def plans(self) -> Iterator[Plan]:
         return self._read_all("plans", Plan)
+
+    def plans_by_key(self) -> dict[str, Plan]:
+        found = {p.stem: self._read(p, Plan) for p in sorted(self.root.glob("plans/[!.]*.json"))}
+        return {key: plan for key, plan in found.items() if plan}
+
+    def write_kept(self, trial_id: str, files: Mapping[str, bytes]) -> None:
+        with self.writing(self.root):
+            write_files({self.kept_path(trial_id, what): data for what, data in files.items()})
 
     def write(self, record: Record) -> None:
         """Store a record. Only then is its checkpoint dropped; a failed trial's retry needs it."""
@@ -62,7 +76,7 @@ class Store:
             checkpoint.unlink(missing_ok=True)
 
     def write_plan(self, key: str, plan: Plan) -> None:
-        path = self.root / "plans" / f"{key}.json"
+        path = self.plan_path(key)
         with self.writing(path):
             write_text(path, _encode(plan))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 from bench.core.errors import BenchError, unknown
 from bench.core.options import DEFAULT_RESULTS, Rule
-from bench.store.contents import Entry, read_contents
+from bench.store.contents import Contents, Entry, read_contents
 from bench.store.folder import Store
 from bench.store.record import METRIC_TITLES, rule_under
 
@@ -19,19 +19,44 @@ COLUMNS = f"""
     method dataset seed status role budget protocol backbone rule epoch {" ".join(METRICS)}
     collapsed cpu_seconds wall_seconds peak_memory_mb labeled validation prior_source prior
     true_prior prior_factor labeling sampling needs device error id data_hash settings
+    revision reference uses_backbone
 """.split()
 
 
 def load_trials(
-    results: Path | str = DEFAULT_RESULTS, select: Rule | None = None
+    results: Path | str = DEFAULT_RESULTS, select: Rule | None = None, reference: bool = False
 ) -> "pd.DataFrame":
     """A store's trials, with the metrics at the epoch that the rule `select` chooses."""
     if select not in (None, *get_args(Rule)):
         raise unknown("rule", str(select), get_args(Rule))
-    if not Path(results).exists():
-        raise BenchError(f"The store {results} does not exist.")
-    contents = read_contents(Store(Path(results)))
+    contents = _contents(results, reference)
     return trials_frame([*contents.entries, *contents.tuning], select)
+
+
+def load_curves(results: Path | str = DEFAULT_RESULTS, reference: bool = False) -> "pd.DataFrame":
+    """A row for each epoch of each trial, and a column for each stored curve."""
+    import pandas as pd  # slow to import
+
+    rows = [
+        {
+            "id": entry.spec.id,
+            "method": entry.spec.method,
+            "dataset": entry.dataset,
+            "seed": entry.spec.seed,
+            "epoch": epoch,
+        }
+        | dict(zip(entry.record.curves, values, strict=True))
+        for entry in _contents(results, reference).entries
+        if entry.record
+        for epoch, values in enumerate(zip(*entry.record.curves.values(), strict=True), 1)
+    ]
+    return pd.DataFrame(rows)
+
+
+def _contents(results: Path | str, reference: bool) -> Contents:
+    if not (reference or Path(results).exists()):
+        raise BenchError(f"The store {results} does not exist.")
+    return read_contents(Store(Path(results)), reference=reference)
 
 
 def trials_frame(entries: Iterable[Entry], rule: Rule | None = None) -> "pd.DataFrame":
@@ -55,6 +80,7 @@ def _row(entry: Entry, rule: Rule) -> dict[str, object]:
         "status": entry.status,
         "role": metadata.role,
         "budget": metadata.budget,
+        "revision": "+".join(filter(None, [str(spec.method_revision), spec.code_hash[:8]])),
         "prior_source": spec.prior,
         "prior": None,
         "needs": " ".join(metadata.needs),
@@ -63,6 +89,7 @@ def _row(entry: Entry, rule: Rule) -> dict[str, object]:
     if record:
         row |= {**dict(record.run), "error": record.error.partition("\n")[0]}
         row |= {"prior": record.prior, "true_prior": record.true_prior}
+        row |= {"reference": record.reference, "uses_backbone": record.uses_backbone}
     row["precision"] = None  # this column is the metric, not the number format
     if record and rule in record.rules:
         row |= record.selected(rule)

@@ -70,7 +70,7 @@ class Metadata(BaseModel):
     options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
     data_path: str = ""  # of a user's own file, as it was given
-    plugin_hash: str = ""
+    plugin_hash: str = ""  # of the whole file, in format 1
     unlabeled: int | None = None  # rows that U is drawn from; format 1 does not say
     tuning_trials: int | None = None  # behind its settings, if that is known
 
@@ -110,6 +110,9 @@ class Record(Trial):
     prior: float | None = None  # the one used, whatever its source
     true_prior: float | None = None
     warmup_epochs: int = 0
+    reference: bool = False  # it came with the package
+    uses_backbone: bool = True
+    diverged: bool = False  # unlike other failures, that depends on the seed
     curves: Curves = {}  # one value per epoch
     run: Run
 

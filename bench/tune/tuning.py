@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import optuna
 import pandas as pd
 from optuna.trial import TrialState
 
-from bench.catalog.presets import settings_class
+from bench.catalog.presets import settings_class, tuned_preset
 from bench.catalog.registry import Registry
 from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.core.errors import BenchError, option
@@ -20,7 +21,7 @@ from bench.core.text import show_messages
 from bench.runner.execution import Runner, open_executor, running
 from bench.runner.grid import Grid, make_grid, parse_shard
 from bench.runner.planner import Planner
-from bench.runner.preflight import applicable, check_settings_file, warn_of_edits
+from bench.runner.preflight import applicable, check_settings_file, duration
 from bench.store import Store
 from bench.tune.plots import write_plots
 from bench.tune.space import at_an_edge
@@ -38,7 +39,7 @@ def run_tuning(**given: Any) -> pd.DataFrame:
     """
     show_messages()
     options = TuneOptions.of(**given)
-    planner = Planner(Registry.of(options.plugin, options.methods), options.data_dir)
+    planner = Planner(Registry.of(options.plugin, options.named), options.data_dir)
     grid = make_grid(options.model_copy(update={"seeds": as_seeds(options.seeds, FIRST_SEED)}))
     index, count = parse_shard(options.shard)
     store = Store(options.results).tuning
@@ -58,15 +59,27 @@ def run_tuning(**given: Any) -> pd.DataFrame:
         raise BenchError(
             "Settings are kept by a dataset's name, and two files have one. Rename it."
         )
-    studies = plan_studies(planner, grid, options.trials, options.prune, options.select)
+    if options.keep or options.force:
+        raise BenchError(f"Tuning takes neither {option('keep')} nor {option('force')}.")
+    like_baselines = options.reference and "trials" not in options.model_fields_set
+    trials = None if like_baselines else options.trials
+    studies = plan_studies(planner, grid, trials, options.prune, options.select)
     studies = studies[index::count]
-    warn_of_edits([job for study in studies for job in study.first_jobs], store)
     if options.dry_run:
         return pd.DataFrame(
             {"study": s.name, "trials": s.wanted, "searched": ", ".join(s.space)} for s in studies
         )
-    with open_executor(options, store) as executor, opened(studies, store):
+    with (
+        open_executor(options, store, sum(study.wanted for study in studies)) as executor,
+        opened(studies, store),
+    ):
         expected = [job for study in studies for job in study.first_jobs * study.remaining]
+        if expected:
+            log.info(
+                "%d trials take %s.",
+                len(expected),
+                duration(planner.cpu_seconds(expected), options),
+            )
         with running(options, store, executor, expected) as run:
             run_studies(studies, store, run)
         with store.writing(settings_path):
@@ -78,8 +91,9 @@ def run_tuning(**given: Any) -> pd.DataFrame:
 
 
 def plan_studies(
-    planner: Planner, grid: Grid, trials: int, prune: bool, rule: Rule | None = None
+    planner: Planner, grid: Grid, trials: int | None, prune: bool, rule: Rule | None = None
 ) -> list[Study]:
+    """With no number of `trials`, each study gets as many as the baselines got on its dataset."""
     pairs = {
         (job.trial.spec.method, job.trial.spec.dataset): dataset
         for dataset in grid.datasets
@@ -91,8 +105,24 @@ def plan_studies(
         fields = settings_class(planner.registry[method]).model_fields
         own = {k: v for k, v in grid.set.items() if k.removeprefix(f"{method}.") in fields}
         single = grid.model_copy(update={"methods": (method,), "datasets": (dataset,), "set": own})
-        studies.append(Study(planner, single, trials, prune, rule))
+        count = trials or _baselines_trials(planner, single)
+        studies.append(Study(planner, single, count, prune, rule))
     return studies
+
+
+def _baselines_trials(planner: Planner, grid: Grid) -> int:
+    """The most common number."""
+    spec = planner.jobs(grid)[0].trial.spec
+    baselines = planner.registry.expand(["all"])
+    studies = (tuned_preset(kind, grid.budget, spec.dataset, spec.backbone) for kind in baselines)
+    if grid.protocol != "paper" or not (
+        counts := [study.trials for study in studies if study and study.trials]
+    ):
+        raise BenchError(
+            f"The baselines were not tuned on {spec.dataset} under these conditions. Give "
+            f"{option('trials')}."
+        )
+    return mode(counts)
 
 
 @contextmanager

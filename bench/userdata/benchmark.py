@@ -1,4 +1,4 @@
-"""A user's file or folder with true labels, as a dataset for `bench run`."""
+"""A user's file, folder or plugin with true labels, as a dataset for `bench run`."""
 
 import logging
 from collections import Counter
@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bench.api import Dataset
 from bench.backbones.encoders.images import SMALL_SIDE
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, describe
 from bench.core.files import check_name
 from bench.core.options import Reading
 from bench.core.spec import OWN_PREFIX, Array
@@ -19,11 +20,14 @@ from bench.data.groups import row_groups
 from bench.data.tasks import Task, get_task
 from bench.data.train_test import hold_out_test, in_test_set
 from bench.userdata import images
+from bench.userdata.arrays import raw_of
 from bench.userdata.features import TableFeatures
 from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
 from bench.userdata.preprocess import read_cells, take_labels, to_table
+from bench.userdata.readers.columnar import check_stated_size, load_arrays
 
 log = logging.getLogger(__name__)
+ARRAY_WORDS = {"images": "x", "labels": "y", "label": "y"}
 FEW_COPIES = 0.02  # too few to sway the validation rows
 
 
@@ -36,8 +40,50 @@ def import_own(dataset: str, reading: Reading) -> tuple[Task, CachedDataset]:
     )
     name = OWN_PREFIX + path.resolve().name + (f":{'+'.join(positive)}" if positive else "")
     check_name(name)
-    raw = _from_folder(path, positive) if path.is_dir() else _from_table(path, positive, reading)
+    if path.is_dir():
+        raw = _from_folder(path, positive)
+    else:
+        raw = _from_arrays(path, positive) or _from_table(path, positive, reading)
     return get_task(name), CachedDataset(store_decoded(raw), str(path), "")
+
+
+def import_plugin(kind: type[Dataset], reading: Reading) -> tuple[Task, CachedDataset]:
+    """It is loaded on every run, so that no edit to it or to its files goes unnoticed."""
+    try:
+        dataset = kind()
+        raw = raw_of(kind.name, dataset.train(), dataset.test(), reading.text_encoder)
+    except BenchError:
+        raise
+    except Exception as error:
+        raise BenchError(f"The dataset {kind.name} failed to load: {describe(error)}") from error
+    task = Task(
+        kind.name,
+        vars(kind).get("title") or kind.name,
+        "",
+        tuple(kind.positive),
+        backbone=kind.backbone,
+    )
+    return task, CachedDataset(store_decoded(raw), "", "")
+
+
+def _from_arrays(path: Path, positive: list[str]) -> Raw | None:
+    """An npz file with images or a test set. Any other is a table."""
+    if path.suffix.lower() != ".npz" or not path.is_file():
+        return None
+    check_stated_size(path)
+    arrays = {
+        "_".join(sorted(ARRAY_WORDS.get(w, w) for w in name.split("_") if w != "train")): array
+        for name, array in load_arrays(path).items()
+    }
+    if not any("test" in name or array.ndim > 2 for name, array in arrays.items()):
+        return None
+    wanted = ["x", "y", "test_x", "test_y"][: 4 if any("test" in name for name in arrays) else 2]
+    if not arrays.keys() >= set(wanted):
+        raise BenchError(f"{path} must hold x and y, and for a test set x_test and y_test.")
+    names = np.concatenate([arrays[name].ravel() for name in wanted[1::2]])
+    classes, count = _binary(path, pd.Series(names), positive), arrays["y"].size
+    test = (arrays["test_x"], classes[count:]) if "test_x" in arrays else None
+    return raw_of(str(path), (arrays["x"], classes[:count]), test)
 
 
 def _from_table(path: Path, positive: list[str], reading: Reading) -> Raw:

@@ -1,0 +1,41 @@
+"""The base classes of backbones and datasets. Any subclass that sets `name` is registered."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from torch import nn
+
+from bench.api.backbone import Shape
+
+
+class Network:
+    """A backbone, which every method can use."""
+
+    name: ClassVar[str]
+
+    def build(self, shape: Shape) -> nn.Module:
+        """For rows of this shape: a `Backbone`, or any module that gives features. We add the head.
+
+        The children of an nn.Sequential are the blocks between which methods may mix.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define `build`.")
+
+
+class Dataset:
+    """Rows with their classes, of which the protocol hides all but some positives'."""
+
+    name: ClassVar[str]
+    title: ClassVar[str] = ""
+    positive: ClassVar[Sequence[int]] = (1,)
+    backbone: ClassVar[str] = ""  # usually mlp6 for a table, and lenet5 for images
+
+    def train(self) -> Any:
+        """A pair of rows and classes, or a torch dataset of such pairs. Class -1 is unknown.
+
+        Rows are a matrix, a DataFrame, or images as bytes or as floats from 0 to 1.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define `train`.")
+
+    def test(self) -> Any:
+        """In the same form. With none, a fixed fifth of the training rows is held out."""
+        return None

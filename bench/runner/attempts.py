@@ -1,0 +1,21 @@
+"""One attempt at a trial, told as events. Every executor runs this."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.engine.job import Job, OutOfMemory
+from bench.engine.trial import run_trial
+from bench.runner.events import Advanced, Finished, Lost
+
+
+def attempt(
+    job: Job, device: str, checkpoint: Path, send: Callable[[Advanced], None]
+) -> Finished | Lost:
+    send(Advanced(job.id, 0))
+    try:
+        record, kept = run_trial(
+            job, device, checkpoint, lambda done, curves: send(Advanced(job.id, done, curves))
+        )
+    except OutOfMemory as error:
+        return Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True)
+    return Finished(job.id, record, kept)

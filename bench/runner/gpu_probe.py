@@ -1,0 +1,22 @@
+"""Trying a GPU. The driver runs this as a program, so that it never starts CUDA itself."""
+
+import json
+import sys
+
+import torch
+
+from bench.core.errors import first_line
+
+
+def probe(device: str) -> float | str:
+    """Its free bytes, or why it cannot be used."""
+    try:
+        x = torch.ones(1, 1, 4, 4, device=device)
+        float(torch.conv2d(x, x).sum() + (x @ x).sum())
+        return torch.cuda.mem_get_info(device)[0]
+    except Exception as error:  # an old driver, an old card and a full one all fail differently
+        return first_line(error)
+
+
+if __name__ == "__main__":
+    print(json.dumps([probe(device) for device in sys.argv[1:]]))

@@ -1,0 +1,21 @@
+"""The trials that come with the package."""
+
+from pathlib import Path
+
+from bench.store.folder import Store
+from bench.store.record import Record
+
+
+def reference_store() -> Store:
+    package = Path(__file__).parents[1]
+    in_wheel = package / "reference"
+    return Store(in_wheel if in_wheel.is_dir() else package.parent / "results" / "reference")
+
+
+def shipped_record(trial_id: str) -> Record | None:
+    record = reference_store().read(trial_id)
+    return marked(record) if record and record.status == "ok" else None
+
+
+def marked(record: Record) -> Record:
+    return record.model_copy(update={"reference": True})

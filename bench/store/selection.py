@@ -1,0 +1,32 @@
+"""Choosing some of a store's trials by method and dataset."""
+
+import tomllib
+from collections.abc import Callable, Iterable, Sequence
+from importlib import resources
+
+from bench.core.errors import unknown
+from bench.core.spec import OWN_PREFIX, TrialSpec
+
+
+def groups() -> dict[str, list[str]]:
+    return tomllib.loads((resources.files("bench.store") / "groups.toml").read_text("utf-8"))
+
+
+def selector(
+    present: Iterable[TrialSpec], methods: Sequence[str], datasets: Sequence[str]
+) -> Callable[[TrialSpec], bool]:
+    """An empty list selects all. A name that matches no trial is a mistake."""
+    specs, known = list(present), groups()
+    stored = sorted({spec.method for spec in specs})
+    for name in set(methods) - {*stored, *known}:
+        raise unknown("method among the stored trials:", name, [*stored, *known])
+    wanted = {member for name in methods for member in known.get(name, [name])}
+    tasks = sorted({spec.dataset for spec in specs})
+    chosen = set()
+    for name in datasets:  # a user's file is stored under its name alone
+        if not (found := {name, OWN_PREFIX + name.rpartition("/")[2]} & set(tasks)):
+            raise unknown("dataset among the stored trials:", name, tasks)
+        chosen |= found
+    return lambda spec: (
+        (not methods or spec.method in wanted) and (not datasets or spec.dataset in chosen)
+    )
