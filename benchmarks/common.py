@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from bench.catalog.registry import Registry
 from bench.engine.job import Job
-from bench.engine.machine import WORKER_ENVIRONMENT
+from bench.engine.machine import WORKER_ENVIRONMENT, hardware
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 
@@ -29,3 +31,12 @@ def python(*arguments: object, env: Mapping[str, str] | None = None) -> str:
 def markdown(rows: Sequence[Sequence[str]]) -> str:
     header, *body = ("|" + "|".join(row).replace(" ± ", "±") + "|\n" for row in rows)
     return header + "|-" * len(rows[0]) + "|\n" + "".join(body)
+
+
+def run_parts(parts: Sequence[Callable[[Path], None]]) -> None:
+    """Those that the command line names, or all, each with a folder of its own."""
+    print(hardware("cpu"))
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        with tempfile.TemporaryDirectory() as scratch:
+            by_name[name](Path(scratch))

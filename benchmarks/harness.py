@@ -1,7 +1,5 @@
 """Everything around the training step. Name the parts to run, or none for all."""
 
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,11 +8,11 @@ from statistics import median
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bench.engine.machine import WORKER_ENVIRONMENT, hardware
+from bench.engine.machine import WORKER_ENVIRONMENT
 from bench.prior import km
 from bench.store import Plan, Record, Run, Store
 from bench.store.record import METRIC_TITLES
-from benchmarks.common import plan, python
+from benchmarks.common import plan, python, run_parts
 
 
 def timed(*arguments: object) -> float:
@@ -102,8 +100,4 @@ def large_store(folder: Path) -> None:
 PARTS: list[Callable[[Path], None]] = [startup, overhead, vpu, scaling, memory, km2, large_store]
 
 if __name__ == "__main__":
-    print(hardware("cpu"))
-    by_name = {part.__name__: part for part in PARTS}
-    for name in sys.argv[1:] or by_name:
-        with tempfile.TemporaryDirectory() as scratch:
-            by_name[name](Path(scratch))
+    run_parts(PARTS)

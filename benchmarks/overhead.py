@@ -37,7 +37,7 @@ def main(method: str, dataset: str) -> None:
         for name in ("until", "_features_from", "classify"):
             time_calls(Backbone, name, "passes")
         time_calls(torch.Tensor, "backward", "passes")
-        record = run_trial(plan(**grid)[0], "cpu", Path(folder, "trial.pt"))
+        record, _ = run_trial(plan(**grid)[0], "cpu", Path(folder, "trial.pt"))
     total, accuracy = record.run.cpu_seconds, record.selected("val")["val_accuracy"]
     print(
         f"{method} on {dataset}: {total:.0f} CPU s, {1 - seconds['passes'] / total:.1%} outside "

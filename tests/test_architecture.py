@@ -52,7 +52,7 @@ def test_only_the_command_line_names_flags():
     for path in [*CORE, *(ROOT / "methods").glob("*.py")]:
         if path.parent.name != "cli":
             strings = [str(n.value) for n in nodes(path) if isinstance(n, ast.Constant)]
-            if path.name in ("machine.py", "cluster.py", "execution.py"):
+            if path.name in ("machine.py", "cluster.py", "mirror.py"):
                 strings = [re.sub(of_other_programs, "", text) for text in strings]
             assert not [text for text in strings if re.search(r"--[a-z]", text)], path
 

@@ -11,20 +11,22 @@ from bench.catalog.registry import Registry
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILES = {
-    "adding-a-method.md": "abs_pu.py",
-    "tuning.md": "labels.toml",
-    "tutorial.md": "make_export.py",
+    "paper.md": ["abs_pu.py", "figures.py"],
+    "plugins.md": ["moons.py"],
+    "tuning.md": ["labels.toml"],
+    "tutorial.md": ["make_export.py", "answer.py"],
 }
 # Part of what each page's commands print.
 SHOWS = {
-    "adding-a-method.md": "Absolute PU [π]",
+    "paper.md": "Absolute PU [π]",
+    "plugins.md": "backbone tanh",
     "data.md": "comes with scikit-learn",
     "priors.md": '"estimator": "auto"',
     "protocols.md": "labeling easy",
     "reports.md": "Test precision, recall",
     "running.md": "weight_decay",
     "tuning.md": "nnPU (tuned)",
-    "tutorial.md": "Scored 1,500 rows",
+    "tutorial.md": "Scored 3,000 rows. The prior is audited",
 }
 
 
@@ -34,18 +36,19 @@ def blocks(page):
 
 def commands(page):
     lines = [line for kind, text in blocks(page) if kind == "sh" for line in text.splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bench ")]
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda page: page.name)
 def test_commands_run(page, cli, here):
-    for kind, text in blocks(page):
-        if kind in ("python", "toml"):
-            (here / FILES[page.name]).write_text(text, "utf-8")
-        if kind == "sh" and text.startswith("python "):
-            runpy.run_path(text.split()[1])
+    sources = [text for kind, text in blocks(page) if kind in ("python", "toml")]
+    for name, text in zip(FILES.get(page.name, ()), sources, strict=True):
+        (here / name).write_text(text, "utf-8")
     printed = ""
-    for command in commands(page):
+    for program, *command in commands(page):
+        if program == "python":
+            runpy.run_path(command[0])
+            continue
         trains = command[0] in ("run", "tune", "sweep")
         smoke = ["--budget", "smoke"] * (trains or command[0] == "fit")
         result = cli(*command, *smoke, *["--jobs", "1", "--no-mlflow"] * trains)

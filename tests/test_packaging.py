@@ -16,6 +16,12 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
         path.relative_to(source).as_posix().replace("methods/", "bench/methods/")
         for path in source.rglob("*.*")
     }
+    shutil.copytree(ROOT / "results/reference", source / "results/reference")
+    for folder in ("plans", "trials"):
+        expected |= {
+            f"bench/reference/{folder}/{p.name}"
+            for p in (ROOT / "results/reference" / folder).iterdir()
+        }
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
@@ -23,8 +29,22 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("bench/")} == expected
         wheel.extractall(tmp_path / "site")
+    assert next(tmp_path.glob("*.whl")).stat().st_size < 8e6
 
     env = {"PYTHONPATH": str(tmp_path / "site")}
     grid = ("--methods", "nnpu", "--datasets", "digits", "--seeds", 1, "--budget", "smoke")
     assert outcome(start("run", *grid, "--no-mlflow", cwd=tmp_path, env=env)).code == 0
     assert '"commit":""' in next(tmp_path.glob("results/runs/trials/*")).read_text()
+    shipped = outcome(
+        start(
+            "report",
+            "--reference",
+            "--datasets",
+            "fmnist1",
+            "--results",
+            "none",
+            cwd=tmp_path,
+            env=env,
+        )
+    )
+    assert "The trials come with pu-baselines." in shipped.out

@@ -1,18 +1,23 @@
 """The committed records, what is rendered from them, and today's code must agree."""
 
+from pathlib import Path
+
 import optuna
+import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, require
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
+import bench
 from bench.api.settings import identity
 from bench.catalog import presets
-from bench.catalog.registry import Registry
+from bench.catalog.registry import GROUPS, Registry
 from bench.catalog.settings_file import read_settings
 from bench.core.spec import CORE_REVISION
 from bench.store import Store
 from bench.store.record import holdout_scores
+from bench.store.selection import groups
 from benchmarks import reference
 
 STORE = Store(ROOT / "results" / "reference")
@@ -70,3 +75,40 @@ def test_each_tuned_preset_is_its_studys_best():
                 [choice.holdout_score or choice.val_accuracy], abs=1e-6
             )
             assert pytest.approx(study.best_value, abs=1e-6) in scores
+
+
+def test_the_groups_that_reports_know_are_the_registrys():
+    assert groups() == {name: [k.name for k in Registry().expand([name])] for name in GROUPS}
+
+
+def test_a_run_takes_the_shipped_trials_and_says_so(cli):
+    require(Path("/usr/share/datasets/fashion-mnist").exists(), "dataset-fashion-mnist")
+    grid = ("--methods", "all", "--datasets", "fmnist1", "--no-mlflow")
+    assert "--reference would spare 65" in cli("run", *grid, "--dry-run").out
+    result = cli("run", *grid, "--reference")
+    assert (
+        "65 from the package, 0 to run" in result.err,
+        "come with pu-baselines" in result.out,
+    ) == (True, True)
+    assert bench.load_trials().reference.tolist() == [True] * 65
+    study = cli(
+        "tune", "--methods", "cvir", "--datasets", "fmnist1", "--reference", "--dry-run"
+    ).out
+    assert (
+        int(study.splitlines()[2].split()[1])
+        == presets.tuned_preset(Registry()["nnpu"], "short", "fmnist1", "lenet5").trials
+    )
+
+
+def test_a_report_sets_the_baselines_beside_a_new_method(cli, here):
+    theirs = [r for r in STORE.records() if (r.spec.method, r.spec.dataset) == ("nnpu", "fmnist2")]
+    for record in (r for r in theirs if r.metadata.role == "preset" and not r.metadata.options):
+        spec = record.spec.model_validate(record.spec.model_dump() | {"method": "mine"})
+        metadata = record.metadata.model_copy(update={"title": "Mine"})
+        Store(here / "results/runs").write(
+            record.model_copy(update={"spec": spec, "metadata": metadata})
+        )
+    assert "but for Mine." in cli("report", "--reference").out
+    trials = pd.read_csv("reports/latest/trials.csv")
+    assert (set(trials.method), set(trials.dataset)) == ({"mine", *groups()["all"]}, {"fmnist2"})
+    assert trials.reference.tolist() == (trials.method != "mine").tolist()

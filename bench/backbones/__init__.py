@@ -10,7 +10,7 @@ from bench.backbones import cnn, mlp, resnet
 from bench.backbones.adapted import adapt
 from bench.core.errors import BenchError, unknown
 
-FOR_OWN_DATA = {"table": "mlp6", "image": "lenet5"}
+LENET_SIDE = 20  # the least that it takes
 _FOR_ANY_INPUT = {"mlp3": mlp.mlp3, "mlp6": mlp.mlp6, "mlp7": mlp.mlp7}
 BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
     "lenet5": cnn.lenet5,
@@ -22,6 +22,11 @@ BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
     "preact_resnet50": resnet.preact_resnet50,
     **_FOR_ANY_INPUT,
 }
+
+
+def usual_backbone(shape: Shape) -> str:
+    """For a user's own data."""
+    return "lenet5" if len(shape) == 3 and min(shape[1:]) >= LENET_SIDE else "mlp6"
 
 
 def build_backbone(name: str | type[Network], shape: Shape) -> Backbone:

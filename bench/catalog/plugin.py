@@ -83,7 +83,7 @@ class Plugin:
                     for name in _imports(source):
                         waiting += _sources(name, _homes(name.partition(".")[0], folder, only))
         except (SyntaxError, OSError, ImportError) as error:
-            raise BenchError(f"The plugin {main.path} failed to load: {error}") from error
+            raise BenchError(f"The plugin {main.path} failed to load: {describe(error)}") from error
         return cls(
             main.path, hash_of_sources(s.text for s in found.values()), tuple(found.values())
         )
@@ -114,7 +114,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: Sequence[Source]) -> None:
         self.root = "bench_plugin_" + hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
         self._sources = {f"{self.root}.{source.module}": source for source in sources}
-        self._sources[self.root] = Source("", "", b"", is_package=True)
+        self._sources[self.root] = Source("", sources[0].path, b"", is_package=True)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         source = self._sources.get(name)

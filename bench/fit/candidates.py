@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 
 from bench.api import Method, Network, Settings
-from bench.backbones import FOR_OWN_DATA, meta_backbone
+from bench.backbones import meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.catalog import presets
 from bench.catalog.registry import Registry, title_of
@@ -40,7 +40,7 @@ def candidates_for(
     kind_of_input = "image" if examples.x.ndim == 4 else "table"
     registry, asked = (
         Registry.of(options.plugin, options.named),
-        options.backbone_name or FOR_OWN_DATA[kind_of_input],
+        options.backbone_name or usual_backbone(examples.x.shape[1:]),
     )
     backbone = registry.backbone(HEAD if encoded else asked)
     network = meta_backbone(backbone, examples.x.shape[1:])

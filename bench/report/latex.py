@@ -45,9 +45,8 @@ def _tabular(table: Table) -> list[str]:
 def _group_lines(table: Table) -> list[str]:
     cells, rules, start = [""], "", 2
     for label, span in table.groups:
-        cells.append(
-            rf"\multicolumn{{{span}}}{{c}}{{{_wrapped(label, HEADING_CHARACTERS * span, 'b', 'c')}}}"
-        )
+        heading = _wrapped(label, HEADING_CHARACTERS * span, "b", "c")
+        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{heading}}}")
         rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}"
         start += span
     return [_line(cells), rules] if table.groups else []

@@ -1,6 +1,7 @@
 """The local executor: one long-lived process per slot, each replaceable on its own."""
 
 import gc
+import io
 import os
 import pickle
 import queue
@@ -91,8 +92,8 @@ class _Worker:
 
 def _can_fork() -> bool:
     """A fork has the driver's imports for free. It is unsafe beside threads, as in a notebook."""
-    is_plain = sys.stdout is sys.__stdout__ and threading.active_count() == 1
-    return sys.platform == "linux" and is_plain and not torch.cuda.is_initialized()
+    is_alone = threading.active_count() == 1
+    return sys.platform == "linux" and is_alone and not torch.cuda.is_initialized()
 
 
 def _fork(workers: Sequence[_Worker], requests: BinaryIO, replies: BinaryIO) -> int:
@@ -105,6 +106,7 @@ def _fork(workers: Sequence[_Worker], requests: BinaryIO, replies: BinaryIO) -> 
             return pid
     try:
         os.setsid()
+        sys.stdin, sys.stdout = io.StringIO(), sys.stderr
         for worker in workers:  # or none would notice the driver's death
             worker.close_pipes()
         machine.become_a_cpu_worker()

@@ -9,7 +9,7 @@ import torch
 
 from bench.api import Backbone, Network
 from bench.api.backbone import Shape
-from bench.backbones import FOR_OWN_DATA, meta_backbone
+from bench.backbones import meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.backbones.encoders.images import image_encoder
 from bench.catalog.registry import Registry
@@ -77,7 +77,7 @@ class Problems:
         if not grid.use_tuned and grid.protocol == "paper":
             options["presets"] = "untuned"
         conditions.update(labeled=labeled, validation=validation, prior=prior)
-        usual = get_source(task.source).backbone if task.source else FOR_OWN_DATA[data.kind]
+        usual = get_source(task.source).backbone if task.source else usual_backbone(data.row_shape)
         backbone = backbone or grid.backbone_of.get(dataset) or task.backbone or usual
         if not is_encoder(backbone):
             builds, shape = self._registry.backbone(backbone), data.row_shape

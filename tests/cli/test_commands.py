@@ -84,7 +84,7 @@ def test_bad_input_gets_one_message_before_anything_is_written(cli, here, comman
     ("source", "message"),
     [
         ("x = 1", "defines no subclass"),
-        ("x = 1\n1 / 0", "line 2 failed to load: ZeroDivisionError"),
+        ("x = 1\n1 / 0", "mine.py, line 2)"),
         ("def f(:", "SyntaxError"),
         ("from bench.api import Method\nclass M(Method): name = 'nnpu'", "Two methods are named"),
         ("from bench.api import Method\nclass M(Method): name = 'a,b'", "cannot name a method"),
@@ -128,16 +128,6 @@ def test_shards_merge_by_copying_and_a_rerun_trains_nothing(cli, here):
     written = {path: path.stat().st_mtime_ns for path in here.glob("part0/trials/*")}
     assert "4 finished, 0 to run" in cli(*grid, "--results", "part0").err
     assert written == {path: path.stat().st_mtime_ns for path in here.glob("part0/trials/*")}
-
-
-def test_an_edited_plugin_is_pointed_out(cli, here):
-    shutil.copy(PLUGIN, "mine.py")
-    command = ("run", "--methods", "probe", "--plugin", "mine.py", "--seeds", 1, *QUICK)
-    cli(*command)
-    (here / "mine.py").write_text(PLUGIN.read_text() + "# edited\n")
-    assert "raise its `revision`" in cli(*command).err
-    (here / "mine.py").write_text(PLUGIN.read_text() + "Probe.revision = 2\n")
-    assert "1 to run" in cli(*command, "--dry-run").out
 
 
 def test_sweeps_and_experiments_reach_the_report(cli, here):

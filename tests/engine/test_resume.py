@@ -22,11 +22,11 @@ def switch_precision(state):
 def test_a_checkpoint_that_does_not_fit_costs_only_time(change, tmp_path):
     grid = Grid(methods=["nnpu"], datasets=["digits"], seeds=[0], budget="smoke")
     (job,), path = Planner(Registry(), None).jobs(grid), tmp_path / "trial.pt"
-    undisturbed = run_trial(job, "cpu", path)
+    undisturbed, _ = run_trial(job, "cpu", path)
     state = torch.load(path)
     change(state)
     torch.save(state, path)
-    again = run_trial(job, "cpu", path)
+    again, _ = run_trial(job, "cpu", path)
     assert (again.status, again.curves) == ("ok", undisturbed.curves)
     assert "started over" in again.warnings[0]
 

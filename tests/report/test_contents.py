@@ -3,7 +3,7 @@
 from helpers import make_record
 
 from bench.core.plotting import render
-from bench.report.sections import plan_sections
+from bench.report.sections import Wanted, plan_sections
 from bench.store import Plan, Store, Trial, View
 from bench.store.contents import read_contents
 
@@ -15,7 +15,7 @@ def sections_of(folder, records, *plans):
     for place, (listed, fields) in enumerate(plans):
         trials = [Trial(spec=each.spec, metadata=each.metadata) for each in listed]
         store.write_plan(f"{9 - place}", Plan(trials=trials, written=place, **fields))
-    return plan_sections(read_contents(store), None, ())
+    return plan_sections(read_contents(store), Wanted(full=True))
 
 
 def first_column(section):

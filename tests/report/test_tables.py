@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from bench.core.text import to_csv
 from bench.report.cases import cases_table
 from bench.report.matrix import arrange
+from bench.report.page_fit import floats_of
 from bench.report.published import published_figures, published_table
 from bench.report.results import results_table
 from bench.report.significance import holm, paired_p, significance_table
@@ -46,13 +47,13 @@ def test_means_marks_bold_and_supervised_apart():
     ]
     assert list(map(len, table.sections)) == [2, 1]
     for fact in ("Seeds 0, 1", "short budget", "lenet5", "paper protocol", "chosen by val"):
-        assert fact in table.caption
+        assert fact in table.notes[0]
 
 
 def test_one_seed_gets_no_spread_and_the_oracle_is_marked():
     table = table_of(make_record(), rule="oracle")
     assert texts(table) == [["nnpu [π]", "90.0"]]
-    assert "upper bound" in table.caption
+    assert "a bound, not a result" in table.caption
     assert "±" not in table.caption
 
 
@@ -137,7 +138,7 @@ def test_tests_pair_by_seed_and_ranks_average_over_datasets():
         ["b", "−2.0", "0.074", "best!", "", "1.5"],
         ["c", "−30.0", "n/a", "–", "–", "–"],
     ]
-    assert "could not go below 0.25" in table.notes[0]
+    assert "could not go below 0.25" in table.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_published_figures_are_marked_where_conditions_differ(change, expected):
     (matrix,) = matrices(make_record(**change), make_record("mine", **change))
     table = published_table("t", matrix, ["accuracy"], ["val"])
     assert texts(table) == [["nnpu [π]", "90.0", expected]]
-    assert "ICLR 2022, Table 2" in table.notes[0]
+    assert "ICLR 2022, Table 2" in table.notes[1]
 
 
 def test_two_revisions_both_stand_beside_the_published_figure():
@@ -207,6 +208,6 @@ def test_stacking_a_wide_table_keeps_every_cell_under_its_heading(datasets):
         return list(zip(table.flat_header, *table.rows, strict=True))[1:]
 
     for table in (table_of(*records), significance_table("t", matrix, "accuracy", "val")):
-        parts = table.stacked(9)
+        parts = [part for piece in floats_of(table) for part in piece.parts]
         assert [cell for part in parts for cell in cells(part)] == cells(table)
         assert max(len(part.header) for part in parts) <= 1 + 9

@@ -8,7 +8,8 @@ import sys
 import urllib.request
 from contextlib import contextmanager, suppress
 
-from helpers import free_port, make_record, results_of, wait_until
+from helpers import free_port, make_record, outcome, results_of, wait_until
+from runner.probing import GRID, launch
 
 from bench.runner.mlflow_writer import DONE_TAG, MlflowClient
 from bench.store import Store
@@ -91,3 +92,47 @@ def test_a_silent_server_does_not_hang_the_command(cli, monkeypatch):
         result = cli(*RUN)
     assert (result.code, result.err.count("Warning: MLflow")) == (0, 1)
     assert "secret" not in result.err
+
+
+def test_curves_are_live_and_a_kill_leaves_no_run_open_or_doubled(cli, here):
+    (here / "hold-3").touch()
+    command = [
+        word
+        for word in (*GRID, "--methods", "probe", "--seeds", 2, "--jobs", 2)
+        if word != "--no-mlflow"
+    ]
+    driver, uri = launch(here, *command), f"sqlite:///{here}/mlflow.db"
+
+    def steps():
+        with suppress(AttributeError):  # the experiment is not there yet
+            client, runs = mirrored(uri)
+            return [
+                [point.step for point in client.get_metric_history(r.info.run_id, "auc")]
+                for r in runs
+            ]
+
+    def statuses():
+        return [run.info.status for run in mirrored(uri)[1]]
+
+    try:
+        wait_until(lambda: (here / "mlflow.db").exists() and steps() == [[1, 2, 3]] * 2)
+        cli("mirror")
+        assert statuses() == ["RUNNING"] * 2
+    finally:
+        driver.kill()
+    outcome(driver)
+    cli("mirror")
+    assert statuses() == ["KILLED"] * 2
+    (here / "hold-3").unlink()
+    assert outcome(launch(here, *command)).code == 0
+    assert (statuses(), steps()) == (["FINISHED"] * 2, [[1, 2, 3, 4, 5, 6]] * 2)
+
+
+def test_a_large_backlog_is_left_to_a_command_of_its_own(cli, here, monkeypatch):
+    monkeypatch.setattr("bench.runner.mirror.BACKLOG_AT_THE_END", 3)
+    for seed in range(8):
+        Store(here / "results" / "runs").write(make_record(seed=seed))
+    cli(*RUN, "--no-mlflow")
+    assert "9 earlier trials are not in MLflow yet" in cli(*RUN).err
+    assert cli("mirror").code == 0
+    assert len(mirrored(f"sqlite:///{here}/mlflow.db")[1]) == 9

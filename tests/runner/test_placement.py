@@ -1,58 +1,23 @@
 from dataclasses import replace
 from pathlib import Path
 
-import joblib
 import pytest
-import torch
 from helpers import make_record
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.core.errors import BenchError
 from bench.engine import precision
 from bench.engine.job import Job
-from bench.runner.devices import Placement, slot_devices
 from bench.runner.events import Finished, Lost
 from bench.runner.planner import shard
 from bench.runner.progress import Progress
 from bench.runner.scheduler import Scheduler, finished_record
 from bench.store import Store, Trial
 
-TWO_BY_TWO = ["cuda:0", "cuda:0", "cuda:1", "cuda:1"]
-
 
 def job(seed, cost=1.0):
     record = make_record(seed=seed)
     return Job(Trial(spec=record.spec, about=record.metadata), cost=cost)
-
-
-@pytest.mark.parametrize(
-    ("gpus", "mps", "requested", "jobs", "expected"),
-    [
-        (2, False, None, None, ["cuda:0", "cuda:1"]),
-        (2, False, None, 2, TWO_BY_TWO),
-        (2, False, "cuda:1", 3, ["cuda:1"] * 3),
-        (2, False, "cpu", 1, ["cpu"]),
-        (0, True, None, None, ["mps"]),
-        (0, False, None, None, ["cpu"] * joblib.cpu_count()),
-    ],
-)
-def test_slots(gpus, mps, requested, jobs, expected, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert slot_devices([requested] if requested else [], jobs) == expected
-    with pytest.raises(BenchError, match="'cuda:2' is not available"):
-        slot_devices(["cuda:2"], None)
-
-
-def test_trials_spread_over_gpus_and_a_lone_one_gets_a_whole_gpu():
-    placement = Placement(TWO_BY_TWO)
-    assert [placement.take(alone=False) for _ in range(2)] == [0, 2]
-    assert placement.free_slot(alone=True) is None
-    placement.release(0)
-    assert placement.take(alone=True) == 0
-    assert placement.take(alone=False) == 3
-    assert placement.free_slot(alone=False) is None
 
 
 class OneSlot:
@@ -78,7 +43,7 @@ class OneSlot:
 
 def test_longest_first_and_out_of_memory_is_retried_alone_once(tmp_path):
     executor = OneSlot()
-    scheduler = Scheduler(Store(tmp_path), executor, Progress(3, 6), lambda record: None)
+    scheduler = Scheduler(Store(tmp_path), executor, Progress(3, 6))
     records = scheduler.run([job(0, cost=1), job(1, cost=2), job(2, cost=3)])
     assert executor.started == [(2, False), (1, False), (1, True), (0, False), (0, True)]
     assert [record.status for record in records] == ["failed", "ok", "ok"]

@@ -108,3 +108,43 @@ def test_ray_gives_the_same_records_and_survives_a_lost_node(here, offline):
     if all(r.run.device == "cpu" for r in Store(here / "results" / "runs").records()):
         assert stored(here) == undisturbed()
     assert stored(here).keys() == undisturbed().keys()
+
+
+GROWING = """
+import sys, ray
+from ray.cluster_utils import Cluster
+small = {"object_store_memory": 100 * 2**20}
+head = {"num_cpus": 0, "include_dashboard": False, **small}
+cluster = Cluster(initialize_head=True, head_node_args=head)
+print("address", cluster.address, flush=True)
+from ray.autoscaler.v2.sdk import get_cluster_status
+import time
+demand = None
+while not demand:
+    time.sleep(0.2)
+    demand = get_cluster_status(cluster.gcs_address).resource_demands.ray_task_actor_demand
+print("wanted", demand[0].bundles_by_count[0].bundle["CPU"], flush=True)
+cluster.add_node(num_cpus=1, num_gpus=1, **small)
+sys.stdin.readline()
+cluster.shutdown()
+"""
+
+
+def test_waiting_trials_ask_for_nodes_and_a_later_gpu_is_used(here, offline):
+    env = os.environ | offline | {"BENCH_CACHE_DIR": str(here / "node")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", GROWING], env=env, **pipes) as cluster:
+        grid = ("--methods", "nnpu", "--datasets", "digits", "--budget", "smoke", "--seeds", 2)
+        driver = start(
+            "run", *grid, "--no-mlflow", "--ray", reply(cluster, "address"), cwd=here, env=offline
+        )
+        try:
+            assert reply(cluster, "wanted") == "1.0"
+            result = outcome(driver)
+        finally:
+            driver.kill()
+    assert result.code == 0, result.err
+    records = Store(here / "results" / "runs").records()
+    assert any(
+        r.run.device == "cuda:0" or "its GPU cannot be used" in "".join(r.warnings) for r in records
+    )

@@ -124,7 +124,7 @@ def test_the_objective_is_the_holdout_score_at_the_chosen_epoch(
     monkeypatch.setattr(
         evaluator, "logits_of", lambda m, r: sizes.append(len(r)) or logits_of(m, r)
     )
-    record = run_trial(job, "cpu", tmp_path / "checkpoint")
+    record, _ = run_trial(job, "cpu", tmp_path / "checkpoint")
     study.tell(point, [record])
 
     scores, holdout = record.curves[criterion], record.curves["holdout_score"]
