@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, get_origin
@@ -22,7 +23,7 @@ Plugins = Annotated[
 
 def as_flag(name: str, value: object = None) -> str:
     flag = f"--{name.replace('_', '-')}"
-    return flag if value is None else f"{flag} {value}"
+    return flag if value is None else f"{flag} {shlex.quote(str(value))}"
 
 
 def with_options(kind: type[Options]) -> Callable[[Command], Command]:

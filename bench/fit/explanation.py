@@ -26,6 +26,7 @@ TOP_ROWS = 100
 DONORS = 6
 REASONS = 3
 LEAST_EFFECT = 0.05
+LEAST_SHARE = 0.3  # of the row's greatest effect
 
 
 class Reason(BaseModel):
@@ -86,7 +87,7 @@ def explain(
         )
         for row, effects in zip(top.tolist(), (logit(scores[top]) - odds).T, strict=True)
         for place in np.argsort(-effects)[:REASONS]
-        if effects[place] > LEAST_EFFECT
+        if effects[place] > max(LEAST_EFFECT, LEAST_SHARE * effects.max())
     ]
     return Explanation(importances=dict(sorted(lost.items(), key=lambda i: -i[1])), reasons=reasons)
 
