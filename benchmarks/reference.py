@@ -64,11 +64,15 @@ def beside_published(
     return markdown(rows)
 
 
-def is_measured(grid: Grid, dataset: str, entries: list[Entry]) -> bool:
+def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
+    """The methods whose trials on the dataset are not all there."""
     planned = [e for e in entries if (e.spec.dataset, e.metadata.budget) == (dataset, grid.budget)]
-    wanted = {(kind.name, seed) for kind in Registry().expand(grid.methods) for seed in grid.seeds}
-    covered = wanted <= {(entry.spec.method, entry.spec.seed) for entry in planned}
-    return covered and all(entry.status in ("ok", "not_applicable") for entry in planned)
+    done = {(e.spec.method, e.spec.seed) for e in planned}
+    done -= {
+        (e.spec.method, e.spec.seed) for e in planned if e.status not in ("ok", "not_applicable")
+    }
+    names = (kind.name for kind in Registry().expand(grid.methods))
+    return [name for name in names if any((name, seed) not in done for seed in grid.seeds)]
 
 
 def unmeasured() -> str:
@@ -76,8 +80,19 @@ def unmeasured() -> str:
     rows = [["Experiment", "Datasets"]]
     for name in shipped_experiments():
         grid = load_experiment(name).grid
-        if empty := [d for d in grid.datasets if not is_measured(grid, d, entries.get(name, []))]:
-            rows.append([f"`{name}`", f"`{','.join(empty)}`"])
+        gaps = {
+            d: methods
+            for d in grid.datasets
+            if (methods := lacking(grid, d, entries.get(name, [])))
+        }
+        methods = dict.fromkeys(method for each in gaps.values() for method in each)
+        only = (
+            ""
+            if len(methods) == len(Registry().expand(grid.methods))
+            else f" for `{','.join(methods)}`"
+        )
+        if gaps:
+            rows.append([f"`{name}`", f"`{','.join(gaps)}`{only}"])
     return markdown(rows)
 
 

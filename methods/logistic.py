@@ -74,9 +74,17 @@ class LinearMethod(Method):
             self._table = x, rows < len(self.data.positive)
         return self._table
 
-    def improve(self, coefficients: Tensor, x: Array, targets: Array, weights: Array) -> None:
-        start, settings = coefficients.cpu().numpy().astype(float), self.settings
-        found = regress(x, targets, weights, start, settings.weight_decay, settings.iterations)
+    @property
+    def balanced(self) -> Array:
+        """Weights by which P and U count the same, or hardly any row would be called positive."""
+        labeled = self.table[1]
+        return np.where(labeled, 1.0, labeled.sum() / (~labeled).sum())
+
+    def improve(
+        self, coefficients: Tensor, x: Array, targets: Array, weights: Array, penalty: float
+    ) -> None:
+        start = coefficients.cpu().numpy().astype(float)
+        found = regress(x, targets, weights, start, penalty, self.settings.iterations)
         coefficients.copy_(torch.from_numpy(found))
 
     def score(self, x: Tensor) -> Tensor:
@@ -88,8 +96,6 @@ class Logistic(LinearMethod):
     groups = {"extra", "fit"}
 
     def epoch(self, epoch: int, loop: Loop) -> None:
-        """P and U weigh the same in all, or hardly any row would be called positive."""
         x, labeled = self.table
-        weights = np.where(labeled, 1.0, labeled.sum() / (~labeled).sum())
-        self.improve(self.coefficients, x, labeled, weights)
+        self.improve(self.coefficients, x, labeled, self.balanced, self.settings.weight_decay)
         loop.log("positive_logit", self.score(self.data.positive[:200]).mean())

@@ -1,6 +1,7 @@
 """The base classes of backbones and datasets. Any subclass that sets `name` is registered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from torch import nn
@@ -28,6 +29,25 @@ class Dataset:
     title: ClassVar[str] = ""
     positive: ClassVar[Sequence[int]] = (1,)
     backbone: ClassVar[str] = ""  # usually mlp6 for a table, and lenet5 for images
+    text_encoder: ClassVar[str] = ""  # for a DataFrame's columns of text
+    metric: ClassVar[str] = "accuracy"  # what tables show
+    # Real labels: the training rows of this class, one of `positive`, are P, and no others are.
+    labeled_class: ClassVar[int | None] = None
+    # Files or folders that it reads, which are looked for as a built-in dataset's are.
+    files: ClassVar[Sequence[str]] = ()
+    home: ClassVar[str] = ""  # where to get them
+
+    def __init__(self, folder: Path = Path(), task: str = "") -> None:
+        """`folder` holds the `files`. `task` is one of `tasks`, if it has any."""
+        self.folder, self.task = folder, task
+
+    def tasks(self) -> Mapping[str, str]:
+        """For a family, each task with its region or kind. NAME:TASK runs one, and NAME all."""
+        return {}
+
+    def subsets(self) -> Mapping[str, Sequence[str]]:
+        """Further lists of tasks that NAME:LIST runs, beside one for each region."""
+        return {}
 
     def train(self) -> Any:
         """A pair of rows and classes, or a torch dataset of such pairs. Class -1 is unknown.

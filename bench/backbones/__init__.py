@@ -10,7 +10,7 @@ from bench.backbones import cnn, mlp, resnet
 from bench.backbones.adapted import adapt
 from bench.core.errors import BenchError, unknown
 
-LENET_SIDE = 20  # the least that it takes
+LENET_SIDE = 28  # the least that it takes
 _FOR_ANY_INPUT = {"mlp3": mlp.mlp3, "mlp6": mlp.mlp6, "mlp7": mlp.mlp7}
 BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
     "lenet5": cnn.lenet5,

@@ -60,15 +60,28 @@ class ClassWalk:
                 for step in dis.get_instructions(value)
                 if step.opname not in ("NOP", "EXTENDED_ARG")
             )
-            return [[step.opname, self._facts(step.argval)] for step in steps]
+            return [
+                [
+                    step.opname,
+                    self._facts(
+                        value.co_consts[step.arg or 0]
+                        if step.opcode in dis.hasconst
+                        else step.argval
+                    ),
+                ]
+                for step in steps
+            ]
         name = str(getattr(value, "__qualname__", getattr(value, "__name__", "")))
         if id(value) in self._seen or isinstance(value, types.ModuleType):
             return name
         self._seen[id(value)] = value
         if isinstance(value, dict):
             return [[self._facts(key), self._facts(item)] for key, item in value.items()]
-        if hasattr(value, "__wrapped__"):
-            return self._facts(value.__wrapped__)
+        if hasattr(value, "__wrapped__"):  # a decorator of the user's hides under the wrapped name
+            is_own = isinstance(value, types.FunctionType) and self._is_users(
+                value.__globals__["__name__"]
+            )
+            return [self._facts(value.__wrapped__), self._of_function(value) if is_own else ""]
         if isinstance(value, type | types.FunctionType):
             if not self._is_users(value.__module__):
                 return f"{value.__module__}.{name}"

@@ -6,8 +6,10 @@ import functools
 import hashlib
 import importlib
 import importlib.abc
+import pickle
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
@@ -20,7 +22,7 @@ import cloudpickle
 from bench.api import Method
 from bench.catalog.code_hash import ClassWalk, hash_of_sources
 from bench.catalog.presets import settings_class
-from bench.core.errors import BenchError, describe, is_users_file
+from bench.core.errors import BenchError, describe, is_users_file, option
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Plugin:
             cloudpickle.register_pickle_by_value(module)
         try:
             return cls(kind.__qualname__, walk.hash, pickled=cloudpickle.dumps(parts))
+        except (TypeError, pickle.PicklingError) as error:
+            raise BenchError(
+                f"{kind.__qualname__} cannot be sent to a worker ({error}). Put it in a file, for "
+                f"{option('plugin')}."
+            ) from error
         finally:
             for module in walk.modules:
                 cloudpickle.unregister_pickle_by_value(module)
@@ -59,6 +66,9 @@ class Plugin:
             main = Source("_plugin", str(path.absolute()), path.read_bytes())
         except OSError as error:
             raise BenchError(f"Cannot read the plugin {path}: {error.strerror}.") from error
+        if b"sys.path" in main.text:  # its imports can be found only once it has run
+            with suppress(BenchError):
+                cls._with_imports(main, path.resolve().parent).classes()
         return cls._with_imports(main, path.resolve().parent)
 
     @classmethod
@@ -132,6 +142,11 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     ) -> Any:
         top = f"{self.root}.{name.partition('.')[0]}"
         if level or top not in self._sources:
+            if not level and _is_users(name.partition(".")[0]):
+                raise BenchError(
+                    f"A plugin imports {name} from a place that it adds as it runs. Put that on "
+                    "PYTHONPATH."
+                )
             return __import__(name, scope, None, names, level)
         module = __import__(f"{self.root}.{name}", scope, None, names)
         return module if names else sys.modules[top]
@@ -151,6 +166,16 @@ def _imports(source: Source) -> Iterator[str]:
                 else relative
             )
             yield from (f"{base}.{alias.name}".lstrip(".") for alias in node.names)
+
+
+@functools.cache
+def _is_users_on(top: str, path: tuple[str, ...]) -> bool:
+    return bool(_homes(top, Path(), only="."))
+
+
+def _is_users(top: str) -> bool:
+    """Such a module, if it is not among a plugin's sources, could be edited unnoticed."""
+    return _is_users_on(top, tuple(sys.path))
 
 
 def _homes(top: str, folder: Path, only: str) -> list[str]:

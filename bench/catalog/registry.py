@@ -15,6 +15,7 @@ from bench.catalog.plugin import Plugin
 from bench.core.errors import BenchError, unknown
 from bench.data.sources import SOURCES
 from bench.data.tasks import TASKS
+from bench.datasets import DATASETS
 
 ENTRY_POINT_GROUPS = ("pu_baselines.methods", "pu_baselines.backbones", "pu_baselines.datasets")
 GROUPS = ("all", "ablation", "extra", "fit")
@@ -26,7 +27,7 @@ class Registry:
         self.plugin_of: dict[object, Plugin] = {}
         self.methods: dict[str, type[Method]] = {kind.name: kind for kind in _built_in()}
         self.networks: dict[str, type[Network]] = {}
-        self.datasets: dict[str, type[Dataset]] = {}
+        self.datasets: dict[str, type[Dataset]] = dict(DATASETS)
         for plugin in dict.fromkeys(plugins):
             if not (kinds := _named(plugin.classes())):
                 raise BenchError(
@@ -61,6 +62,10 @@ class Registry:
         if name not in BACKBONES and name not in self.networks:
             raise unknown("backbone", name, [*BACKBONES, *self.networks])
         return self.networks.get(name, name)
+
+    def code_hash(self, *kinds: object) -> str:
+        """Empty for what is built in."""
+        return "".join(self.plugin_of[kind].code_hash for kind in kinds if kind in self.plugin_of)
 
     def _add(self, kind: Any, plugin: Plugin) -> None:
         name = kind.name

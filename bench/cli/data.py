@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Typer
 
-from bench.cli.options import DataDir
+from bench.cli.options import DataDir, Plugins
 
 if TYPE_CHECKING:
     from bench.data.copies import CachedDataset
@@ -22,7 +22,9 @@ def show(context: Context, data_dir: DataDir = None) -> None:
 
     from bench.core.files import cache_dir
     from bench.data.copies import CachedDataset, locate
+    from bench.data.plugin_files import locate_files
     from bench.data.sources import SOURCES
+    from bench.datasets import DATASETS
 
     rows = []
     for name, source in SOURCES.items():
@@ -40,6 +42,12 @@ def show(context: Context, data_dir: DataDir = None) -> None:
             rows.append([name, "absent", f"bench data fetch {name}"])
         else:
             rows.append([name, "absent", f"get {source.home}\nthen: bench data import {name} PATH"])
+    for name, kind in DATASETS.items():
+        folder, advice = (
+            locate_files(kind, data_dir),
+            f"get {kind.home}\nthen: bench data import {name} PATH",
+        )
+        rows.append([name, "present" if folder else "absent", str(folder or advice)])
     print(tabulate(rows, ["source", "state", "where, or how to get it"]))
     print(f"\nCache: {cache_dir()}")
 
@@ -48,19 +56,31 @@ def show(context: Context, data_dir: DataDir = None) -> None:
 def fetch(sources: Annotated[list[str], Argument()], data_dir: DataDir = None) -> None:
     """Download, verify and decode sources, unless a copy is at hand."""
     from bench.data.copies import obtain
+    from bench.data.plugin_files import require_files
     from bench.data.tasks import TASKS, get_source
+    from bench.datasets import DATASETS
 
-    for source in [get_source(TASKS[name].source if name in TASKS else name) for name in sources]:
+    for name in (name for name in sources if name in DATASETS):
+        print(f"{name}: {require_files(DATASETS[name], data_dir)}")
+    sources = [
+        TASKS[name].source if name in TASKS else name for name in sources if name not in DATASETS
+    ]
+    for source in list(map(get_source, sources)):
         _describe(source.name, obtain(source, data_dir))
 
 
 @app.command("import")
-def import_local(source: str, path: Path) -> None:
+def import_local(source: str, path: Path, plugin: Plugins = None) -> None:
     """Decode a local folder, file or archive into the cache."""
+    from bench.catalog.registry import Registry
     from bench.data.copies import import_copy
+    from bench.data.plugin_files import import_files
     from bench.data.tasks import get_source
 
-    _describe(source, import_copy(get_source(source), path))
+    if kind := Registry.of(plugin).datasets.get(source):
+        print(f"{source}: copied to {import_files(kind, path)}.")
+    else:
+        _describe(source, import_copy(get_source(source), path))
 
 
 def _describe(name: str, copy: "CachedDataset") -> None:

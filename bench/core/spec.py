@@ -59,6 +59,7 @@ class TrialSpec(Conditions):
     holdout_rule: Rule | None = None  # they are scored at the epochs that this rule can choose
     code_hash: str = ""  # of a user's method
     backbone_hash: str = ""  # of a user's backbone
+    task_hash: str = ""  # of the classes that a dataset plugin calls positive or labeled
 
     @cached_property
     def id(self) -> str:

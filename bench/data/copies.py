@@ -58,11 +58,16 @@ def obtain(source: Source, data_dir: Path | None = None) -> CachedDataset:
         return _decode(source, where)
 
 
-def locate(source: Source, data_dir: Path | None) -> Found | CachedDataset | None:
+def data_folder(data_dir: Path | None) -> Path | None:
     if data_dir is None and (named := os.environ.get("BENCH_DATA_DIR")):
         data_dir = Path(named)
     if data_dir is not None and not data_dir.is_dir():
         raise BenchError(f"The data folder {data_dir} does not exist. Check {option('data_dir')}.")
+    return data_dir
+
+
+def locate(source: Source, data_dir: Path | None) -> Found | CachedDataset | None:
+    data_dir = data_folder(data_dir)
     return (
         (_search(source, data_dir, named=False) if data_dir else None)
         or _read_pointer(_pointer(source, "imported"))

@@ -1,7 +1,8 @@
-"""Which positives get a label: at random, by how easy they are, or by subclass."""
+"""Which positives get a label: at random, by how easy they are, by one feature, or by subclass."""
 
 import numpy as np
 
+from bench.core.errors import BenchError
 from bench.core.options import Labeling
 from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset
@@ -11,6 +12,7 @@ from bench.data.formats.raw import UNKNOWN_CLASS
 BIAS = 3
 JUDGE_ROWS = 20_000
 JUDGE_SIDE = 8
+MOST_ALIKE = 0.7
 
 
 def labeling_order(
@@ -24,13 +26,26 @@ def labeling_order(
     if labeling == "subclass":
         classes = np.asarray(data.train_classes)
         positives = positives[np.isin(classes[positives], seen_classes(classes[labels == 1]))]
-    if labeling in ("random", "subclass"):
+    if labeling in ("random", "subclass", "natural"):
         return rng.permutation(positives)
     from scipy.stats import rankdata  # slow to import
 
-    ease = easiness(data, labels)[positives]
-    weights = (rankdata(ease if labeling == "easy" else -ease) / len(positives)) ** BIAS
+    if labeling == "feature":
+        order = _one_feature(data, labels, seed)[positives]
+    else:
+        order = (1 if labeling == "easy" else -1) * easiness(data, labels)[positives]
+    weights = (rankdata(order) / len(positives)) ** BIAS
     return positives[np.argsort(rng.exponential(size=len(positives)) / weights, kind="stable")]
+
+
+def _one_feature(data: Dataset, labels: Array, seed: int) -> Array:
+    """A column or a pixel, drawn from those in which the positives differ enough to matter."""
+    x = data.train_x.reshape(len(labels), -1)
+    judged = x[np.flatnonzero(labels == 1)[:JUDGE_ROWS]]
+    for column in stream(seed, "labeling feature").permutation(x.shape[1]):
+        if np.unique(judged[:, column], return_counts=True)[1].max() < MOST_ALIKE * len(judged):
+            return np.asarray(x[:, column])
+    raise BenchError("Labeling by a feature takes one in which the positives differ.")
 
 
 def seen_classes(positive_classes: Array) -> Array:

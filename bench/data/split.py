@@ -56,6 +56,10 @@ class Split:
         return None if (labels == UNKNOWN_CLASS).any() else float(labels.mean())
 
 
+def has_negatives(data: Dataset) -> bool:
+    return len(np.setdiff1d(data.train_classes, [UNKNOWN_CLASS])) > 1
+
+
 def binarise(classes: Array, task: Task) -> Array:
     return np.where(classes == UNKNOWN_CLASS, UNKNOWN_CLASS, np.isin(classes, task.positive))
 
@@ -85,7 +89,9 @@ def holdout_size(
 
 
 def usual_labeled(data: Dataset, task: Task, validation: int, protocol: str = "paper") -> int:
-    """The same under both protocols, so that they can be compared."""
+    """The same under both protocols, so that they can be compared. Real labels are all used."""
+    if task.labeled_class is not None:
+        return _available_positives(data, task, [] if protocol == "pu" else [validation])
     validation = usual_validation(data) if protocol == "pu" else validation
     scaled = int(LABELED_SHARE * _available_positives(data, task, [validation]))
     return task.labeled or max(1, min(LABELED, scaled))
@@ -105,7 +111,8 @@ def resolve_sizes(
 ) -> tuple[int, int]:
     """Fill in the protocol's counts, and refuse those that the data cannot give."""
     for name, classes in (("training", data.train_classes), ("test", data.test_classes)):
-        if not {0, 1} <= set(np.unique(binarise(classes, task))):
+        needed = {1} if name == "training" and task.labeled_class is not None else {0, 1}
+        if not needed <= set(np.unique(binarise(classes, task))):
             raise BenchError(f"The {name} rows of {task.name} are of one class, or too few groups.")
     if labeling == "subclass" and len(task.positive) < 2:
         raise BenchError(
@@ -149,7 +156,8 @@ def make_split(
         return np.flatnonzero(np.isin(groups, groups[part]))
 
     def draw_labeled(pool: Array) -> Array:
-        return labeling_order(data, labels, pool[labels[pool] == 1], labeling, seed)[:labeled]
+        can_be = labels == 1 if task.labeled_class is None else classes == task.labeled_class
+        return labeling_order(data, labels, pool[can_be[pool]], labeling, seed)[:labeled]
 
     sizes = [validation, holdout] if holdout else [validation]
     parts: list[Array] = []
@@ -208,7 +216,7 @@ def _unlabeled_rows(
     if sampling == "inside":
         return pool
     rest = np.setdiff1d(pool, positive)
-    if sampling == "one-sample":
+    if sampling == "one-sample" or not (labels == 0).any():  # or they were sampled apart
         return rest
     # The same share of the negatives leaves too, so that U keeps the population's prior.
     negative = stream(seed, "two-sample").permutation(pool[labels[pool] == 0])
@@ -231,13 +239,16 @@ def _class_quotas(classes: Array, task: Task, total: int) -> dict[int, int]:
 
 
 def _known_rows(data: Dataset) -> int:
-    return int((data.train_classes != UNKNOWN_CLASS).sum())
+    """Those that can be held out. Where no negative is known, any row can."""
+    known = data.train_classes != UNKNOWN_CLASS
+    return int(known.sum()) if has_negatives(data) else len(known)
 
 
 def _available_positives(
     data: Dataset, task: Task, held_out: Sequence[int], labeling: Labeling = "random"
 ) -> int:
-    classes = data.train_classes[np.isin(data.train_classes, task.positive)]
+    can_be = task.positive if task.labeled_class is None else task.labeled_class
+    classes = data.train_classes[np.isin(data.train_classes, can_be)]
     seen = seen_classes(classes) if labeling == "subclass" else np.unique(classes)
     quotas = [_class_quotas(data.train_classes, task, size) for size in held_out]
     taken = sum(quota.get(label, 0) for quota in quotas for label in seen.tolist())

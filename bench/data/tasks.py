@@ -17,6 +17,9 @@ class Task:
     positive: tuple[int, ...]
     labeled: int | None = None  # where the papers depart from the protocol's count
     backbone: str = ""  # in place of its source's
+    metric: str = "accuracy"
+    labeled_class: int | None = None  # its rows have real labels
+    region: str = ""  # within its family
 
 
 _ALL = (

@@ -20,7 +20,8 @@ from bench.userdata.twins import loose_ids
 ANSWER, KEY = "answer", "audit_row"
 USUAL_ROWS = 200
 OPEN = (*UNKNOWN, "unsure", "maybe", "skip", "don't know")
-WHOLE_SHEET = 0.9
+WHOLE_SHEET = NEARLY_ALL = 0.9
+FEWEST_TO_DOUBT = 5
 
 
 def draw_sheet(findings: Findings, count: int) -> tuple[Findings, pd.DataFrame]:
@@ -75,13 +76,6 @@ def with_answers(findings: Findings, source: Any, parsing: Parsing) -> Findings:
     if not answered.any():
         raise BenchError(f"Column {column} is empty. Fill it in with yes or no.")
     rows, is_drawn = _rows(findings, frame, answered, parsing)
-    last = answered.nonzero()[0][-1]
-    if (is_drawn & (words == BLANK))[:last].any() and yes[answered].all():
-        raise BenchError(
-            "Every answer is yes, and rows between them are empty. An empty cell means not "
-            "checked, "
-            "so write no where a row is negative."
-        )
     given = pd.DataFrame({"row": rows, "yes": yes, "drawn": is_drawn})[answered]
     if (torn := given.groupby("row").yes.nunique().gt(1)).any():
         raise BenchError(
@@ -94,7 +88,22 @@ def with_answers(findings: Findings, source: Any, parsing: Parsing) -> Findings:
     # A correction of a sampled row holds wherever it was written.
     for row in audit.sampled.keys() & set(given.row):
         audit.sampled[row] = bool(given.yes[given.row == row].iloc[0])
+    unsure = set(rows[(words != BLANK).to_numpy() & ~answered].tolist())
+    for drawn_rows in audit.rounds:
+        if set(drawn_rows) & set(given.row):
+            _check_gaps([audit.sampled.get(row) for row in drawn_rows if row not in unsure])
     return replace(findings, audit=audit)
+
+
+def _check_gaps(answers: list[bool | None]) -> None:
+    """In the drawn order, since the sheet may have been sorted or filtered."""
+    later = [a for a in answers[answers.index(None) :] if a is not None] if None in answers else []
+    if len(later) >= FEWEST_TO_DOUBT and np.mean(later) > NEARLY_ALL:
+        raise BenchError(
+            "Some drawn rows have no answer, and nearly all answers after them are yes. An empty "
+            "or "
+            "absent row means not checked, so write no where a row is negative, or unsure."
+        )
 
 
 def _rows(

@@ -10,8 +10,8 @@ from bench.catalog import presets
 from bench.catalog.registry import Registry, title_of
 from bench.core.options import FitOptions
 from bench.core.spec import needs_negatives
-from bench.userdata.examples import FEWEST_ROWS, Examples
-from bench.userdata.labels import NEGATIVE
+from bench.userdata.examples import Examples
+from bench.userdata.labels import FEWEST_ROWS, NEGATIVE
 
 log = logging.getLogger(__name__)
 DEFAULT_GROUP = "fit"
@@ -25,6 +25,7 @@ class Candidate:
     kind: type[Method] | None = None  # none: the linear model of sparse inputs
     settings: Settings | None = None
     backbone: str | type[Network] = ""
+    code_hash: str = ""
     against_negatives: bool = False  # the known ones take U's place
 
     @property
@@ -53,7 +54,14 @@ def candidates_for(
     for kind, given in presets.overrides_by_method(options.set, methods).items():
         settings = presets.settings_for(kind, options.budget, kind_of_input, asked, given)
         candidate, needs = (
-            Candidate(kind.name, title_of(kind), kind, settings, backbone),
+            Candidate(
+                kind.name,
+                title_of(kind),
+                kind,
+                settings,
+                backbone,
+                registry.code_hash(kind, backbone),
+            ),
             kind.needs_for(settings),
         )
         if "classes" in needs:

@@ -127,6 +127,7 @@ def _model(winner: Standing, folds: Folds) -> Model:
                 method_revision=kind.revision if kind else 1,
                 settings=settings.model_dump() if settings else {},
                 backbone=backbone if isinstance(backbone, str) else backbone.name,
+                code_hash=part.candidate.code_hash,
                 epoch=part.epoch,
                 member_sizes=[member.sizes for member in part.members],
                 ranks=part.ranks,

@@ -25,6 +25,7 @@ class Component(BaseModel):
 
     method: str
     method_revision: int
+    code_hash: str = ""  # of the plugins
     settings: dict[str, Value]
     backbone: str
     epoch: int

@@ -78,11 +78,10 @@ def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
                 f"The model's backbone, {part.backbone}, is a plugin. Give it with "
                 f"{option('plugin')}."
             )
-        if part.method_revision != kinds[name].revision:
+        code = registry.code_hash(kinds[name], registry.networks.get(part.backbone))
+        if part.method_revision != kinds[name].revision or part.code_hash not in ("", code):
             log.warning(
-                "%s has changed since revision %d, which fitted this model. Scores may differ.",
-                name,
-                part.method_revision,
+                "The code of %s has changed since it fitted this model. Scores may differ.", name
             )
     with named_damage(folder):
         weights = (folder / WEIGHTS).read_bytes()

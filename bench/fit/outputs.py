@@ -24,13 +24,14 @@ from bench.userdata.readers.cells import as_text
 
 SCORES, REPORT = "scores.csv", "report.html"
 IMPORTANCES, REASONS, ROWS, AUDIT = "importances.csv", "reasons.csv", "rows.parquet", "audit.json"
+ID = rb'(("[^"]*")+|[^,\n]*)'
 # How each file starts, in every release that has written it.
 SIGNATURES = {
-    SCORES: rb"[^\n]*,(rank|probability),prediction\n",
+    SCORES: ID + rb",(probability|score,rank(,probability)?),prediction\r?\n",
     SUMMARY: rb'\{\s*"format": \d+,\s*"method"',
     REPORT: rb"(?s)<!doctype html>.*<title>bench fit</title>",
-    IMPORTANCES: rb"column,proxy_auc_lost\n",
-    REASONS: rb"[^\n]*,rank,column,value,effect\n",
+    IMPORTANCES: rb"column,proxy_auc_lost\r?\n",
+    REASONS: ID + rb",rank,column,value,effect\r?\n",
     DESCRIPTION: rb'\{"format":\d+,"weights_sha256"',
     WEIGHTS: rb'(?s).{8}\{"\d+\.',
 }
@@ -51,8 +52,7 @@ def check_target(target: Path, kind: str | None, inputs: Iterable[Path] = ()) ->
         if kind == ROWS and _has_evidence(target):
             return
     raise BenchError(
-        f"{target} is an input, or may hold your own work, so it is not replaced. "
-        f"Move it, or change {option('out')}."
+        f"{target} is an input, or may hold your own work, so it is not replaced. Move it."
     )
 
 

@@ -139,11 +139,11 @@ def _decide(findings: Findings, sample: Sample | None, signal: bool) -> Decision
         curve = calibrator.from_answers(scores[sample.rows], sample.answers, prior)
     else:
         curve = calibrator.from_labels(prior) if signal else calibrator.flat(prior)
-    return Decision(
-        prior_status="audited" if sample else estimate.status,
-        population=Verdict.by(calibrator.for_population(curve)),
-        missed_label=Verdict.by(curve),
-    )
+    population, missed = Verdict.by(calibrator.for_population(curve)), Verdict.by(curve)
+    if not (signal or sample):
+        population.cut = missed.cut = FLAG_NOTHING
+    status = "audited" if sample else estimate.status
+    return Decision(prior_status=status, population=population, missed_label=missed)
 
 
 def _table(findings: Findings, verdict: Verdict) -> pd.DataFrame:

@@ -104,9 +104,26 @@ class Matrix:
         return len({entry.spec.seed for entry in self.entries})
 
     @property
+    def family(self) -> str:
+        """Of tasks that are shown as means, such as species."""
+        return _family(self.entries[0])
+
+    @cached_property
+    def metric(self) -> str:
+        """Accuracy, unless a dataset is judged by another metric."""
+        return next((m for e in self.entries if (m := e.metadata.metric) != "accuracy"), "accuracy")
+
+    @property
     def suffix(self) -> str:
         protocol = [] if self.protocol == "paper" else [self.protocol]
-        return "-".join([self.budget, *protocol, *(f"{k}_{v}" for k, v in self.options.items())])
+        return "-".join(
+            [
+                *filter(None, [self.family]),
+                self.budget,
+                *protocol,
+                *(f"{k}_{v}" for k, v in self.options.items()),
+            ]
+        )
 
     def rules(self, *wanted: Rule | None) -> list[Rule]:
         """The wanted rules as this protocol has them, or else its own."""
@@ -122,13 +139,13 @@ class Matrix:
 
 
 def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:
-    def conditions(entry: Entry) -> tuple[str, str, tuple[tuple[str, Value], ...]]:
+    def conditions(entry: Entry) -> tuple[str, str, tuple[tuple[str, Value], ...], str]:
         options = tuple(item for item in entry.metadata.options.items() if item[0] != param)
-        return entry.metadata.budget, entry.spec.protocol, options
+        return entry.metadata.budget, entry.spec.protocol, options, _family(entry)
 
     matrices = []
     groups = _grouped(entries, conditions)
-    for (budget, protocol, options), members in sorted(
+    for (budget, protocol, options, _), members in sorted(
         groups.items(), key=lambda group: (*group[0][:2], len(group[0][2]), str(group[0]))
     ):
         cells: dict[tuple[Row, Column], Cell] = {}
@@ -145,6 +162,10 @@ def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:
         rows = sorted({row for row, _ in cells}, key=_row_order)
         matrices.append(Matrix(budget, protocol, dict(options), param, rows, list(columns), cells))
     return matrices
+
+
+def _family(entry: Entry) -> str:
+    return entry.spec.dataset.partition(":")[0] if entry.metadata.region else ""
 
 
 def symbol(name: str) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from bench.core.errors import option, unknown
 from bench.core.options import Rule
 from bench.report.cases import cases_table
+from bench.report.families import family_table
 from bench.report.matrix import Matrix, arrange
 from bench.report.published import published_table
 from bench.report.results import cost_table, results_table
@@ -63,6 +64,12 @@ def plan_sections(contents: Contents, wanted: Wanted) -> list[Section]:
     return _with_unique_names(sections)
 
 
+def main_table(name: str, matrix: Matrix, metrics: Sequence[str], rules: Sequence[Rule]) -> Table:
+    if matrix.family:
+        return family_table(name, matrix, metrics[0], rules[0])
+    return results_table(name, "Results", matrix, metrics, rules)
+
+
 def _prominence(matrix: Matrix) -> tuple[object, ...]:
     is_unusual = matrix.budget == "smoke", len(matrix.options), matrix.protocol != "paper"
     return *is_unusual, -len(matrix.entries)
@@ -72,11 +79,13 @@ def _overview(matrix: Matrix, wanted: Wanted, is_main: bool) -> Section:
     suffix, (rule,), metrics = (
         _slug(matrix.suffix),
         matrix.rules(wanted.rule),
-        wanted.metrics or ["accuracy"],
+        wanted.metrics or [matrix.metric],
     )
     metric = metrics[0]
 
     def results(rule: Rule) -> list[Table]:
+        if matrix.family:
+            return [family_table(f"results-{suffix}", matrix, metric, rule, wanted.against)]
         table = results_table(f"results-{suffix}", "Results", matrix, metrics, [rule])
         if wanted.against:
             return tests_against(wanted.against, f"against-{suffix}", table, matrix, metric, rule)
@@ -85,7 +94,7 @@ def _overview(matrix: Matrix, wanted: Wanted, is_main: bool) -> Section:
     by_auc: list[Rule] = ["proxy_auc"] if matrix.protocol == "pu" else []
     compared = matrix.rules("val", "val_threshold", "last", "proxy", *by_auc, "oracle", rule)
     by_dataset, plots = [], []
-    for column in matrix.columns:
+    for column in () if matrix.family else matrix.columns:
         part, tail = matrix.only(column), f"{suffix}-{_slug(column.label)}"
         title = f"Selection rules on {column.label}, {_case(matrix)}"
         by_dataset.append(results_table(f"rules-{tail}", title, part, [metric], compared))
@@ -97,7 +106,7 @@ def _overview(matrix: Matrix, wanted: Wanted, is_main: bool) -> Section:
                 plots.append(figures.learning_curves(f"curves-{tail}", part, metric))
             plots.append(figures.against_cost(f"cost-{tail}", part, metric, rule))
     tables = results(rule)
-    if wanted.full:
+    if wanted.full and not matrix.family:
         tests = significance_table(f"tests-{suffix}", matrix, metric, rule)
         published = published_table(f"published-{suffix}", matrix, metrics, [rule])
         tables += filter(
@@ -120,8 +129,7 @@ def _experiment(
     view = experiment.view
     rules = matrix.rules(rule) if rule else matrix.rules(*view.select)
     metrics = metrics or view.metrics
-    table = results_table(name, "Results", matrix, metrics, rules)
-    tables = [table]
+    tables = [main_table(name, matrix, metrics, rules)]
     if view.published:
         beside = published_table(f"{name}-published", matrix, metrics, rules, view.published)
         tables += [beside] if beside else []
@@ -138,7 +146,9 @@ def _experiment(
 def _case(matrix: Matrix) -> str:
     protocol = [f"{matrix.protocol} protocol"] if matrix.protocol != "paper" else []
     options = [f"{name.replace('_', ' ')} {value}" for name, value in matrix.options.items()]
-    return ", ".join([f"{matrix.budget} budget", *protocol, *options])
+    return ", ".join(
+        [*filter(None, [matrix.family]), f"{matrix.budget} budget", *protocol, *options]
+    )
 
 
 def _with_unique_names(sections: Sequence[Section]) -> list[Section]:

@@ -81,7 +81,8 @@ def tests_against(
 ) -> list[Table]:
     """The main table with marks in the columns of `metric`, and a table of the tests."""
     rows = [row for row in matrix.rows if method in (row.method, row.label)]
-    if len(rows := [row for row in rows if not row.variant] or rows) > 1:
+    tuned, plain = ([row for row in rows if row.variant == kind] for kind in ("tuned", ""))
+    if len(rows := tuned or plain or rows) > 1:
         labels = "; ".join(row.label for row in rows)
         raise BenchError(f"{method} has several rows. Give {option('against')} one of: {labels}.")
     if not rows:
@@ -163,11 +164,15 @@ def _compared(
     return {key: (fmean(values), adjusted.get(key)) for key, values in differences.items()}
 
 
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def _texts(comparison: Comparison | None) -> tuple[Text, Text]:
     if comparison is None:
         return Text(NOT_RUN), Text(NOT_RUN)
     difference, p = comparison
-    shown = "n/a" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+    shown = "n/a" if p is None else p_text(p)
     return Text(f"{100 * difference:z.1f}".replace("-", "−")), Text(shown)
 
 

@@ -236,6 +236,8 @@ def prior_notes(matrix: Matrix) -> list[str]:
 def data_notes(matrix: Matrix) -> list[str]:
     (column,), written = matrix.columns, []
     spec, metadata = matrix.entries[0].spec, matrix.entries[0].metadata
+    if spec.labeling == "natural":
+        written.append(f"{column.label}: the labels are real.")
     if spec.test_rows:
         written.append(f"{column.label}: scored on at most {spec.test_rows} test rows.")
     if metadata.data_caveat:

@@ -51,6 +51,8 @@ def _page(contents: Contents, sections: Sequence[Section], previews: dict[str, s
     datasets = {
         e.dataset: ", ".join(filter(None, [e.metadata.dataset_title, e.copy])) for e in listed
     }
+    families = {e.dataset: e.spec.dataset.partition(":")[0] for e in listed if e.metadata.region}
+    datasets = {families.get(k, k): families.get(k, title) for k, title in datasets.items()}
     methods = sorted({(e.metadata.order, e.spec.method, e.metadata.title) for e in listed})
     return to_html(
         "bench.report",

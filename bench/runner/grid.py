@@ -10,6 +10,7 @@ from bench.catalog.settings_file import TunedSettings, read_settings
 from bench.core.errors import BenchError, option
 from bench.core.options import Budget, Case, Options, Reading, RunOptions, Value, as_names, as_seeds
 from bench.core.spec import digest
+from bench.data.sources import SOURCES
 from bench.data.tasks import get_task
 
 MAX_SWEEP_VALUES = 1000
@@ -66,7 +67,7 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
 
 
 def _canonical(dataset: str) -> str:
-    return get_task(dataset).name if ":" in dataset else dataset
+    return get_task(dataset).name if dataset.partition(":")[0] in SOURCES else dataset
 
 
 def parse_sweep(text: str, methods: Sequence[str] = ()) -> Sweep:

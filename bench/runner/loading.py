@@ -54,8 +54,12 @@ def load_features(
     plugins = tuple(dict.fromkeys(registry.plugin_of.values()))
     if not {spec.code_hash, spec.backbone_hash} <= {"", *(plugin.code_hash for plugin in plugins)}:
         raise BenchError(f"The trial ran with other code. Give that as {option('plugin')}.")
-    dataset = registry.datasets.get(spec.dataset)
-    task = Task(spec.dataset, "", "", tuple(dataset.positive)) if dataset else None
+    dataset = registry.datasets.get(spec.dataset.partition(":")[0])
+    task = (
+        Task(spec.dataset, "", "", tuple(dataset.positive), labeled_class=dataset.labeled_class)
+        if dataset
+        else None
+    )
     with machine.borrowed():
         attempt = Attempt(Job(record, task, plugins), "cpu", store.checkpoint_path(trial_id))
         method = attempt.assemble().method

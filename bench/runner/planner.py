@@ -15,9 +15,9 @@ from bench.catalog import presets
 from bench.catalog.registry import Registry, title_of
 from bench.core.errors import BenchError
 from bench.core.options import Case, Rule, Value
-from bench.core.spec import CORE_REVISION, Role, TrialSpec
+from bench.core.spec import CORE_REVISION, Role, TrialSpec, digest
 from bench.data.split import holdout_size, split_of
-from bench.data.tasks import TASKS, get_task, is_path
+from bench.data.tasks import TASKS
 from bench.engine.job import Job
 from bench.engine.precision import uses_bf16
 from bench.runner.estimates import gpu_bytes, seconds_per_row
@@ -38,13 +38,17 @@ class Planner:
     def jobs(self, grid: Grid, holdout_rule: Rule | None = None) -> list[Job]:
         """The grid's jobs, each once. With a `holdout_rule` they are tuning trials."""
         methods = self.registry.expand(grid.methods)
-        for name in grid.datasets:  # a misspelt one is refused before any is downloaded
-            if not (name in self.registry.datasets or is_path(name)):
-                get_task(name)
+        datasets = self.expand(grid.datasets)
         jobs: dict[str, Job] = {}
         for point in (point for case in _cases(grid) for point in _sweep_points(case, methods)):
             overrides = presets.overrides_by_method(point.set, methods)
-            for dataset in grid.datasets:
+            for dataset in datasets:
+                if (
+                    grid.cases
+                    and point.labeling != "random"
+                    and self._problems.has_real_labels(dataset)
+                ):
+                    continue
                 for backbone in point.backbones or (None,):
                     problem = self._problems.build(point, dataset, backbone)
                     for method in methods:
@@ -52,6 +56,9 @@ class Planner:
                         for job in self._seeds(point, problem, method, given, holdout_rule):
                             jobs.setdefault(job.id, job)
         return list(jobs.values())
+
+    def expand(self, datasets: Sequence[str]) -> list[str]:
+        return self._problems.expand(datasets)
 
     def cpu_seconds(self, jobs: Sequence[Job]) -> list[float]:
         """For jobs of this planner, from a few passes through each network."""
@@ -73,9 +80,9 @@ class Planner:
         given: dict[str, Value],
         holdout_rule: Rule | None,
     ) -> Iterator[Job]:
-        data, task = problem.data, problem.task
+        data, task, protocol = problem.data, problem.task, str(problem.conditions["protocol"])
         # What was set for one dataset was chosen with its labeled negatives.
-        tuned_for = task.name if grid.use_tuned and grid.protocol == "paper" else ""
+        tuned_for = task.name if grid.use_tuned and protocol == "paper" else ""
         own = grid.tuned.get(method.name, {}).get(task.name)
         study = own or presets.tuned_preset(method, grid.budget, tuned_for, problem.backbone)
         from_file = own.settings if own else {}
@@ -91,7 +98,7 @@ class Planner:
         if holdout_rule:
             role = "tune"
             holdout = holdout_size(
-                data, task, problem.labeled, problem.validation, grid.protocol, grid.labeling
+                data, task, problem.labeled, problem.validation, protocol, grid.labeling
             )
         elif grid.sweep and grid.sweep.param in changed | problem.options:
             role = "sweep"
@@ -111,6 +118,8 @@ class Planner:
             data_caveat=problem.copy.caveat,
             data_path="" if task.source else problem.copy.origin,
             unlabeled=len(data.train_x) - problem.validation - holdout,
+            metric=task.metric,
+            region=task.region,
             tuning_trials=study.trials if study else 0,
         )
         test_rows = SMOKE_TEST_ROWS if (grid.budget, data.kind) == ("smoke", "image") else None
@@ -118,6 +127,7 @@ class Planner:
             holdout = min(holdout, test_rows)
         evaluated = 0 if holdout else settings.epochs * (test_rows or len(data.test_x))
         rows = rows_processed(method, settings, len(data.train_x)) + EVALUATION_COST * evaluated
+        is_plugin = task.name.partition(":")[0] in self.registry.datasets
         data_bytes = data.train_x.nbytes + data.test_x.nbytes
         memory = gpu_bytes(method, settings, problem.network, problem.activation_bytes, data_bytes)
         shared: dict[str, Any] = problem.conditions | {"settings": identity(settings)}
@@ -136,6 +146,7 @@ class Planner:
                 holdout_rule=holdout_rule,
                 code_hash=plugin.code_hash if plugin else "",
                 backbone_hash=network_plugin.code_hash if network_plugin else "",
+                task_hash=digest([sorted(task.positive), task.labeled_class]) if is_plugin else "",
                 **shared,
             )
             if data.train_groups is not None:  # whole groups may leave too few rows

@@ -1,6 +1,7 @@
 """What all the methods that are compared on a dataset share: the data, conditions and network."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +14,21 @@ from bench.backbones import meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.backbones.encoders.images import image_encoder
 from bench.catalog.registry import Registry
-from bench.core.errors import BenchError, option
+from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Conditions, Value
 from bench.data import copies
 from bench.data.decoded import Dataset, open_decoded
 from bench.data.formats.raw import UNKNOWN_CLASS
-from bench.data.split import labeled_for_share, resolve_sizes, usual_labeled, usual_validation
-from bench.data.tasks import Task, get_source, get_task, is_path
+from bench.data.plugin_files import require_files
+from bench.data.sources import SOURCES
+from bench.data.split import (
+    has_negatives,
+    labeled_for_share,
+    resolve_sizes,
+    usual_labeled,
+    usual_validation,
+)
+from bench.data.tasks import TASKS, Task, get_source, get_task, is_path
 from bench.prior import ESTIMATORS, MIN_ROWS, prior_source
 from bench.runner.estimates import activation_bytes
 from bench.runner.grid import Grid
@@ -56,10 +65,32 @@ class Problems:
         self._copies: dict[str, copies.CachedDataset] = {}
         self._own: dict[str, tuple[Task, copies.CachedDataset]] = {}
 
+    def expand(self, datasets: Sequence[str]) -> list[str]:
+        """A family's name stands for its tasks. A misspelt name is refused before any download."""
+        names = []
+        for dataset in datasets:
+            name, _, part = dataset.partition(":")
+            if plugin := self._registry.datasets.get(name):
+                from bench.userdata.benchmark import tasks_named  # slow to import
+
+                names += tasks_named(plugin, require_files(plugin, self._data_dir), part)
+                continue
+            if not (part or name in {*TASKS, *SOURCES} or is_path(dataset)):
+                raise unknown("dataset", name, [*TASKS, *self._registry.datasets])
+            if not is_path(dataset):
+                get_task(dataset)
+            names.append(dataset)
+        return names
+
+    def has_real_labels(self, dataset: str) -> bool:
+        plugin = self._registry.datasets.get(dataset.partition(":")[0])
+        return bool(plugin and plugin.labeled_class is not None)
+
     def build(self, grid: Grid, dataset: str, backbone: str | None) -> Problem:
         requested_prior = prior_source(grid.prior)
         task, copy = self._obtain(grid, dataset)
         data = open_decoded(copy.hash)
+        asked, grid = grid, _as_the_data_demands(grid, data, task)
         labeled, validation, options = _sizes(grid, data, task)
         usual_prior = DEFAULT_ESTIMATOR if (data.train_classes == UNKNOWN_CLASS).any() else "true"
         prior = usual_prior if requested_prior == "true" else requested_prior
@@ -69,7 +100,7 @@ class Problems:
             options["prior"] = prior
         conditions = {name: getattr(grid, name) for name in Conditions.model_fields}
         for name in conditions.keys() - {"protocol", "labeled", "validation", "prior"}:
-            if conditions[name] != Conditions.model_fields[name].default:
+            if getattr(asked, name) != Conditions.model_fields[name].default:
                 options[name] = conditions[name]
         options = {
             name: options[name] for name in ("labeled_share", *conditions) if name in options
@@ -101,12 +132,15 @@ class Problems:
         )
 
     def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.CachedDataset]:
-        if (plugin := self._registry.datasets.get(dataset)) or is_path(dataset):
+        name, _, part = dataset.partition(":")
+        if (plugin := self._registry.datasets.get(name)) or is_path(dataset):
             from bench.userdata.benchmark import import_own, import_plugin  # slow to import
 
             if dataset not in self._own:
                 self._own[dataset] = (
-                    import_plugin(plugin, grid) if plugin else import_own(dataset, grid)
+                    import_plugin(plugin, require_files(plugin, self._data_dir), part, grid)
+                    if plugin
+                    else import_own(dataset, grid)
                 )
             return self._own[dataset]
         task = get_task(dataset)
@@ -115,6 +149,22 @@ class Problems:
             if copy.caveat:
                 log.warning("This is not the official %s: %s. Tables say so.", name, copy.caveat)
         return task, self._copies[name]
+
+
+def _as_the_data_demands(grid: Grid, data: Dataset, task: Task) -> Grid:
+    """Real labels fell as they did. With no known negative, U is a sample of its own."""
+    if task.labeled_class is None:
+        if grid.labeling == "natural":
+            raise BenchError(f"{task.name} has no real labels. Leave out {option('labeling')}.")
+        return grid
+    if grid.labeling not in ("random", "natural") or (
+        grid.sampling != "inside" and not has_negatives(data)
+    ):
+        raise BenchError(
+            f"{task.name} has real labels. Leave out {option('labeling')} and {option('sampling')}."
+        )
+    apart = {} if has_negatives(data) else {"protocol": "pu", "sampling": "two-sample"}
+    return grid.model_copy(update={"labeling": "natural", **apart})
 
 
 def _sizes(grid: Grid, data: Dataset, task: Task) -> tuple[int, int, dict[str, Value]]:

@@ -34,6 +34,7 @@ class Progress:
             disable=not (live and console.is_terminal),
         )
         self._overall = self._display.add_task("All trials", total=cost, note="")
+        self._warned: set[tuple[str, str]] = set()
         self._bars: dict[str, bars.TaskID] = {}
 
     def __enter__(self) -> Self:
@@ -61,7 +62,9 @@ class Progress:
         self._count(job, 1.0)
         self._say(f"{record.spec}: {_outcome(record)}")
         for warning in record.warnings:
-            log.warning("%s: %s", record.spec, warning)
+            if (key := (record.spec.dataset, warning)) not in self._warned:  # once is enough
+                self._warned.add(key)
+                log.warning("%s: %s", record.spec, warning)
         if record.status == "ok" and record.collapsed(record.usual_rule):
             log.warning("%s collapsed: it predicts one class for every test row.", record.spec)
 

@@ -9,7 +9,7 @@ from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option
 from bench.core.options import Kept, RunOptions
 from bench.core.spec import digest
-from bench.core.text import show_messages
+from bench.core.text import listed, show_messages
 from bench.engine.job import Job
 from bench.runner.execution import open_executor, running
 from bench.runner.experiment import Experiment, load_experiment
@@ -65,6 +65,11 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
         counts += f" That takes {duration(planner.cpu_seconds(pending), options)}."
     if shipped and not (options.reference or options.force or options.keep):
         counts += f" {option('reference')} would spare {len(shipped)}, which come with the package."
+    if shipped and options.reference and options.keep:
+        log.warning(
+            "The package's trials have no scores or weights. Those of %s are not kept.",
+            listed(dict.fromkeys(r.spec.method for r in shipped.values())),
+        )
     trained = {}
     if options.dry_run:
         print_plan(runnable, pending)

@@ -140,15 +140,18 @@ def read_contents(
 
 def _of_current_code(oldest_first: Sequence[Trial]) -> Callable[[Trial], bool]:
     """A plugin's current code is that of the last command that used it."""
-    methods = {trial.spec.method: trial.spec.code_hash for trial in oldest_first}
-    backbones = {trial.spec.backbone: trial.spec.backbone_hash for trial in oldest_first}
-    return lambda trial: (
-        (trial.spec.code_hash, trial.spec.backbone_hash)
-        == (
-            methods.get(trial.spec.method, ""),
-            backbones.get(trial.spec.backbone, ""),
-        )
-    )
+
+    def versions(spec: TrialSpec) -> dict[tuple[str, str], str]:
+        return {
+            ("method", spec.method): spec.code_hash,
+            ("backbone", spec.backbone): spec.backbone_hash,
+            ("dataset", spec.dataset): spec.task_hash,
+        }
+
+    newest = {
+        name: version for trial in oldest_first for name, version in versions(trial.spec).items()
+    }
+    return lambda trial: all(newest.get(k, v) == v for k, v in versions(trial.spec).items())
 
 
 def _comparable(

@@ -72,6 +72,8 @@ class Metadata(BaseModel):
     data_path: str = ""  # of a user's own file, as it was given
     plugin_hash: str = ""  # of the whole file, in format 1
     unlabeled: int | None = None  # rows that U is drawn from; format 1 does not say
+    metric: str = "accuracy"  # what its dataset is judged by
+    region: str = ""  # of a task in a family
     tuning_trials: int | None = None  # behind its settings, if that is known
 
 

@@ -24,7 +24,8 @@ def selector(
     tasks = sorted({spec.dataset for spec in specs})
     chosen = set()
     for name in datasets:  # a user's file is stored under its name alone
-        if not (found := {name, OWN_PREFIX + name.rpartition("/")[2]} & set(tasks)):
+        family = {task for task in tasks if task.startswith(f"{name}:")}
+        if not (found := family | ({name, OWN_PREFIX + name.rpartition("/")[2]} & set(tasks))):
             raise unknown("dataset among the stored trials:", name, tasks)
         chosen |= found
     return lambda spec: (

@@ -32,7 +32,7 @@ class Study:
     ) -> None:
         """`grid` has one method and one dataset."""
         self._planner, self._grid, self._prune, self.wanted = planner, grid, prune, trials
-        self.rule = rule_under(grid.protocol, rule)
+        self.rule = rule_under(planner.jobs(grid)[0].trial.spec.protocol, rule)
         self.first_jobs = planner.jobs(grid, self.rule)
         self.spec = spec = self.first_jobs[0].trial.spec
         self._method = planner.registry[spec.method]

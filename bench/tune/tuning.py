@@ -96,7 +96,7 @@ def plan_studies(
     """With no number of `trials`, each study gets as many as the baselines got on its dataset."""
     pairs = {
         (job.trial.spec.method, job.trial.spec.dataset): dataset
-        for dataset in grid.datasets
+        for dataset in planner.expand(grid.datasets)
         for job in planner.jobs(grid.model_copy(update={"datasets": (dataset,)}))
         if job.trial.applicable
     }

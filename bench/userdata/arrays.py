@@ -85,10 +85,10 @@ def _from_frames(
     train: pd.DataFrame, classes: Array, test: Any, test_classes: Array, encoder: str | None
 ) -> Raw:
     """The training rows alone shape the features."""
-    if test is not None and list(getattr(test, "columns", ())) != list(train.columns):
+    if test is not None and set(getattr(test, "columns", ())) != set(train.columns):
         raise BenchError("The test rows must have the training rows' columns.")
     frame = read_cells(pd.concat([train, test], ignore_index=True), Parsing())
-    kinds, reader = infer_kinds(frame.iloc[: len(train)], {})[0], ValueReader(Reading())
+    kinds, reader = infer_kinds(read_cells(train, Parsing()), {})[0], ValueReader(Reading())
     values, classes = reader.read(frame, kinds), np.append(classes, test_classes)
     tested = np.arange(len(frame)) >= len(train)
     if test is None:

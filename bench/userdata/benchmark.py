@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 
 from bench.api import Dataset
 from bench.backbones.encoders.images import SMALL_SIDE
-from bench.core.errors import BenchError, describe
+from bench.core.errors import BenchError, describe, unknown
 from bench.core.files import check_name
 from bench.core.options import Reading
 from bench.core.spec import OWN_PREFIX, Array
@@ -47,23 +49,51 @@ def import_own(dataset: str, reading: Reading) -> tuple[Task, CachedDataset]:
     return get_task(name), CachedDataset(store_decoded(raw), str(path), "")
 
 
-def import_plugin(kind: type[Dataset], reading: Reading) -> tuple[Task, CachedDataset]:
+def tasks_named(kind: type[Dataset], folder: Path, part: str) -> list[str]:
+    """What NAME:PART stands for, or NAME alone if `part` is empty."""
+    with _loading(kind):
+        dataset = kind(folder)
+        tasks = dataset.tasks()
+        lists = {
+            region.lower(): [t for t in tasks if tasks[t] == region] for region in tasks.values()
+        }
+        lists |= {task: [task] for task in tasks} | {
+            k: list(v) for k, v in dataset.subsets().items()
+        }
+    if part and part not in lists:
+        raise unknown(f"task of {kind.name}:", part, lists)
+    return [f"{kind.name}:{task}" for task in (lists[part] if part else tasks)] or [kind.name]
+
+
+def import_plugin(
+    kind: type[Dataset], folder: Path, part: str, reading: Reading
+) -> tuple[Task, CachedDataset]:
     """It is loaded on every run, so that no edit to it or to its files goes unnoticed."""
+    with _loading(kind):
+        dataset, encoder = kind(folder, part), reading.text_encoder or kind.text_encoder
+        raw = raw_of(kind.name, dataset.train(), dataset.test(), encoder or None)
+        region = dataset.tasks()[part] if part else ""
+    task = Task(
+        f"{kind.name}:{part}" if part else kind.name,
+        part or vars(kind).get("title") or kind.name,
+        "",
+        tuple(map(int, kind.positive)),
+        backbone=kind.backbone,
+        metric=kind.metric,
+        labeled_class=kind.labeled_class,
+        region=region,
+    )
+    return task, CachedDataset(store_decoded(raw), "", "")
+
+
+@contextmanager
+def _loading(kind: type[Dataset]) -> Iterator[None]:
     try:
-        dataset = kind()
-        raw = raw_of(kind.name, dataset.train(), dataset.test(), reading.text_encoder)
+        yield
     except BenchError:
         raise
     except Exception as error:
         raise BenchError(f"The dataset {kind.name} failed to load: {describe(error)}") from error
-    task = Task(
-        kind.name,
-        vars(kind).get("title") or kind.name,
-        "",
-        tuple(kind.positive),
-        backbone=kind.backbone,
-    )
-    return task, CachedDataset(store_decoded(raw), "", "")
 
 
 def _from_arrays(path: Path, positive: list[str]) -> Raw | None:

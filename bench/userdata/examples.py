@@ -14,17 +14,16 @@ from bench.core.spec import Array
 from bench.data.groups import row_groups
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, images_by_subfolder
-from bench.userdata.inputs import Inputs, SparseFeatures
-from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED, read_labels
+from bench.userdata.inputs import Inputs, SparseFeatures, sketch
+from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNLABELED, read_labels
 from bench.userdata.near_copies import near_copy_groups
 from bench.userdata.positives import with_positives
 from bench.userdata.preprocess import read_cells, take_labels, to_table
 from bench.userdata.readers.cells import check_size, find_columns
 from bench.userdata.readers.columnar import load_arrays
 from bench.userdata.readers.sparse import is_sparse, read_sparse
-from bench.userdata.twins import NO_TWIN, unlabeled_twins
+from bench.userdata.twins import Merged, merge_twins
 
-FEWEST_ROWS = 20
 ROW_NUMBER = "row"
 SAME_COLUMNS = "The positive and the unlabeled rows must have the same columns."
 
@@ -99,42 +98,25 @@ def read_examples(
 def examples_of(
     parts: list[pd.DataFrame], labels: Array, reading: Reading, groups: Any = None
 ) -> Examples:
-    given_keys, kept, remarks = _keys(groups, len(labels)), None, []
     table = to_table(parts, labels == POSITIVE, reading, labels != NEGATIVE)
-    twins = unlabeled_twins(table.x, table.ids, labels)
-    doubled = twins != NO_TWIN
-    if doubled.any() and (labels == UNLABELED).sum() - doubled.sum() >= FEWEST_ROWS:
-        labels = np.where(np.isin(np.arange(len(labels)), twins), POSITIVE, labels)[~doubled]
-        kept = (np.cumsum(~doubled) - 1)[np.where(doubled, twins, np.arange(len(twins)))]
-        by_part = np.split(doubled, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
-        parts = [part[~gone] for part, gone in zip(parts, by_part, strict=True) if not gone.all()]
-        given_keys = [key[~doubled] for key in given_keys]
-        table = to_table(parts, labels == POSITIVE, reading, labels != NEGATIVE)
-        remarks.append(
-            f"{doubled.sum():,} positives are also unlabeled rows. Each such pair is one labeled "
-            f"row, which leaves {(labels == UNLABELED).sum():,} unlabeled ones."
-        )
-    keys = table.keys + given_keys
-    subjects = near_copy_groups(table.x, labels == POSITIVE, row_groups(table.x, *keys))
-    if subjects is not None:
-        keys.append(subjects.astype(str))
-        remarks.append(
-            f"The rows come in {subjects.max() + 1:,} sets of near-copies, which stay together. If "
-            f"a column names the subject, give it as {option('group')}."
-        )
-    return Examples(
+    merged = merge_twins(table.x, table.ids, labels)
+    if merged.remarks:
+        by_part = np.split(merged.stays, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+        parts = [part[stays] for part, stays in zip(parts, by_part, strict=True) if stays.any()]
+        table = to_table(parts, merged.labels == POSITIVE, reading, merged.labels != NEGATIVE)
+    examples = Examples(
         table.x,
-        labels,
+        merged.labels,
         table.features,
         table.ids,
-        table.notes + remarks,
+        table.notes,
         table.warnings,
         table.cells,
-        keys,
+        table.keys + [key[merged.stays] for key in _keys(groups, len(labels))],
         table.features.sparse(table.values),
-        kept,
-        table.notes[1:] + remarks,
+        remarks=table.notes[1:],
     )
+    return _related(examples, merged, table.x)
 
 
 def examples_of_sparse(matrices: list[Any], labels: Array, groups: Any = None) -> Examples:
@@ -145,9 +127,55 @@ def examples_of_sparse(matrices: list[Any], labels: Array, groups: Any = None) -
     matrix = vstack(matrices, "csr")
     features = SparseFeatures.fit(matrix)
     check_size("The sparse matrix", len(labels), len(features.fullest), "dense features")
-    inputs, keys = features.inputs(matrix), _keys(groups, len(labels))
     note = f"A sparse matrix of {len(labels):,} rows and {features.width:,} columns."
-    return Examples(inputs.dense, labels, features, notes=[note], keys=keys, sparse=inputs.sparse)
+    inputs, keys = features.inputs(matrix), _keys(groups, len(labels))
+    return _plain(inputs, sketch(matrix), labels, features, None, [note], keys)
+
+
+def _plain(
+    inputs: Inputs,
+    likeness: Array,
+    labels: Array,
+    features: Features,
+    ids: pd.Series | None,
+    notes: list[str],
+    keys: list[Array],
+) -> Examples:
+    """Of rows that have no cells. Those that are alike in `likeness` are alike."""
+    merged = merge_twins(likeness, None, labels)
+    if merged.remarks:
+        inputs, likeness = inputs[merged.stays], likeness[merged.stays]
+        ids, keys = None if ids is None else ids[merged.stays], [key[merged.stays] for key in keys]
+    examples = Examples(
+        inputs.dense, merged.labels, features, ids, notes, keys=keys, sparse=inputs.sparse
+    )
+    return _related(examples, merged, likeness)
+
+
+def _related(examples: Examples, merged: Merged, likeness: Array) -> Examples:
+    keys, remarks = list(examples.keys), list(merged.remarks)
+    subjects = near_copy_groups(likeness, examples.labels == POSITIVE, examples.groups)
+    if subjects is not None:
+        keys.append(subjects.astype(str))
+        remarks.append(
+            f"The rows come in {subjects.max() + 1:,} sets of near-copies, which stay together. If "
+            f"a column names the subject, give it as {option('group')}."
+        )
+    return replace(
+        examples,
+        keys=keys,
+        kept=merged.rows,
+        notes=examples.notes + remarks,
+        remarks=examples.remarks + remarks,
+    )
+
+
+def _of_images(
+    x: Array, labels: Array, features: Features, ids: pd.Series | None, notes: list[str]
+) -> Examples:
+    flat = x.reshape(len(x), -1)
+    likeness = flat[:, :: 1 + 2 * (flat.shape[1] // 1000)].astype(np.float32)
+    return _plain(Inputs(x), likeness, labels, features, ids, notes, [])
 
 
 def _keys(groups: Any, rows: int) -> list[Array]:
@@ -178,7 +206,7 @@ def examples_of_pair(
         raise BenchError(SAME_COLUMNS)
     labels = np.repeat([POSITIVE, UNLABELED], list(map(len, parts)))
     if are_images:
-        return Examples(np.concatenate(parts), labels, ImageFeatures())
+        return _of_images(np.concatenate(parts), labels, ImageFeatures(), None, [])
     both = [parts[0], parts[1][names].set_axis(parts[0].columns, axis=1)]
     return examples_of(both, labels, reading, groups)
 
@@ -194,7 +222,7 @@ def _from_folder(root: Path, encoder: str | None, device: str) -> Examples:
     if not encoder:
         notes.append(f"On photographs, {option('backbone', 'dinov2-small')} does far better.")
     x = features.transform(files, cache=True, device=device)
-    return Examples(x, labels, features, file_ids(root, files), notes)
+    return _of_images(x, labels, features, file_ids(root, files), notes)
 
 
 def _check_counts(labels: Array, summary: str) -> None:

@@ -10,6 +10,7 @@ from bench.core.errors import BenchError
 from bench.core.spec import Array
 
 DENSE_COLUMNS = 500
+SKETCH_COLUMNS = 128
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,13 @@ class SparseFeatures(BaseModel):
                 f"The data has {matrix.shape[1]:,} columns, and the model takes {self.width:,}."
             )
         return Inputs(matrix[:, self.fullest].toarray(), matrix / np.float32(self.row_norm))
+
+
+def sketch(matrix: Any) -> Array:
+    """Dense rows that lie about as far apart as the sparse ones do."""
+    from scipy.sparse import csr_array  # slow to import
+
+    columns, rng = np.arange(matrix.shape[1]), np.random.default_rng(0)
+    weights = rng.choice([-1, 1], len(columns)) * rng.uniform(0.9, 1.1, len(columns))
+    folding = csr_array((weights.astype(np.float32), (columns, columns % SKETCH_COLUMNS)))
+    return np.asarray((matrix @ folding).toarray())

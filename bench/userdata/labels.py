@@ -15,6 +15,7 @@ from bench.userdata.readers.cells import NO_LEVEL, tidy
 
 POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
 MEANINGS = {POSITIVE: "positive", UNLABELED: "unlabeled", NEGATIVE: "known negative"}
+FEWEST_ROWS = 20  # of each kind
 BLANK = "blank"
 YES = ("1", "true", "yes", "y", "t", "positive", "pos")
 NO = ("0", "false", "no", "n", "f", "negative", "neg")

@@ -9,8 +9,8 @@ from bench.core.errors import BenchError, option
 from bench.core.options import Reading
 from bench.core.spec import Array
 from bench.core.text import listed
-from bench.userdata.labels import POSITIVE, UNLABELED
-from bench.userdata.preprocess import named, read_cells
+from bench.userdata.labels import POSITIVE, UNLABELED, YES, spelled
+from bench.userdata.preprocess import LABEL_NAMES, named, read_cells
 from bench.userdata.readers.cells import as_text, find_columns, fold
 from bench.userdata.twins import loose_ids
 
@@ -22,6 +22,16 @@ def with_positives(
     frame = read_cells(data, reading, reading.id or "id")
     id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
     known = read_cells(positives, reading.model_copy(update={"sheet": None}), id_name)
+    for name in filter(None, find_columns(known, LABEL_NAMES)):
+        if (
+            name not in frame.columns
+            and len(words := set(spelled(known[name]))) > 1
+            and words & {*YES}
+        ):
+            raise BenchError(
+                f"Every row of {positives} counts as positive, and its column {name} says "
+                "otherwise. Remove the other rows."
+            )
     ignored = {named(frame, name, "ignore") for name in reading.ignore}
     found = dict(zip(frame.columns, find_columns(known, frame.columns), strict=True))
     absent = [name for name, column in found.items() if not column and name not in ignored]
@@ -36,8 +46,11 @@ def with_positives(
             f"{positives} lacks the column {listed(absent)}. Add it, or name it in "
             f"{option('ignore')}. A list of ids needs {option('id')} and a column of that name."
         )
-    ids, wanted = (loose_ids(as_text(cells)).map(fold) for cells in (frame[id_name], known[column]))
-    first = loose_ids(pd.Series([column])).map(fold)  # a list may have no header
+    # A list may have no header.
+    ids, wanted, first = (as_text(c) for c in (frame[id_name], known[column], pd.Series([column])))
+    for loosen in (loose_ids, lambda texts: texts.map(fold)):
+        if loosen(ids).nunique() == ids.nunique():  # it must not make two ids one
+            ids, wanted, first = loosen(ids), loosen(wanted), loosen(first)
     wanted = pd.concat([first[first.isin(ids)], wanted[wanted != ""]]).drop_duplicates()
     strangers = wanted[~wanted.isin(ids)]
     text = f"{len(strangers):,} of the {len(wanted):,} ids in {positives} are not in {data}"

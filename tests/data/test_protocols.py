@@ -133,7 +133,7 @@ def test_cases_run_and_report_with_what_is_not_applicable(cli, here):
     assert "cases set protocol" in cli("run", "cases.toml", "--protocol", "pu").err
     (record,) = (r for r in Store(here / "results/runs").records() if r.spec.protocol == "pu")
     assert record.prior == record.true_prior / 2
-    assert cli("report").code == 0
+    assert cli("report", "--full").code == 0
     with (here / "reports/latest/trials.csv").open() as file:
         rows = {
             (r["method"], r["protocol"]): (r["status"], r["rule"]) for r in csv.DictReader(file)

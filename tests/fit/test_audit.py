@@ -116,6 +116,14 @@ def test_rows_that_the_user_chose_never_enter_the_estimate(sheet, hand_in, outpu
     assert outputs()[0]["prior"] == alone["prior"] == pytest.approx(PRIOR, abs=0.06)
 
 
+def test_rows_left_open_at_random_are_fine_and_a_users_column_is_safe(sheet, hand_in, outputs):
+    assert hand_in(answered(sheet).sample(120, random_state=0)).code == 0
+    scores = outputs()[1]
+    scores.insert(1, "notes", "call back")
+    scores.to_csv("out/scores.csv", index=False)
+    assert "not replaced" in hand_in(answered(sheet)).err
+
+
 def test_bad_answers_are_named_and_change_nothing(sheet, hand_in, here):
     filled, before = answered(sheet), {p: p.read_bytes() for p in (here / "out").iterdir()}
     for frame, message in [
@@ -123,6 +131,8 @@ def test_bad_answers_are_named_and_change_nothing(sheet, hand_in, here):
         (filled.drop(columns="answer"), "no column named answer"),
         (filled.replace({"answer": {"no": "nope"}}), "'nope'"),
         (filled.replace({"answer": {"no": ""}}), "write no where"),
+        (filled[filled.answer == "yes"][["id", "answer"]], "write no where"),
+        (filled[(filled.answer == "yes") | (filled.index < 10)], "write no where"),
         (filled.assign(audit_row="fit000000-1"), "did not draw"),
         (pd.DataFrame({"id": ["stranger"], "answer": ["no"]}), "names no single row"),
         (pd.concat([filled, filled.assign(answer="no")]), "both a yes and a no"),

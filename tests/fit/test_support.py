@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from userdata.samples import blobs
 
-from bench import PUClassifier
+from bench import PUClassifier, estimate_prior
 
 
 def test_overlap_gives_a_ranking_and_no_other_number(fit, cli):
@@ -49,6 +49,7 @@ def test_noise_flags_nothing(fit, seed):
     assert (summary["flagged"], summary["top"], summary["prior_at_most"]) == (0, [], None)
     assert scores.prediction[scores["rank"].notna()].sum() == 0
     assert "do not tell" in said
+    assert fit(blobs(1000, 0, seed)[0], "--prior", 0.6)[0]["flagged"] == 0
 
 
 def test_the_command_and_python_give_one_probability(fit, cli):
@@ -73,7 +74,9 @@ def test_a_positive_that_is_also_unlabeled_is_one_row(fit, form, here):
         found = fit(stacked if form == "stacked" else stacked.drop(columns="id"))[1]
     else:
         if form == "later export":
-            known.assign(c=0.5, manager="x").iloc[:, ::-1].to_csv("known.csv", index=False, sep=";")
+            known.assign(a=known.a + 0.01, b=known.b - 0.01, c=known.c * 0.9, manager="x").iloc[
+                :, ::-1
+            ].to_csv("known.csv", index=False, sep=";")
         else:  # a spreadsheet has dropped the zeros
             known.id.astype(int).to_csv("known.csv", index=False, header=form == "ids")
         found = fit(everyone, "--positives", "known.csv")[1]
@@ -95,6 +98,33 @@ def test_two_files_that_each_number_their_rows_are_not_merged(fit, cli):
         True,
         True,
     )
+
+
+def test_ids_that_differ_in_case_and_a_list_with_labels(fit, cli):
+    frame, _ = blobs(600, gap=4)
+    frame["id"] = [f"v{row // 2}{'aA'[row % 2]}" for row in range(600)]
+    frame.id[frame.label == 1].to_csv("known.csv", index=False)
+    summary = fit(frame.drop(columns="label"), "--positives", "known.csv")[0]
+    assert summary["positives"] == frame.label.sum()
+    frame[["id", "label"]].to_csv("known.csv", index=False)
+    assert (
+        "says otherwise" in cli("fit", "data.csv", "--positives", "known.csv", "--out", "out").err
+    )
+
+
+def test_sparse_copies_and_near_copies_count_as_dense_ones_do():
+    rng = np.random.default_rng(0)
+    truth = rng.random(400) < 0.4
+    x, labeled = rng.normal(size=(400, 12)) + 1.5 * truth[:, None], truth & (rng.random(400) < 0.4)
+    visits = x.repeat(4, 0) + rng.normal(0, 0.1, (1600, 12))
+    for positive, unlabeled, remark in [
+        (x[labeled], x, "also unlabeled rows"),
+        (visits[labeled.repeat(4)], visits[~labeled.repeat(4)], "near-copies"),
+    ]:
+        with pytest.warns(UserWarning) as caught:  # noqa: PT030
+            found = estimate_prior(sparse.csr_array(positive), sparse.csr_array(unlabeled))
+        assert remark in str(caught[0].message)
+        assert found.value == pytest.approx(truth[~labeled].mean(), abs=0.06)
 
 
 def test_known_negatives_train_and_check(fit):

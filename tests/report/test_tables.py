@@ -210,4 +210,4 @@ def test_stacking_a_wide_table_keeps_every_cell_under_its_heading(datasets):
     for table in (table_of(*records), significance_table("t", matrix, "accuracy", "val")):
         parts = [part for piece in floats_of(table) for part in piece.parts]
         assert [cell for part in parts for cell in cells(part)] == cells(table)
-        assert max(len(part.header) for part in parts) <= 1 + 9
+        assert (len(parts) > 1) == (datasets == 11 and bool(table.groups))

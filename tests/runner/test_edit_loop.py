@@ -119,6 +119,29 @@ def test_a_class_follows_the_code_that_it_reaches(here, monkeypatch):
         (helper, cell.replace("ones", "zeros")),
     ]
     assert first not in {hash_of(*edit) for edit in edits}
+    assert hash_of(helper, f"{cell}.clamp(min=0)") != hash_of(helper, f"{cell}.clamp(max=0)")
+    decorated = (
+        "import functools\ndef d(g):\n return functools.wraps(g)(lambda x: {}g(x))\n@d\ndef f(x): "
+        "pass"
+    )
+    assert hash_of(decorated.format("+"), cell) != hash_of(decorated.format("-"), cell)
+
+
+def test_a_helper_on_a_path_that_the_plugin_adds_is_followed(here, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (here / "mine.py").write_text(
+        f"import sys; sys.path.insert(0, '{here}/helpers_of_mine')\nimport signs{MINE}"
+    )
+    hashes = set()
+    for sign in (1, -1):
+        (here / "helpers_of_mine/signs.py").write_text(f"SIGN = {sign}")
+        plugin = Plugin.read(here / "mine.py")
+        hashes.add(plugin.code_hash)
+        assert ("signs" in [source.module for source in plugin.sources], len(plugin.classes())) == (
+            True,
+            1,
+        )
+    assert len(hashes) == 2
 
 
 def test_a_failure_names_its_line_and_stops_the_other_seeds(cli, code, monkeypatch):

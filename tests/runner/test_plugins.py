@@ -96,7 +96,16 @@ def test_an_edited_backbone_changes_the_id(cli, here):
         == 0
     )
     assert "is a plugin" in cli("predict", "out", "data.csv").err
-    assert cli("predict", "out", "data.csv", "--plugin", "n.py").code == 0
+    assert cli("predict", "out", "data.csv", "--plugin", "n.py")[::2] == (0, "")
+    (here / "n.py").write_text(source.format("2 + 3"))
+    assert "has changed" in cli("predict", "out", "data.csv", "--plugin", "n.py").err
+
+
+def test_other_positive_classes_are_another_trial(here, monkeypatch):
+    options = {"methods": "logistic", "datasets": [Colours], "labeled": 50, **QUICK}
+    first = bench.run(**options)
+    monkeypatch.setattr(Colours, "positive", (1, 3))
+    assert bench.run(**options).id.item() != first.id.item()
 
 
 @pytest.mark.parametrize(
@@ -108,7 +117,7 @@ def test_an_edited_backbone_changes_the_id(cli, here):
     ],
 )
 def test_an_npz_with_images_and_a_test_set(names, here):
-    data = digit_images(20)
+    data = digit_images()
     arrays = data.train_x[:, 0], data.train_classes, data.test_x[:, 0], data.test_classes
     np.savez("own.npz", **dict(zip(names.split(), arrays, strict=True)))
     (trial,) = bench.run(

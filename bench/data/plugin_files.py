@@ -1,0 +1,67 @@
+"""Finding the files of a dataset that uses the plugin interface."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.api import Dataset
+from bench.core.errors import BenchError
+from bench.core.files import cache_dir, writing
+from bench.core.text import listed
+from bench.data.copies import data_folder
+from bench.data.download import ARCHIVE_SUFFIXES, unpack
+
+DEPTHS = ("", "*/", "*/*/", "*/*/*/")
+
+
+def locate_files(kind: type[Dataset], data_dir: Path | None) -> Path | None:
+    """In the data folder, or else among the imports."""
+    if not kind.files:
+        return Path()
+    root = data_folder(data_dir)
+    return (root and _folder_with(kind, root, DEPTHS[:3])) or _folder_with(
+        kind, _imported(kind), [""]
+    )
+
+
+def require_files(kind: type[Dataset], data_dir: Path | None) -> Path:
+    if folder := locate_files(kind, data_dir):
+        return folder
+    raise BenchError(
+        f"{kind.name} was not found. Get {listed(kind.files, 2)} from {kind.home or 'its source'}, "
+        f"and run `bench data import {kind.name} PATH`."
+    )
+
+
+def import_files(kind: type[Dataset], path: Path) -> Path:
+    """From a folder or an archive; a single file may have any name."""
+    if not path.exists():
+        raise BenchError(f"{path} does not exist.")
+    target = _imported(kind)
+    with writing(target), tempfile.TemporaryDirectory(dir=cache_dir()) as scratch:
+        root, building = path, Path(scratch, "copy")
+        if path.name.endswith(ARCHIVE_SUFFIXES):
+            unpack(path, root := Path(scratch, "unpacked"))
+        if root.is_file() and len(kind.files) == 1:
+            sources = [root]
+        elif folder := _folder_with(kind, root, DEPTHS):
+            sources = [folder / name for name in kind.files]
+        else:
+            raise BenchError(f"{path} must hold {listed(kind.files)}.")
+        building.mkdir()
+        for name, source in zip(kind.files, sources, strict=True):
+            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, building / name)
+        target.parent.mkdir(exist_ok=True)
+        shutil.rmtree(target, ignore_errors=True)
+        return building.replace(target)
+
+
+def _imported(kind: type[Dataset]) -> Path:
+    return cache_dir() / "imported" / kind.name
+
+
+def _folder_with(kind: type[Dataset], root: Path, depths: Sequence[str]) -> Path | None:
+    found = (path.parent for depth in depths for path in sorted(root.glob(depth + kind.files[0])))
+    whole = (folder for folder in found if all((folder / name).exists() for name in kind.files))
+    return next((folder for folder in whole if "__MACOSX" not in folder.parts), None)

@@ -1,0 +1,130 @@
+"""Datasets with real labels, on generated files in their formats."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import rdata
+from helpers import digits
+
+import bench
+from bench.data.split import make_split
+from bench.data.tasks import TASKS
+from bench.datasets import Bank, Species
+from bench.datasets.newsgroups import body_of
+from bench.datasets.species import REGIONS, SURVEYS
+
+QUICK = {"budget": "smoke", "seeds": 1, "no_mlflow": True, "debug": True, "devices": "cpu"}
+pytestmark = pytest.mark.usefixtures("fresh_cache")
+
+
+def write_species(folder):
+    """In each region the first species likes warmth, and the second was seen three times."""
+    rng = np.random.default_rng(0)
+    folder.mkdir()
+
+    def sites(count, warmth=0):
+        columns = {
+            "siteid": np.arange(count, dtype=float),
+            "warmth": rng.normal(warmth, 1, count),
+            "calc": 1.0 * rng.integers(2, size=count),
+        }
+        return pd.DataFrame(columns)
+
+    for region in REGIONS:
+        common, rare = (f"{region.lower()}0{n}" for n in (1, 2))
+        survey = sites(80)
+        tables = {
+            "train_po": sites(43, 1.5).assign(spid=pd.array([common] * 40 + [rare] * 3, "string")),
+            "train_bg": sites(300),
+        }
+        for group in SURVEYS.get(region, [""]):
+            tables[f"test_env{group}"] = survey
+            tables[f"test_pa{group}"] = (
+                survey[["siteid"]]
+                .assign(**{common: 1.0 * (survey.warmth > 0.5)})[::-1]
+                .reset_index(drop=True)
+            )
+        for name, table in tables.items():
+            rdata.write_rds(folder / f"{region}{name}.rds", table)
+
+
+def test_species_run_without_negatives_and_are_reported_by_region(cli, here):
+    assert (
+        "bench data import species" in cli("run", "--methods", "nnpu", "--datasets", "species").err
+    )
+    write_species(here / "files")
+    assert cli("data", "import", "species", here).code == 0
+    assert len(Species(here / "files").tasks()) == 6
+    trials = bench.run(methods="logistic,sar_em,lagam", datasets="species", prior=0.3, **QUICK)
+    assert trials.groupby("method").status.agg(set).to_dict() == {
+        "logistic": {"ok"},
+        "sar_em": {"ok"},
+        "lagam": {"not_applicable"},
+    }
+    assert set(zip(trials.protocol, trials.labeling, trials.labeled, strict=True)) == {
+        ("pu", "natural", 40)
+    }
+    naive = trials[trials.method == "logistic"]
+    assert naive.auc.min() > 0.9
+    assert "Wilcoxon" in cli("report", "--datasets", "species").out
+    (path,) = here.glob("reports/latest/results-species-*.csv")
+    table = pd.read_csv(path, index_col=0)
+    assert list(table) == [*(f"{region} (1)" for region in REGIONS), "All (6)", "p"]
+    assert table["All (6)"]["Logistic regression"] == pytest.approx(
+        100 * naive.auc.mean(), abs=0.05
+    )
+    assert (
+        "real labels"
+        in cli("run", "--methods", "nnpu", "--datasets", "species:nz", "--labeling", "easy").err
+    )
+
+
+def test_the_diagnosed_are_labeled_and_the_undiagnosed_are_the_test(here):
+    rng = np.random.default_rng(0)
+    ill, told = rng.random(800) < 0.3, rng.random(800) < 0.6
+    columns = {
+        "seqn": np.arange(800),
+        "bmi": rng.normal(25 + 5 * ill, 3),
+        "dx": 1 * (ill & told),
+        "tx": 0,
+        "gh": 5 + 2 * ill,
+    }
+    pd.DataFrame(columns).to_csv("nhgh.tsv", sep="\t", index=False)
+    options = {"data_dir": here, "protocol": "pu", "keep": "scores,weights", **QUICK}
+    (trial,) = bench.run(methods="logistic", datasets="nhanes", **options).itertuples()
+    classes = bench.load_scores(trial.id).groupby("part")["class"].agg(set)
+    assert (classes["positive"], classes["test"], trial.labeled) == (
+        {2},
+        {0, 1},
+        (ill & told)[1::2].sum(),
+    )
+    assert len(bench.load_weights(trial.id)["coefficients"]) == 2  # bmi, and the intercept
+
+
+def test_both_forms_of_the_bank_table_have_the_campaigns_rate(here):
+    for name, share, separator in (("deposit", 0.47, ","), ("y", 0.117, ";")):
+        answers = np.where(np.arange(4000) < share * 4000, "yes", "no")
+        pd.DataFrame({"age": np.arange(4000), name: answers}).to_csv(
+            "bank.csv", sep=separator, index=False, quoting=2
+        )
+        frame, classes = Bank(here).train()
+        assert (list(frame), classes.mean()) == (["age"], pytest.approx(0.117, abs=0.01))
+
+
+def test_a_post_loses_what_gives_its_group_away():
+    post = (
+        "From: a\nNewsgroups: rec.autos\n\nIn article <1> b writes:\n> Old.\n\nNew.\nMore.\n-- "
+        "\nA, of the car club\n"
+    )
+    assert body_of(post).strip() == "New.\nMore."
+
+
+def test_labeling_by_a_feature_favours_its_high_values():
+    data, shifts = digits(), {}
+    for labeling in ("random", "feature"):
+        split = make_split(data, TASKS["digits"], 150, 100, 0, labeling=labeling)
+        every = data.train_x[split.labels == 1]
+        shifts[labeling] = (
+            (data.train_x[split.positive].mean(0) - every.mean(0)) / (every.std(0) + 1)
+        ).max()
+    assert shifts["feature"] > 0.6 > 0.3 > shifts["random"]
