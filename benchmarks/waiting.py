@@ -1,8 +1,5 @@
 """The wait around the work, as multiples of importing torch. Name parts, or none for all."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -13,17 +10,21 @@ from sklearn.datasets import make_classification
 
 from bench.store import Store
 from bench.store.reference import reference_store
-from benchmarks.common import run_parts
+from benchmarks.common import python, run_parts
+
+# A small process in between, since a child starts with its parent's peak memory.
+METER = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
 
 
 def cost(*arguments: object) -> tuple[float, float]:
     """CPU seconds of the command and its workers, and the peak megabytes of the largest."""
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(command)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    seconds, megabytes = map(float, python("-c", METER, *arguments).split())
+    return seconds, megabytes
 
 
 def show(what: str, *arguments: object) -> None:

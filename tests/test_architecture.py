@@ -81,7 +81,7 @@ def test_no_list_or_string_is_multiplied_by_a_condition():
     [
         ("bench.cli", {"torch", "numpy", "pandas"}),
         ("bench.report.writer", {"torch"}),
-        ("bench.engine.trial", {"mlflow", "optuna", "torchvision", "matplotlib"}),
+        ("bench.engine.trial", {"mlflow", "optuna", "torchvision", "matplotlib", "sklearn"}),
     ],
 )
 def test_heavy_libraries_load_only_where_needed(module, unwanted):

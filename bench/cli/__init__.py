@@ -1,5 +1,6 @@
 """The `bench` command. Commands import what they need when called, so that --help is instant."""
 
+import atexit
 import gc
 import sys
 
@@ -36,6 +37,7 @@ app.add_typer(data.app, name="data")
 def main() -> None:
     # A large store is many small objects with no cycles, which the collector would scan in vain.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # nor need it scan all of torch on the way out
     show_messages()
     spelling = option_spelling.set(as_flag)
     try:

@@ -23,11 +23,13 @@ def prior_with_positives(prior: float, positives: int, unlabeled: int) -> float:
 
 
 def proxy_auc(positive: Array, unlabeled: Array) -> float:
-    """The chance that a labeled positive outscores an unlabeled row."""
-    from sklearn.metrics import roc_auc_score  # slow to import
+    """The chance that a labeled positive outscores an unlabeled row.
 
-    labeled = np.arange(len(positive) + len(unlabeled)) < len(positive)
-    return float(roc_auc_score(labeled, np.concatenate([positive, unlabeled])))
+    A trial's metrics do without scikit-learn, which takes a second to import.
+    """
+    ordered = np.sort(unlabeled)
+    below = sum(np.searchsorted(ordered, positive, side).sum() for side in ("left", "right"))
+    return float(below / (2 * len(positive) * len(unlabeled)))
 
 
 def counts_at_least(scores: Array, thresholds: Array) -> Array:

@@ -39,6 +39,7 @@ def import_files(kind: type[Dataset], path: Path) -> Path:
     if not path.exists():
         raise BenchError(f"{path} does not exist.")
     target = _imported(kind)
+    target.parent.mkdir(parents=True, exist_ok=True)
     with writing(target), tempfile.TemporaryDirectory(dir=cache_dir()) as scratch:
         root, building = path, Path(scratch, "copy")
         if path.name.endswith(ARCHIVE_SUFFIXES):
@@ -52,7 +53,6 @@ def import_files(kind: type[Dataset], path: Path) -> Path:
         building.mkdir()
         for name, source in zip(kind.files, sources, strict=True):
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, building / name)
-        target.parent.mkdir(exist_ok=True)
         shutil.rmtree(target, ignore_errors=True)
         return building.replace(target)
 

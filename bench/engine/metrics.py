@@ -1,10 +1,8 @@
 """Metrics from logits. A row is predicted positive above the threshold, which is 0 unless given."""
 
 import numpy as np
-from scipy.special import expit
-from sklearn.metrics import average_precision_score, roc_auc_score
 
-from bench.core.pu_math import proxy_auc
+from bench.core.pu_math import counts_at_least, proxy_auc
 from bench.core.spec import Array
 
 CALIBRATION_BINS = 15
@@ -12,11 +10,12 @@ CALIBRATION_BINS = 15
 
 def labeled_metrics(logits: Array, labels: Array) -> dict[str, float]:
     actual = labels == 1
+    hits, flagged = (counts_at_least(among, logits[actual]) for among in (logits[actual], logits))
     return {
         **decision_metrics(logits, labels),
-        "auc": roc_auc_score(actual, logits),
-        "average_precision": average_precision_score(actual, logits),
-        **calibration_metrics(expit(logits.astype(np.float64)), actual),
+        "auc": proxy_auc(logits[actual], logits[~actual]),
+        "average_precision": (hits / flagged).mean(),
+        **calibration_metrics(np.exp(-np.logaddexp(0, -logits.astype(np.float64))), actual),
     }
 
 

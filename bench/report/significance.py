@@ -5,7 +5,6 @@ from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
-from scipy.special import stdtr
 
 from bench.core.errors import BenchError, option
 from bench.core.options import Rule
@@ -22,6 +21,8 @@ Comparison = tuple[float, float | None]  # the mean difference, and its adjusted
 
 def paired_p(differences: Sequence[float]) -> float:
     """Two-sided. Equal differences have no t statistic, and get the sign test's p instead."""
+    from scipy.special import stdtr  # slow to import
+
     if np.ptp(differences) < 1e-9:
         return 1.0 if abs(differences[0]) < 1e-9 else 2.0 ** (1 - len(differences))
     t = np.mean(differences) / np.std(differences, ddof=1) * np.sqrt(len(differences))

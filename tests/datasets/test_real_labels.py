@@ -34,7 +34,9 @@ def write_species(folder):
         common, rare = (f"{region.lower()}0{n}" for n in (1, 2))
         survey = sites(80)
         tables = {
-            "train_po": sites(43, 1.5).assign(spid=pd.array([common] * 40 + [rare] * 3, "string")),
+            "train_po": sites(43, 1.5).assign(
+                spid=pd.array([common] * 40 + [rare] * 3, "string[python]")
+            ),
             "train_bg": sites(300),
         }
         for group in SURVEYS.get(region, [""]):

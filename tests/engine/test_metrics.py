@@ -3,6 +3,7 @@ import pytest
 from helpers import finish, make_record, training
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from bench.engine.metrics import best_threshold, calibration_metrics, decision_metrics
 
@@ -41,3 +42,11 @@ def test_val_threshold_reads_the_metrics_at_its_own_threshold():
     chosen = make_record(curves=curves).selected("val_threshold")
     assert (chosen["accuracy"], chosen["auc"]) == (0.85, 0.6)
     assert "val_threshold" not in make_record().rules
+
+
+@given(st.lists(st.integers(-3, 3), min_size=4, max_size=30))
+def test_ranking_metrics_are_scikit_learns_also_with_ties(scores):
+    logits, labels = np.array(scores, np.float32), np.arange(len(scores)) % 3 == 0
+    found = labeled_metrics(logits, labels)
+    assert found["auc"] == close(roc_auc_score(labels, logits), 1e-12)
+    assert found["average_precision"] == close(average_precision_score(labels, logits), 1e-12)
