@@ -10,6 +10,8 @@ from bench.api import Loop, Range, Setup, setting
 
 from .trees import Array, Tree, TreeMethod, TreeSettings
 
+BINS = 255
+
 
 class BoostingSettings(TreeSettings):
     lr: float = setting(0.07, "Shrinkage of each tree.", gt=0, search=Range(0.02, 0.2, log=True))
@@ -35,6 +37,29 @@ def boosted_trees(fitted: Any) -> list[Tree]:
             Tree(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], value)
         )
     return trees
+
+
+def binned(table: Array, weights: Array) -> tuple[Array, dict[int, Array]]:
+    """Columns of many values as bin numbers, with their edges: the weighted quantiles.
+
+    scikit-learn would find the same ones, but one at a time, which takes longer than the trees.
+    """
+    bins, edges = table.copy(), {}
+    for place, column in enumerate(table.T):
+        if len(np.unique(column)) > BINS:
+            order = column.argsort()
+            reached = weights[order].cumsum()
+            found = np.searchsorted(reached, np.arange(1, BINS) / BINS * reached[-1])
+            edges[place] = np.unique(column[order][found])
+            bins[:, place] = np.searchsorted(edges[place], column)
+    return bins, edges
+
+
+def unbinned(tree: Tree, edges: dict[int, Array]) -> Tree:
+    threshold = tree.threshold.copy()
+    for node in np.flatnonzero((tree.left >= 0) & np.isin(tree.feature, list(edges))):
+        threshold[node] = edges[tree.feature[node]][int(threshold[node])]
+    return tree._replace(threshold=threshold)
 
 
 class PUBoosting(TreeMethod):
@@ -66,8 +91,9 @@ class PUBoosting(TreeMethod):
                 random_state=self.new_seed(),
             )
             weights = prior_weights(known, len(self.data.unlabeled), self.data.prior)
-            fitted.fit(self.table, np.arange(len(weights)) < known, weights)
-            self.forest.extend(boosted_trees(fitted))
+            bins, edges = binned(self.table, weights)
+            fitted.fit(bins, np.arange(len(weights)) < known, weights)
+            self.forest.extend(unbinned(tree, edges) for tree in boosted_trees(fitted))
         self.in_use.fill_((epoch + 1) * settings.trees)
         loop.log("positive_logit", self.score(self.data.positive[:200]).mean())
 

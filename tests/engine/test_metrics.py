@@ -1,11 +1,16 @@
 import numpy as np
 import pytest
-from helpers import finish, make_record, training
+from helpers import close, finish, make_record, training
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from bench.engine.metrics import best_threshold, calibration_metrics, decision_metrics
+from bench.engine.metrics import (
+    best_threshold,
+    calibration_metrics,
+    decision_metrics,
+    labeled_metrics,
+)
 
 SCORED = st.lists(st.tuples(st.integers(-5, 5), st.booleans()), min_size=1, max_size=30)
 
