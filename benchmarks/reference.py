@@ -81,9 +81,7 @@ def unmeasured() -> str:
     for name in shipped_experiments():
         grid = load_experiment(name).grid
         gaps = {
-            d: methods
-            for d in grid.datasets
-            if (methods := lacking(grid, d, entries.get(name, [])))
+            d: absent for d in grid.datasets if (absent := lacking(grid, d, entries.get(name, [])))
         }
         methods = dict.fromkeys(method for each in gaps.values() for method in each)
         only = (

@@ -19,6 +19,7 @@ def pytest_collection_finish():
 
 
 def pytest_runtest_setup(item):
+    torch.set_flush_denormal(False)  # a trial in this process sets it, and hypothesis objects
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
 
