@@ -3,13 +3,14 @@
 import sys
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from bench import PUClassifier
 from bench.data.plugin_files import require_files
-from bench.datasets import Species
+from bench.datasets.species import Species
 from bench.userdata.labels import FEWEST_ROWS
 
 FIGURES = Path(__file__).parents[1] / "results" / "species.csv"
@@ -29,12 +30,12 @@ def one_species(task: str) -> dict[str, object]:
 
 def main(jobs: str = "1") -> None:
     """It carries on from the species that the file already has."""
-    rows = pd.read_csv(FIGURES).to_dict("records") if FIGURES.exists() else []
+    rows: list[Any] = pd.read_csv(FIGURES).to_dict("records") if FIGURES.exists() else []
     accepted = Species(require_files(Species, None)).seen(FEWEST_ROWS)
     left = [task for task in accepted if task not in {row["species"] for row in rows}]
     with get_context("spawn").Pool(int(jobs)) as pool:
         for row in pool.imap(one_species, left):
-            rows.append({**row})
+            rows.append(row)
             pd.DataFrame(rows).to_csv(FIGURES, index=False)
     print(f"Mean AUC on {len(rows)} species: {pd.DataFrame(rows).auc.mean():.3f}")
 
