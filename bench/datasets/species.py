@@ -29,6 +29,10 @@ def _read(path: Path) -> Any:
         return rdata.read_rds(path).rename(columns=str).reset_index(drop=True)
 
 
+def _region(task: str) -> str:
+    return task.rstrip("0123456789").upper()
+
+
 class Species(Dataset):
     """P is the sightings, and U is 10,000 random sites of the region."""
 
@@ -45,7 +49,7 @@ class Species(Dataset):
     )
 
     def tasks(self) -> Mapping[str, str]:
-        return {task: task.rstrip("0123456789").upper() for task in self.seen(FEWEST_SIGHTINGS)}
+        return {task: _region(task) for task in self.seen(FEWEST_SIGHTINGS)}
 
     def subsets(self) -> Mapping[str, Sequence[str]]:
         return {"common": self.seen(MANY_SIGHTINGS)}
@@ -62,18 +66,14 @@ class Species(Dataset):
         return self._features(pd.concat(parts)), np.repeat([1, -1], list(map(len, parts)))
 
     def test(self) -> Any:
-        surveys = SURVEYS.get(self._region, [""])
+        surveys = SURVEYS.get(_region(self.task), [""])
         group = next(g for g in surveys if self.task in self._table(f"test_pa{g}"))
         found = self._table(f"test_pa{group}").set_index("siteid")[self.task]
         sites = self._table(f"test_env{group}")
         return self._features(sites), found[sites.siteid].to_numpy(int)
 
-    @property
-    def _region(self) -> str:
-        return self.task.rstrip("0123456789").upper()
-
     def _table(self, kind: str) -> Any:
-        return _read(self.folder / f"{self._region}{kind}.rds")
+        return _read(self.folder / f"{_region(self.task)}{kind}.rds")
 
     def _features(self, sites: Any) -> Any:
         frame = sites.drop(columns=list(NO_FEATURES), errors="ignore").astype(float)

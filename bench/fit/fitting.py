@@ -37,7 +37,6 @@ BETTER_SCORES = 0.03  # in proxy AUC
 class Fit:
     model: Model
     findings: Findings
-    standings: list[Standing]
 
 
 def fit_examples(examples: Examples, options: FitOptions) -> Fit:
@@ -59,35 +58,33 @@ def fit_examples(examples: Examples, options: FitOptions) -> Fit:
     winner, noise = standings[0], noise_factor(examples.groups[labels == POSITIVE])
     model = _model(winner, folds)
     of_p, of_u = (winner.scores[labels == side] for side in (POSITIVE, UNLABELED))
+    signal = support.has_signal(of_p, of_u, noise)
+    if source == "auto":
+        estimate = _checked(estimate, winner, labels, noise, signal)
     with machine.borrowed():
         explanation = explain(model, examples, winner.scores, fold_of, options.seed)
     evidence = Evidence(
-        estimate=_checked(estimate, winner, labels, noise) if source == "auto" else estimate,
+        estimate=estimate,
         candidates=[_score(standing, winner, labels, noise) for standing in standings],
         averaged=[part.candidate.name for part in winner.parts] if winner.parts[1:] else [],
-        has_signal=support.has_signal(of_p, of_u, noise),
+        has_signal=signal,
         explanation=explanation,
         reading=examples.notes,
         warnings=examples.warnings,
     )
     cells = pd.DataFrame(index=range(len(labels))) if examples.cells is None else examples.cells
-    return Fit(
-        model, Findings(evidence, examples.names, labels, winner.scores, cells, Audit()), standings
-    )
+    return Fit(model, Findings(evidence, examples.names, labels, winner.scores, cells, Audit()))
 
 
 def _checked(
-    estimate: prior.Estimate, winner: Standing, labels: Array, noise: float
+    estimate: prior.Estimate, winner: Standing, labels: Array, noise: float, signal: bool
 ) -> prior.Estimate:
     """The winner may see what the estimator's trees missed: a signal, or a flaw."""
-    of_p, of_u, of_n = (winner.scores[labels == side] for side in (POSITIVE, UNLABELED, NEGATIVE))
-    signal = support.has_signal(of_p, of_u, noise)
-    if signal and (
-        winner.proxy_auc > estimate.proxy_auc + BETTER_SCORES or estimate.bounds == (0, 1)
-    ):
-        estimate = replace(auto(of_p, of_u, noise), other_values={})
     if not signal:
         return replace(estimate, status="unknown", warning=support.NO_SIGNAL, bounds=(0, 1))
+    of_p, of_u, of_n = (winner.scores[labels == side] for side in (POSITIVE, UNLABELED, NEGATIVE))
+    if winner.proxy_auc > estimate.proxy_auc + BETTER_SCORES or estimate.bounds == (0, 1):
+        estimate = replace(auto(of_p, of_u, noise), other_values={})
     if estimate.status == "supported" and support.Tilt.of(of_p, of_u, noise).is_clear:
         return replace(estimate, status="unknown", warning=support.TILTED)
     if estimate.status == "supported" and support.negatives_score_high(
