@@ -35,7 +35,7 @@ from bench.prior.of_examples import estimate_of
 from bench.prior.support import NO_SIGNAL
 from bench.userdata.examples import examples_of, examples_of_pair, examples_of_sparse
 from bench.userdata.inputs import SparseFeatures
-from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNKNOWN, UNLABELED, YES
+from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, NO, POSITIVE, UNKNOWN, UNLABELED, YES
 from bench.userdata.new_rows import new_rows
 from bench.userdata.preprocess import read_cells
 from bench.userdata.readers.sparse import is_sparse, read_sparse
@@ -56,7 +56,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     settings : overrides, by "NAME" or "METHOD.NAME".
     folds : of the cross-validation. The fitted model is the mean of the folds' models.
     random_state : an integer or a RandomState.
-    pos_label : the value of `y` that marks a labeled positive; by default the greater one.
+    pos_label : the value of `y` that marks a labeled positive; by default the greater number.
     neg_label : a third value of `y`, which marks a known negative.
     n_jobs : cores to use; -1 is all. It changes no result.
     reading : the reading options of `bench fit`, such as {"id": "customer", "text": ["notes"]}.
@@ -242,15 +242,24 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "a labeled positive and 0 for an unlabeled row. `neg_label` names a third."
             )
         self.classes_ = classes
-        self._positive = classes[-1] if self.pos_label is None else self.pos_label
-        if self._positive not in classes.tolist():
-            raise BenchError(f"pos_label is {self._positive!r}, and y has {classes.tolist()}.")
-        if self.pos_label is None and isinstance(word := self._positive, str):
-            if word.lower() in UNKNOWN:
-                raise BenchError(f"'{word}' would mark the positives. Give pos_label.")
-            if word.lower() not in YES:
-                warnings.warn(f"'{word}' is taken as positive. Give pos_label.", stacklevel=3)
+        self._positive = _positive_among(classes, self.pos_label)
         return np.select([y == self._positive, negative], [POSITIVE, NEGATIVE], UNLABELED)
+
+
+def _positive_among(classes: Array, pos_label: Any) -> Any:
+    """The greater of two numbers. The order of two words says nothing."""
+    values = classes.tolist()
+    if pos_label is not None:
+        if pos_label not in values:
+            raise BenchError(f"pos_label is {pos_label!r}, and y has {values}.")
+        return pos_label
+    if not isinstance(values[-1], str):
+        return classes[-1]
+    said = [word for word in values if word.lower() in YES]
+    said = said or [word for word in values if word.lower() not in (*NO, *UNKNOWN)]
+    if len(said) != 1:
+        raise BenchError(f"y has {values}. Give pos_label, to say which marks a labeled positive.")
+    return said[0]
 
 
 def pu_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -260,8 +269,7 @@ def pu_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> floa
     times recall (Lee and Liu, ICML 2003).
     """
     final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    positive = getattr(final, "pos_label", None)
-    positive = estimator.classes_[-1] if positive is None else positive
+    positive = _positive_among(estimator.classes_, getattr(final, "pos_label", None))
     flagged, labeled = estimator.predict(X) == positive, np.ravel(y) == positive
     weights = np.ones(len(labeled)) if sample_weight is None else np.asarray(sample_weight)
     if not labeled.any():
