@@ -49,8 +49,9 @@ def misfits(
         else:
             odd, most = counts["far"], counts["far"] > rows / 2
             text = f"column {name} lies far outside its training range in {odd:,} rows"
-            if counts["empty"] > rows / 2:
-                log.warning("Most of column %s is empty. The model never saw a gap there.", name)
+            if (empty := counts["empty"]) > rows / 2:
+                odd, most = empty, True
+                text = f"column {name} is empty in {odd:,} rows, and never was in training"
         if most and rows >= FEWEST_TO_REFUSE:
             found[name] = text
         elif odd:

@@ -50,6 +50,7 @@ def test_saved_another_way(before, now):
         (written("${}"), written("{} €"), r"z is in €, and was in \$"),
         (NUMBERS, NUMBERS * 1000, "z lies far outside"),
         (NUMBERS, NUMBERS / 10_000, "z lies far outside"),
+        (NUMBERS, [*NUMBERS[:50], *[None] * 150], "z is empty in 150 rows"),
         (["Oslo", "Rome"] * 100, ["OSL", "FCO"] * 100, r"z has 200 rows .*'osl' \(100\)"),
     ],
 )
