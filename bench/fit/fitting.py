@@ -141,4 +141,7 @@ def _model(winner: Standing, folds: Folds) -> Model:
         centre=centre.tolist(),
         spread=spread.tolist(),
     )
-    return Model(spec, kinds, networks, tensors)
+    model = Model(spec, kinds, networks, tensors)
+    for component in spec.components:
+        component.probe = model.probe(component)
+    return model

@@ -1,5 +1,6 @@
 """A fitted model: plain data and arrays, from which each fold's methods are built again."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,8 @@ from bench.fit.candidates import SPARSE
 from bench.fit.sparse_logistic import sparse_logits
 from bench.userdata.inputs import Inputs
 
+PROBE_ROWS = 16
+
 
 class Component(BaseModel):
     """One candidate, with a member for each fold."""
@@ -32,6 +35,7 @@ class Component(BaseModel):
     member_sizes: list[tuple[int, int]] = Field(min_length=1)  # rows of P, and all rows
     ranks: Curve
     prefix: str  # its tensors are named PREFIX + FOLD.NAME
+    probe: list[float] = []  # logits of fixed rows, which show whether later code scores alike
 
 
 class ModelSpec(BaseModel):
@@ -72,6 +76,15 @@ class Model:
         for part in self.spec.components:
             for fold in range(len(part.member_sizes)) if part.method != SPARSE else ():
                 self._member(part, fold)
+
+    def probe(self, part: Component) -> list[float]:
+        if part.method == SPARSE:
+            return []
+        shape = (PROBE_ROWS, *self.spec.row_shape)
+        waves = torch.arange(math.prod(shape), dtype=torch.float64).sin().view(shape).float()
+        stored = waves * torch.tensor(self.spec.spread) + torch.tensor(self.spec.centre)
+        rows = self._rows(stored, torch.arange(PROBE_ROWS))
+        return list(map(float, logits_of(self._member(part, 0), rows)))
 
     def _logits(self, part: Component, fold: int, inputs: Inputs) -> Array:
         if part.method == SPARSE:

@@ -19,7 +19,7 @@ from bench.core.pu_math import prior_with_positives
 from bench.fit.calibration import Curve
 from bench.fit.candidates import SPARSE
 from bench.fit.decision import Decision, Verdict
-from bench.fit.model import Model, ModelSpec
+from bench.fit.model import Component, Model, ModelSpec
 from bench.userdata.examples import Features
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def load_description(folder: Path) -> Description:
 
 
 def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
-    description, kinds = load_description(folder), {}
+    description, kinds, edited = load_description(folder), {}, []
     for part in description.spec.components:
         if (name := part.method) == SPARSE:
             continue
@@ -80,16 +80,24 @@ def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
             )
         code = registry.code_hash(kinds[name], registry.networks.get(part.backbone))
         if part.method_revision != kinds[name].revision or part.code_hash not in ("", code):
-            log.warning(
-                "The code of %s has changed since it fitted this model. Scores may differ.", name
-            )
+            edited.append(part)
     with named_damage(folder):
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description.weights_sha256:
             raise ValueError(f"{WEIGHTS} is not the file that was saved")
         model = Model(description.spec, kinds, registry.networks, safetensors.numpy.load(weights))
         model.build()
+    for part in edited:
+        _require_same_scores(model, part)
     return model, description
+
+
+def _require_same_scores(model: Model, part: Component) -> None:
+    changed = f"The code of {part.method} has changed since it fitted this model"
+    if not part.probe:  # format 1
+        log.warning("%s. Scores may differ.", changed)
+    elif not np.allclose(model.probe(part), part.probe, rtol=1e-3, atol=1e-3):
+        raise BenchError(f"{changed}, and gives other scores. Use the earlier code, or fit again.")
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:

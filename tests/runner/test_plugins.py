@@ -98,7 +98,13 @@ def test_an_edited_backbone_changes_the_id(cli, here):
     assert "is a plugin" in cli("predict", "out", "data.csv").err
     assert cli("predict", "out", "data.csv", "--plugin", "n.py")[::2] == (0, "")
     (here / "n.py").write_text(source.format("2 + 3"))
-    assert "has changed" in cli("predict", "out", "data.csv", "--plugin", "n.py").err
+    assert cli("predict", "out", "data.csv", "--plugin", "n.py")[::2] == (0, "")
+    negated = source.replace("nn.Linear", "Negated") + (
+        "\nclass Negated(nn.Linear):\n def forward(self, x): return -super().forward(x)"
+    )
+    (here / "n.py").write_text(negated.format(5))
+    refused = cli("predict", "out", "data.csv", "--plugin", "n.py")
+    assert (refused.code, "gives other scores" in refused.err) == (2, True)
 
 
 def test_other_positive_classes_are_another_trial(here, monkeypatch):
