@@ -64,7 +64,8 @@ class Mirror:
                 len(self._backlog),
             )
         if self.uri.startswith("sqlite:") and not self.failed:
-            log.info("Curves: mlflow ui --backend-store-uri %s", shlex.quote(self.uri))
+            command = "MLFLOW_DISABLE_TELEMETRY=true mlflow ui --backend-store-uri"
+            log.info("Curves: %s %s", command, shlex.quote(self.uri))
 
     def _work(self) -> None:
         try:

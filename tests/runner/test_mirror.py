@@ -46,7 +46,9 @@ def mlflow_server(folder, port):
 
 
 def test_the_default_mirror_has_settings_curves_and_results_and_heals(cli, here):
-    assert f"mlflow ui --backend-store-uri sqlite:///{here}/mlflow.db" in cli(*RUN).err
+    assert (
+        f"TELEMETRY=true mlflow ui --backend-store-uri sqlite:///{here}/mlflow.db" in cli(*RUN).err
+    )
     (record,) = Store(here / "results" / "runs").records()
     client, (run,) = mirrored(f"sqlite:///{here}/mlflow.db")
     curve = client.get_metric_history(run.info.run_id, "accuracy")
