@@ -55,7 +55,7 @@ def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None
     from bench.report.matrix import arrange
     from bench.report.plain import to_terminal
     from bench.report.published import published_sources
-    from bench.report.sections import main_table
+    from bench.report.sections import main_tables
     from bench.runner.running import run_grid
     from bench.store import Store, View
 
@@ -67,7 +67,8 @@ def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None
         return
     for matrix in arrange(entries, swept.param if swept else ""):
         metrics = view.metrics if "metrics" in view.model_fields_set else [matrix.metric]
-        print(to_terminal(main_table("", matrix, metrics, matrix.rules(*view.select))))
+        tables = main_tables("", matrix, metrics, matrix.rules(*view.select), view.against)
+        print(to_terminal(tables[0]))
     if failed := [entry for entry in entries if entry.status == "failed"]:
         path = Store(options.results).record_path(failed[0].spec.id)
         log.info("%d failed; the same command tries them again. Details: %s", len(failed), path)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -132,10 +132,12 @@ class Matrix:
     def cell(self, row: Row, column: Column) -> Cell:
         return self.cells.get((row, column), Cell())
 
-    def only(self, column: Column) -> "Matrix":
-        rows = [row for row in self.rows if (row, column) in self.cells]
-        cells = {(row, column): self.cells[row, column] for row in rows}
-        return Matrix(self.budget, self.protocol, self.options, self.param, rows, [column], cells)
+    def only(self, *columns: Column) -> "Matrix":
+        cells = {
+            (r, c): self.cells[r, c] for r in self.rows for c in columns if (r, c) in self.cells
+        }
+        rows = list(dict.fromkeys(row for row, _ in cells))
+        return replace(self, rows=rows, columns=list(columns), cells=cells)
 
 
 def arrange(entries: Iterable[Entry], param: str = "") -> list[Matrix]:

@@ -55,19 +55,29 @@ def plan_sections(contents: Contents, wanted: Wanted) -> list[Section]:
             if len(matrices) > 1:
                 title = f"{sections[-1].title}: {_case(matrix)}"
                 sections[-1] = replace(sections[-1], title=title)
-        if len(matrices) > 1 and all(m.columns == matrices[0].columns for m in matrices):
+        cases = [matrix for matrix in matrices if not matrix.family]
+        shared = [c for m in cases[:1] for c in m.columns if all(c in o.columns for o in cases)]
+        if len(cases) > 1 and shared:
             name, shown = _slug(experiment.name), metrics or experiment.view.metrics
-            table = cases_table(name, matrices, shown, rule)
+            chosen = rule or next(iter(experiment.view.select), None)
+            table = cases_table(name, [m.only(*shared) for m in cases], shown, chosen)
             sections.insert(
                 first, Section(name, experiment.view.title or experiment.name, [table], [])
             )
     return _with_unique_names(sections)
 
 
-def main_table(name: str, matrix: Matrix, metrics: Sequence[str], rules: Sequence[Rule]) -> Table:
+def main_tables(
+    name: str, matrix: Matrix, metrics: Sequence[str], rules: Sequence[Rule], against: str = ""
+) -> list[Table]:
+    """The results, and then the paired tests if they need a table of their own."""
     if matrix.family:
-        return family_table(name, matrix, metrics[0], rules[0])
-    return results_table(name, "Results", matrix, metrics, rules)
+        return [family_table(name, matrix, metrics[0], rules[0], against)]
+    table = results_table(name, "Results", matrix, metrics, rules)
+    if not against:
+        return [table]
+    tests = f"against-{name.removeprefix('results-')}"
+    return tests_against(against, tests, table, matrix, metrics[0], rules[0])
 
 
 def _prominence(matrix: Matrix) -> tuple[object, ...]:
@@ -84,12 +94,7 @@ def _overview(matrix: Matrix, wanted: Wanted, is_main: bool) -> Section:
     metric = metrics[0]
 
     def results(rule: Rule) -> list[Table]:
-        if matrix.family:
-            return [family_table(f"results-{suffix}", matrix, metric, rule, wanted.against)]
-        table = results_table(f"results-{suffix}", "Results", matrix, metrics, [rule])
-        if wanted.against:
-            return tests_against(wanted.against, f"against-{suffix}", table, matrix, metric, rule)
-        return [table]
+        return main_tables(f"results-{suffix}", matrix, metrics, [rule], wanted.against)
 
     by_auc: list[Rule] = ["proxy_auc"] if matrix.protocol == "pu" else []
     compared = matrix.rules("val", "val_threshold", "last", "proxy", *by_auc, "oracle", rule)
@@ -129,7 +134,7 @@ def _experiment(
     view = experiment.view
     rules = matrix.rules(rule) if rule else matrix.rules(*view.select)
     metrics = metrics or view.metrics
-    tables = [main_table(name, matrix, metrics, rules)]
+    tables = main_tables(name, matrix, metrics, rules, view.against)
     if view.published:
         beside = published_table(f"{name}-published", matrix, metrics, rules, view.published)
         tables += [beside] if beside else []

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, unknown
 from bench.core.files import read_toml
 from bench.core.options import RunOptions
@@ -28,6 +29,11 @@ class Experiment:
         for metric in self.view.metrics:
             if metric not in METRIC_TITLES and not metric.startswith("train/"):
                 raise unknown("metric", metric, METRIC_TITLES)
+        if (against := self.view.against) and against not in {
+            *self.grid.methods,
+            *Registry().methods,
+        }:
+            raise unknown("method for `against`:", against, Registry().methods)
         if self.view.kind == "sensitivity" and not self.grid.sweep:
             raise BenchError("A sensitivity figure needs a `sweep` in the experiment's [grid].")
 

@@ -15,6 +15,7 @@ from bench.data.tasks import get_task
 
 MAX_SWEEP_VALUES = 1000
 SWEEPABLE = ("labeled", "labeled_share", "prior_factor")
+Seeds = Annotated[tuple[int, ...], BeforeValidator(lambda v: as_seeds(v))]
 
 
 class Sweep(Options):
@@ -25,10 +26,11 @@ class Sweep(Options):
 class Grid(Case, Reading):
     methods: tuple[str, ...] = Field(min_length=1)
     datasets: tuple[str, ...] = Field(min_length=1)
-    seeds: Annotated[tuple[int, ...], BeforeValidator(lambda v: as_seeds(v))] = (0, 1, 2, 3, 4)
+    seeds: Seeds = (0, 1, 2, 3, 4)
     budget: Budget = "short"
     backbones: tuple[str, ...] = ()  # none: each dataset's own
     backbone_of: dict[str, str] = {}  # by dataset, in place of its own
+    seeds_of: dict[str, Seeds] = {}  # by dataset, in place of `seeds`
     use_tuned: bool = True  # whether the presets that were tuned per dataset apply
     cases: tuple[Case, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
@@ -54,6 +56,8 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
         vars(d)["name"] if isinstance(d, type) else str(d) for d in values["datasets"]
     ]
     values["set"] = (base.set if base else {}) | options.set
+    if "seeds" in options.model_fields_set:
+        values["seeds_of"] = {}
     if options.untuned:
         values["use_tuned"] = False
     if options.backbone:

@@ -39,6 +39,12 @@ class Planner:
         """The grid's jobs, each once. With a `holdout_rule` they are tuning trials."""
         methods = self.registry.expand(grid.methods)
         datasets = self.expand(grid.datasets)
+        own_seeds = {
+            task: seeds
+            for name, seeds in grid.seeds_of.items()
+            if any(name.partition(":")[0] == task.partition(":")[0] for task in datasets)
+            for task in self.expand([name])
+        }
         jobs: dict[str, Job] = {}
         for point in (point for case in _cases(grid) for point in _sweep_points(case, methods)):
             overrides = presets.overrides_by_method(point.set, methods)
@@ -49,11 +55,12 @@ class Planner:
                     and self._problems.has_real_labels(dataset)
                 ):
                     continue
+                seeded = point.model_copy(update={"seeds": own_seeds.get(dataset, point.seeds)})
                 for backbone in point.backbones or (None,):
                     problem = self._problems.build(point, dataset, backbone)
                     for method in methods:
                         given = overrides[method]
-                        for job in self._seeds(point, problem, method, given, holdout_rule):
+                        for job in self._seeds(seeded, problem, method, given, holdout_rule):
                             jobs.setdefault(job.id, job)
         return list(jobs.values())
 

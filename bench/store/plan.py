@@ -17,6 +17,7 @@ class View(Options):
     metrics: tuple[str, ...] = Field(default=("accuracy",), min_length=1)
     select: tuple[Rule, ...] = ()  # none: the report's own rule
     published: str = ""  # a table of the package's published figures
+    against: str = ""  # the method that the others are tested against
     note: str = ""
 
 

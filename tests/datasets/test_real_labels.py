@@ -81,6 +81,26 @@ def test_species_run_without_negatives_and_are_reported_by_region(cli, here):
     )
 
 
+def test_an_experiment_mixes_real_and_hidden_labels(cli, here):
+    write_species(here / "files")
+    cli("data", "import", "species", here)
+    (here / "mixed.toml").write_text(
+        '[grid]\nmethods = ["logistic", "sar_em"]\ndatasets = ["digits", "species"]\nseeds = 3\n'
+        'seeds_of = { species = 1 }\nprotocol = "pu"\nprior = 0.3\nbudget = "smoke"\n'
+        'cases = [{ labeling = "random" }, { labeling = "easy" }]\n'
+        '[show]\nmetrics = ["auc"]\nselect = ["proxy_auc"]\nagainst = "sar_em"\n'
+    )
+    trials = bench.run("mixed.toml", no_mlflow=True, debug=True, devices="cpu")
+    assert trials.groupby("labeling").size().to_dict() == {"random": 6, "easy": 6, "natural": 12}
+    assert (
+        "4 trials" in cli(*"run mixed.toml --datasets species:nz --seeds 2 --dry-run".split()).out
+    )
+    assert cli("report").code == 0
+    tables = {path.stem: path.read_text() for path in here.glob("reports/latest/mixed*.md")}
+    assert "chosen by proxy_auc" in tables.pop("mixed")
+    assert ["SAR-EM" in text.rpartition("|")[2] for text in tables.values()] == [True] * 3
+
+
 def test_the_diagnosed_are_labeled_and_the_undiagnosed_are_the_test(here):
     rng = np.random.default_rng(0)
     ill, told = rng.random(800) < 0.3, rng.random(800) < 0.6
