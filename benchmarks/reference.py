@@ -1,4 +1,4 @@
-"""Renders what the manual shows of the reference records: its tables, and the files it links."""
+"""Packs the reference records, and renders what the manual shows of them."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,8 +16,8 @@ from bench.report.sections import Wanted, plan_sections
 from bench.report.wording import row_text
 from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.runner.grid import Grid
-from bench.store import Store
 from bench.store.contents import Contents, Entry, read_contents
+from bench.store.reference import reference_store
 from benchmarks import own_data
 from benchmarks.common import markdown
 
@@ -29,7 +29,7 @@ GENERATED = re.compile(r"(<!--table:(\S+)-->\n).*?(<!--end-->)", re.S)
 
 @cache
 def contents() -> Contents:
-    return read_contents(Store(ROOT / "results" / "reference"))
+    return read_contents(reference_store())
 
 
 def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
@@ -126,6 +126,8 @@ def rendered(names: set[str]) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
+    reference_store().pack()
+    reference_store().tuning.pack()
     for page in PAGES:
         page.write_text(updated(page), "utf-8")
     current = rendered(linked_names())

@@ -17,11 +17,7 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
         for path in source.rglob("*.*")
     }
     shutil.copytree(ROOT / "results/reference", source / "results/reference")
-    for folder in ("plans", "trials"):
-        expected |= {
-            f"bench/reference/{folder}/{p.name}"
-            for p in (ROOT / "results/reference" / folder).iterdir()
-        }
+    expected |= {f"bench/reference/{p.name}" for p in source.glob("results/reference/*.tar.xz")}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]

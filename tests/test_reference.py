@@ -36,7 +36,8 @@ def test_what_the_manual_shows_is_rendered_from_the_records():
 
 def test_no_id_revision_or_preset_has_moved_past_its_records():
     records, registry = list(STORE.records()), Registry()
-    assert len(records) == len(list(STORE.root.glob("trials/*"))) > 2000
+    assert (len(records) > 2000, STORE.damaged) == (True, set())
+    assert not [*STORE.root.glob("trials/*"), *STORE.root.glob("plans/*")], STALE
     planned = [trial for plan in STORE.plans() for trial in plan.trials if trial.applicable]
     assert {trial.spec.id for trial in planned} == {record.spec.id for record in records}
     for trial in planned:

@@ -55,7 +55,7 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
         )
     runnable = [replace(job, keep=options.keep, force=options.force) for job in applicable(jobs)]
     pending = [job for job in runnable if not finished_record(job, store)]
-    shipped = {job.id: record for job in pending if (record := shipped_record(job.id))}
+    shipped = {job.id: record for job in pending if (record := shipped_record(job.trial.spec))}
     counts = f"{len(runnable)} trials: {len(runnable) - len(pending)} finished, "
     if options.reference:
         counts += f"{len(shipped)} from the package, "

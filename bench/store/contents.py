@@ -96,8 +96,8 @@ def read_contents(
     trials = [trial for plan in shipped for trial in plan.trials] + trials
     is_selected = selector((trial.spec for trial in trials), methods, datasets)
     trials = [trial for trial in trials if is_selected(trial.spec)]
-    for key in {trial.spec.id for trial in trials} if reference else ():
-        if (key not in records or records[key].status != "ok") and (ours := shipped_record(key)):
+    for key, spec in {trial.spec.id: trial.spec for trial in trials if reference}.items():
+        if (key not in records or records[key].status != "ok") and (ours := shipped_record(spec)):
             records[key] = ours
     plans = [] if methods or datasets else plans
     if not (planned or unplanned or methods or datasets):

@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +15,7 @@ from pydantic import ValidationError
 
 from bench.core.errors import BenchError, StorageError, option
 from bench.core.files import PARTIAL_SUFFIX, write_files, write_text, writing
+from bench.store.packs import PLANS, SUFFIX, pack_of, read_pack, write_pack
 from bench.store.plan import Plan
 from bench.store.record import Record
 
@@ -27,6 +30,7 @@ class Store:
             raise BenchError(f"{root} is a file. {option('results')} takes a folder.")
         self.root = root
         self.damaged: set[Path] = set()
+        self._opened = cache(read_pack)
 
     @property
     def tuning(self) -> "Store":
@@ -45,18 +49,46 @@ class Store:
     def kept_path(self, trial_id: str, what: str) -> Path:
         return self.root / what / f"{trial_id}.safetensors"
 
-    def read(self, trial_id: str) -> Record | None:
-        return self._read(self.record_path(trial_id), Record)
+    def read(self, trial_id: str, dataset: str = "") -> Record | None:
+        """Naming its dataset spares opening the other packs."""
+        return self._read(self.record_path(trial_id), Record, dataset and pack_of(dataset))
 
     def records(self) -> Iterator[Record]:
-        return self._read_all("trials", Record)
+        return filter(None, (self._read(path, Record) for path in self._paths("trials")))
 
     def plans(self) -> Iterator[Plan]:
-        return self._read_all("plans", Plan)
+        return iter(self.plans_by_key().values())
 
     def plans_by_key(self) -> dict[str, Plan]:
-        found = {p.stem: self._read(p, Plan) for p in sorted(self.root.glob("plans/[!.]*.json"))}
+        found = {p.stem: self._read(p, Plan, PLANS) for p in self._paths("plans", PLANS)}
         return {key: plan for key, plan in found.items() if plan}
+
+    def pack(self) -> None:
+        """Move the records and plans into archives."""
+        packs: dict[str, dict[str, bytes]] = defaultdict(dict)
+        # Like beside like compresses best.
+        records = sorted(self.records(), key=lambda r: (r.spec.method, r.spec.dataset, r.spec.id))
+        homes = {self.record_path(r.spec.id): pack_of(r.spec.dataset) for r in records}
+        homes |= {self.plan_path(key): PLANS for key in self.plans_by_key()}
+        if self.damaged:
+            raise BenchError(f"{min(self.damaged)} is damaged. Replace or delete it first.")
+        for path, home in homes.items():
+            packs[home][path.relative_to(self.root).as_posix()] = self._content(path, home)
+        for name, files in packs.items():
+            if name not in self._packs or self._opened(self._packs[name]) != files:
+                write_pack(self.root / f"{name}{SUFFIX}", files)
+        for path in homes:
+            path.unlink(missing_ok=True)
+        self._packs |= {name: self.root / f"{name}{SUFFIX}" for name in packs}
+        self._opened.cache_clear()
+
+    def unpack(self) -> None:
+        paths = (path for folder in ("trials", "plans") for path in self._paths(folder))
+        with self.writing(self.root):
+            for path in (path for path in paths if not path.exists()):
+                write_text(path, self._content(path).decode())
+            while self._packs:
+                self._packs.popitem()[1].unlink()
 
     def write_kept(self, trial_id: str, files: Mapping[str, bytes]) -> None:
         with self.writing(self.root):
@@ -67,7 +99,8 @@ class Store:
         path, checkpoint = self.record_path(record.spec.id), self.checkpoint_path(record.spec.id)
         with self.writing(path):
             if path in self.damaged:
-                path.replace(path.with_suffix(".damaged"))
+                with suppress(FileNotFoundError):  # it was packed
+                    path.replace(path.with_suffix(".damaged"))
                 self.damaged.remove(path)
             write_text(path, _encode(record))
         for leftover in checkpoint.parent.glob(f"{checkpoint.name}*{PARTIAL_SUFFIX}"):
@@ -105,14 +138,32 @@ class Store:
     def _lock_path(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"
 
-    def _read_all(self, folder: str, kind: type[Stored]) -> Iterator[Stored]:
-        for path in sorted((self.root / folder).glob("[!.]*.json")):
-            if stored := self._read(path, kind):
-                yield stored
+    @cached_property
+    def _packs(self) -> dict[str, Path]:
+        found = (path for name in (PLANS, pack_of("*")) for path in self.root.glob(name + SUFFIX))
+        return {path.name.removesuffix(SUFFIX): path for path in found}
 
-    def _read(self, path: Path, kind: type[Stored]) -> Stored | None:
+    def _packed(self, pack: str) -> Iterator[Mapping[str, bytes]]:
+        return (self._opened(path) for name, path in self._packs.items() if pack in ("", name))
+
+    def _paths(self, folder: str, pack: str = "") -> list[Path]:
+        names = (name for files in self._packed(pack) for name in files)
+        packed = (self.root / folder / Path(n).name for n in names if n.startswith(folder))
+        return sorted({*(self.root / folder).glob("[!.]*.json"), *packed})
+
+    def _content(self, path: Path, pack: str = "") -> bytes:
+        """A loose file is newer than a packed one."""
         try:
-            stored = _decode(path, kind)
+            return path.read_bytes()
+        except FileNotFoundError:
+            name = f"{path.parent.name}/{path.name}"
+            for files in (files for files in self._packed(pack) if name in files):
+                return files[name]
+            raise
+
+    def _read(self, path: Path, kind: type[Stored], pack: str = "") -> Stored | None:
+        try:
+            stored = _decode(path, self._content(path, pack).rstrip(), kind)
             if isinstance(stored, Record) and stored.spec.id != path.stem:
                 raise ValueError(f"it holds trial {stored.spec.id}")
             return stored
@@ -137,8 +188,7 @@ def _encode(stored: Record | Plan) -> str:
     return f'{{"format":{stored.format},"checksum":"{_checksum(rest.encode())}",{rest}\n'
 
 
-def _decode(path: Path, kind: type[Stored]) -> Stored:
-    content = path.read_bytes().rstrip()
+def _decode(path: Path, content: bytes, kind: type[Stored]) -> Stored:
     head = HEAD.match(content)
     if head is None:
         raise ValueError("it does not start with its format")

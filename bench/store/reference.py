@@ -1,19 +1,22 @@
 """The trials that come with the package."""
 
+from functools import cache
 from pathlib import Path
 
+from bench.core.spec import TrialSpec
 from bench.store.folder import Store
 from bench.store.record import Record
 
 
+@cache
 def reference_store() -> Store:
     package = Path(__file__).parents[1]
     in_wheel = package / "reference"
     return Store(in_wheel if in_wheel.is_dir() else package.parent / "results" / "reference")
 
 
-def shipped_record(trial_id: str) -> Record | None:
-    record = reference_store().read(trial_id)
+def shipped_record(spec: TrialSpec) -> Record | None:
+    record = reference_store().read(spec.id, spec.dataset)
     return marked(record) if record and record.status == "ok" else None
 
 

@@ -11,6 +11,7 @@ from bench.store.folder import Store
 def remove_trials(store: Store, ids: Collection[str]) -> None:
     if any(map(store.is_claimed, ids)):
         raise BenchError("Another command is training some of these trials. Wait for it to end.")
+    store.unpack()
     for key, plan in store.plans_by_key().items():
         left = [trial for trial in plan.trials if trial.spec.id not in ids]
         if not left:

@@ -13,7 +13,8 @@ from bench.api.settings import identity
 from bench.core.errors import BenchError
 from bench.core.spec import TrialSpec
 from bench.engine.metrics import labeled_metrics, proxy_metrics
-from bench.store import Store
+from bench.store import Plan, Store
+from bench.store.removal import remove_trials
 
 
 def test_metrics_on_a_worked_example():
@@ -123,3 +124,37 @@ def test_a_store_of_format_1_still_opens_whole(cli, here):
     assert len(optuna.load_study(study_name=None, storage=storage).trials) == 2
     settings = ("--settings", "old/tuning/settings.toml", "--budget", "smoke", "--dry-run")
     assert cli("run", "--methods", "nnpu", "--datasets", "digits", *settings).code == 0
+
+
+def test_a_packed_store_reads_and_changes_like_a_loose_one(tmp_path):
+    first, second, third = (make_record(seed=seed) for seed in range(3))
+    for record in (first, second):
+        Store(tmp_path).write(record)
+    Store(tmp_path).write_plan("plan", Plan(trials=[first, second]))
+    Store(tmp_path).pack()
+    assert not list(tmp_path.rglob("*.json"))
+    assert Store(tmp_path).read(first.spec.id, first.spec.dataset) == first
+
+    redone = first.model_copy(update={"warnings": ["again"]})
+    for record in (redone, third):
+        Store(tmp_path).write(record)
+    for _ in range(2):
+        assert sorted(Store(tmp_path).records(), key=lambda r: r.spec.seed) == [
+            redone,
+            second,
+            third,
+        ]
+        Store(tmp_path).pack()
+
+    remove_trials(Store(tmp_path), {second.spec.id})
+    assert {record.spec.seed for record in Store(tmp_path).records()} == {0, 2}
+    assert [trial.spec for plan in Store(tmp_path).plans() for trial in plan.trials] == [first.spec]
+
+
+def test_a_cut_off_pack_is_named(tmp_path):
+    Store(tmp_path).write(make_record())
+    Store(tmp_path).pack()
+    (pack,) = tmp_path.glob("*.tar.xz")
+    pack.write_bytes(pack.read_bytes()[:-40])
+    with pytest.raises(BenchError, match=f"{pack.name} is damaged"):
+        list(Store(tmp_path).records())
