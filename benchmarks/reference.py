@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from bench.catalog.registry import Registry
@@ -66,13 +67,25 @@ def beside_published(
 
 def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
     """The methods whose trials on the dataset are not all there."""
-    planned = [e for e in entries if (e.spec.dataset, e.metadata.budget) == (dataset, grid.budget)]
-    done = {(e.spec.method, e.spec.seed) for e in planned}
+    family = dataset.partition(":")[0]
+    planned = [
+        e
+        for e in entries
+        if e.metadata.budget == grid.budget
+        if e.spec.dataset == dataset or (e.metadata.region and e.spec.dataset.startswith(family))
+    ]
+    tasks, seeds = (
+        {e.spec.dataset for e in planned} or {dataset},
+        grid.seeds_of.get(dataset, grid.seeds),
+    )
+    done = {(e.spec.method, e.spec.dataset, e.spec.seed) for e in planned}
     done -= {
-        (e.spec.method, e.spec.seed) for e in planned if e.status not in ("ok", "not_applicable")
+        (e.spec.method, e.spec.dataset, e.spec.seed)
+        for e in planned
+        if e.status not in ("ok", "not_applicable")
     }
     names = (kind.name for kind in Registry().expand(grid.methods))
-    return [name for name in names if any((name, seed) not in done for seed in grid.seeds)]
+    return [name for name in names if not done.issuperset(product([name], tasks, seeds))]
 
 
 def unmeasured() -> str:

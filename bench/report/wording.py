@@ -220,7 +220,8 @@ def prior_notes(matrix: Matrix) -> list[str]:
         {(r.spec.seed, r.spec.labeled): r.prior for r in records if r.prior is not None}.values()
     )
     if spec.prior != "true" and priors and matrix.param != "prior_factor":
-        source = "set by hand" if spec.prior[0].isdigit() else f"estimated by {spec.prior.upper()}"
+        estimator = spec.prior if spec.prior == "auto" else spec.prior.upper()
+        source = "set by hand" if spec.prior[0].isdigit() else f"estimated by {estimator}"
         source += f" and multiplied by {spec.prior_factor:g}" if spec.prior_factor != 1 else ""
         truths = {r.spec.seed: r.true_prior for r in records if r.true_prior is not None}
         source += f"; the true one is {fmean(truths.values()):.3f}" if truths else ""
