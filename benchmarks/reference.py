@@ -19,7 +19,7 @@ from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.runner.grid import Grid
 from bench.store.contents import Contents, Entry, read_contents
 from bench.store.reference import reference_store
-from benchmarks import own_data
+from benchmarks import choosing, own_data
 from benchmarks.common import markdown
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +31,10 @@ GENERATED = re.compile(r"(<!--table:(\S+)-->\n).*?(<!--end-->)", re.S)
 @cache
 def contents() -> Contents:
     return read_contents(reference_store())
+
+
+def entries_of(experiment: str) -> list[Entry]:
+    return next((each.entries for each in contents().experiments if each.name == experiment), [])
 
 
 def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
@@ -89,13 +93,10 @@ def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
 
 
 def unmeasured() -> str:
-    entries = {experiment.name: experiment.entries for experiment in contents().experiments}
     rows = [["Experiment", "Datasets"]]
     for name in shipped_experiments():
         grid = load_experiment(name).grid
-        gaps = {
-            d: absent for d in grid.datasets if (absent := lacking(grid, d, entries.get(name, [])))
-        }
+        gaps = {d: absent for d in grid.datasets if (absent := lacking(grid, d, entries_of(name)))}
         methods = dict.fromkeys(method for each in gaps.values() for method in each)
         only = (
             ""
@@ -114,6 +115,8 @@ TABLES: dict[str, Callable[[], str]] = {
         load_experiment("p3mix-table3").grid.methods, F_MNIST, "last", "p3mix-table3"
     ),
     "unmeasured": unmeasured,
+    "real-labels": lambda: choosing.real_labels(entries_of("real-labels")),
+    "realistic": lambda: choosing.realistic(entries_of("realistic")),
     "own-data": own_data.by_table,
     "audit": own_data.by_labeling,
 }
