@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +14,7 @@ from pydantic import ValidationError
 
 from bench.core.errors import BenchError, StorageError, option
 from bench.core.files import PARTIAL_SUFFIX, write_files, write_text, writing
-from bench.store.packs import PLANS, SUFFIX, pack_of, read_pack, write_pack
+from bench.store.packs import PLANS, Packs, pack_of
 from bench.store.plan import Plan
 from bench.store.record import Record
 
@@ -30,7 +29,7 @@ class Store:
             raise BenchError(f"{root} is a file. {option('results')} takes a folder.")
         self.root = root
         self.damaged: set[Path] = set()
-        self._opened = cache(read_pack)
+        self._packs = Packs(root)
 
     @property
     def tuning(self) -> "Store":
@@ -74,21 +73,16 @@ class Store:
             raise BenchError(f"{min(self.damaged)} is damaged. Replace or delete it first.")
         for path, home in homes.items():
             packs[home][path.relative_to(self.root).as_posix()] = self._content(path, home)
-        for name, files in packs.items():
-            if name not in self._packs or self._opened(self._packs[name]) != files:
-                write_pack(self.root / f"{name}{SUFFIX}", files)
+        self._packs.replace(packs)
         for path in homes:
             path.unlink(missing_ok=True)
-        self._packs |= {name: self.root / f"{name}{SUFFIX}" for name in packs}
-        self._opened.cache_clear()
 
     def unpack(self) -> None:
         paths = (path for folder in ("trials", "plans") for path in self._paths(folder))
         with self.writing(self.root):
             for path in (path for path in paths if not path.exists()):
                 write_text(path, self._content(path).decode())
-            while self._packs:
-                self._packs.popitem()[1].unlink()
+            self._packs.delete()
 
     def write_kept(self, trial_id: str, files: Mapping[str, bytes]) -> None:
         with self.writing(self.root):
@@ -138,16 +132,8 @@ class Store:
     def _lock_path(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"
 
-    @cached_property
-    def _packs(self) -> dict[str, Path]:
-        found = (path for name in (PLANS, pack_of("*")) for path in self.root.glob(name + SUFFIX))
-        return {path.name.removesuffix(SUFFIX): path for path in found}
-
-    def _packed(self, pack: str) -> Iterator[Mapping[str, bytes]]:
-        return (self._opened(path) for name, path in self._packs.items() if pack in ("", name))
-
     def _paths(self, folder: str, pack: str = "") -> list[Path]:
-        names = (name for files in self._packed(pack) for name in files)
+        names = self._packs.names(pack)
         packed = (self.root / folder / Path(n).name for n in names if n.startswith(folder))
         return sorted({*(self.root / folder).glob("[!.]*.json"), *packed})
 
@@ -156,10 +142,10 @@ class Store:
         try:
             return path.read_bytes()
         except FileNotFoundError:
-            name = f"{path.parent.name}/{path.name}"
-            for files in (files for files in self._packed(pack) if name in files):
-                return files[name]
-            raise
+            packed = self._packs.content(f"{path.parent.name}/{path.name}", pack)
+            if packed is None:
+                raise
+            return packed
 
     def _read(self, path: Path, kind: type[Stored], pack: str = "") -> Stored | None:
         try:

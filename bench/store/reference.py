@@ -17,8 +17,6 @@ def reference_store() -> Store:
 
 def shipped_record(spec: TrialSpec) -> Record | None:
     record = reference_store().read(spec.id, spec.dataset)
-    return marked(record) if record and record.status == "ok" else None
-
-
-def marked(record: Record) -> Record:
+    if record is None or record.status != "ok":
+        return None
     return record.model_copy(update={"reference": True})
