@@ -262,14 +262,18 @@ def _positive_among(classes: Array, pos_label: Any) -> Any:
     return said[0]
 
 
-def pu_scorer(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+def pu_scorer(
+    estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, pos_label: Any = None
+) -> float:
     """For `scoring=`: recall squared over the share flagged. 1 is chance, and higher is better.
 
     It needs neither negatives nor a prior. Under random labeling it is proportional to precision
-    times recall (Lee and Liu, ICML 2003).
+    times recall (Lee and Liu, ICML 2003). `pos_label` is for a classifier that has none.
     """
-    final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    positive = _positive_among(estimator.classes_, getattr(final, "pos_label", None))
+    if pos_label is None:
+        final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        pos_label = getattr(final, "pos_label", None)
+    positive = _positive_among(estimator.classes_, pos_label)
     flagged, labeled = estimator.predict(X) == positive, np.ravel(y) == positive
     weights = np.ones(len(labeled)) if sample_weight is None else np.asarray(sample_weight)
     if not labeled.any():

@@ -142,6 +142,7 @@ def _model(winner: Standing, folds: Folds) -> Model:
         spread=spread.tolist(),
     )
     model = Model(spec, kinds, networks, tensors)
-    for component in spec.components:
-        component.probe = model.probe(component)
+    with machine.borrowed():
+        for component in spec.components:
+            component.probe = model.probe(component)
     return model

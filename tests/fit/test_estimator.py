@@ -4,12 +4,13 @@ import torch
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from userdata.samples import blobs, customers
 
-from bench import PUClassifier, estimate_prior
+from bench import PUClassifier, estimate_prior, pu_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -71,6 +72,15 @@ def test_pos_label_and_a_numpy_seed():
     assert model.predict([[4, 4], [0, 0]]).tolist() == ["fraud", "unchecked"]
     plain = np.where(y == "fraud", y, "Unlabeled")
     assert model.score(x, y) == model.set_params(pos_label=None).fit(x, plain).score(x, plain) > 1
+
+
+def test_the_scorer_on_another_librarys_classifier():
+    model = KNeighborsClassifier(1).fit([[1], [0]], ["fraud", "unchecked"])
+    # Three of the four labeled rows are flagged, and half of all rows.
+    x, y = [[1]] * 3 + [[0]] * 5 + [[1]] * 2, ["fraud"] * 4 + ["unchecked"] * 6
+    assert pu_scorer(model, x, y, pos_label="fraud") == pytest.approx(0.75**2 / 0.5)
+    with pytest.raises(ValueError, match="Give pos_label"):
+        pu_scorer(model, x, y)
 
 
 def test_estimate_prior():
