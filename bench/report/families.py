@@ -42,10 +42,13 @@ def family_table(name: str, matrix: Matrix, metric: str, rule: Rule, against: st
             )
             return [Text(NOT_RUN if is_possible else NOT_APPLICABLE)] * (len(regions) + 1)
         own = {region: fmean(means[row][c] for c in columns) for region, columns in regions.items()}
-        mark = "u" if any(matrix.cell(row, c).unlabeled_part for c in shared) else ""
         texts = [
-            Text(percent(v), mark, bold=percent(v) == percent(best[k]) and len(means) > 1)
-            for k, v in own.items()
+            Text(
+                percent(mean),
+                wording.marks([matrix.cell(row, c) for c in regions[region]], rule),
+                bold=percent(mean) == percent(best[region]) and len(means) > 1,
+            )
+            for region, mean in own.items()
         ]
         return [*texts, Text(p_text(adjusted[row]) if row in adjusted else "")]
 
@@ -57,7 +60,7 @@ def family_table(name: str, matrix: Matrix, metric: str, rule: Rule, against: st
         f"{spec.prior}; epoch "
         f"chosen by {rule} ({wording.RULE_MEANINGS[rule]}).",
         *wording.need_notes(matrix),
-        *wording.part_notes(matrix),
+        *wording.mark_notes(matrix, [rule]),
         *wording.reference_notes(matrix),
     ]
     if base and others:

@@ -25,6 +25,11 @@ NEED_NOTES = {
     "validation score is optimistic.",
     "labels": "Supervised rows use every true label.",
 }
+MARK_NOTES = {
+    "c": "the mean includes a collapsed seed, which predicts one class only.",
+    "t": "with settings from a file.",
+    "n": "a model of the method's own, not the backbone.",
+}
 NOT_APPLICABLE_NOTE = "n/a: the method needs labeled negatives, which the protocol does not have."
 PROXY_NOTE = "Proxy accuracy uses the prior, so it reaches every method whose epoch it chooses."
 TUNED_NOTE = "tuned: settings from a file, which labeled negatives may have helped to choose."
@@ -119,7 +124,13 @@ def uses_proxy(matrix: Matrix, rules: Sequence[Rule]) -> bool:
     return "proxy" in rules or ("val_threshold" in rules and matrix.protocol == "pu")
 
 
-def part_notes(matrix: Matrix) -> list[str]:
+def mark_notes(matrix: Matrix, rules: Sequence[Rule]) -> list[str]:
+    finished = [cell for cell in matrix.cells.values() if cell.records]
+    used = {mark for rule in rules for mark in marks(finished, rule).split(",")}
+    return _part_notes(matrix) + [f"{k}: {text}" for k, text in MARK_NOTES.items() if k in used]
+
+
+def _part_notes(matrix: Matrix) -> list[str]:
     sizes: dict[str, list[int]] = {}
     for row in matrix.rows:
         for column in matrix.columns:
@@ -168,15 +179,13 @@ def reference_notes(matrix: Matrix) -> list[str]:
 
 
 def notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = ()) -> list[str]:
-    written, entries = need_notes(matrix) + part_notes(matrix), matrix.entries
+    written, entries = need_notes(matrix) + mark_notes(matrix, rules), matrix.entries
     finished = [cell for cell in matrix.cells.values() if cell.records]
     applies = {
         ABSENT_NOTE: not all(
             c.values(m, rule) for c in finished for m in metrics for rule in rules
         ),
         NOT_APPLICABLE_NOTE: any(not entry.applicable for entry in entries),
-        "t: with settings from a file.": any(cell.tuned_alone for cell in finished),
-        "n: a model of the method's own, not the backbone.": any(c.has_own_model for c in finished),
         PROXY_NOTE: uses_proxy(matrix, rules),
         TUNED_NOTE: matrix.protocol == "pu" and any(entry.metadata.tuned for entry in entries),
     }
@@ -184,8 +193,6 @@ def notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = ()) ->
     written += reference_notes(matrix)
     for column in matrix.columns:
         written += prior_notes(matrix.only(column)) + data_notes(matrix.only(column))
-    if any(cell.collapsed(rule) for cell in matrix.cells.values() for rule in rules):
-        written.append("c: the mean includes a collapsed seed, which predicts one class only.")
     return written + problems(matrix, rules)
 
 
