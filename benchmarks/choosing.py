@@ -21,6 +21,10 @@ def labeled(labeling: str, *datasets: str) -> Part:
     )
 
 
+def under(*conditions: str) -> Part:
+    return lambda spec: (spec.protocol, spec.prior, spec.labeling) == conditions
+
+
 def means(entries: Sequence[Entry], part: Part, metric: str, rule: Rule) -> dict[str, float]:
     """By method, for those that have every dataset."""
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -58,3 +62,26 @@ def realistic(entries: Sequence[Entry]) -> str:
         for labeling in ("random", "easy")
     }
     return by_method(entries, columns)
+
+
+def realism(entries: Sequence[Entry]) -> str:
+    """Means over the methods that run in every case."""
+    cases: dict[str, tuple[tuple[str, str, str], Rule]] = {
+        "A: labeled validation rows, the true prior": (("paper", "true", "random"), "val"),
+        "B: no negatives; epoch by proxy accuracy": (("pu", "true", "random"), "proxy"),
+        "C: also `auto`'s prior": (("pu", "auto", "random"), "proxy"),
+        "C, with the epoch by proxy AUC": (("pu", "auto", "random"), "proxy_auc"),
+        "C, with the last epoch": (("pu", "auto", "random"), "last"),
+        "D: C with easy positives favoured": (("pu", "auto", "easy"), "proxy"),
+    }
+    metrics = {"accuracy": "Accuracy", "auc": "AUC", "recall": "Recall"}
+    found = {
+        name: [means(entries, under(*case), metric, rule) for metric in metrics]
+        for name, (case, rule) in cases.items()
+    }
+    shared = set.intersection(*(set(column) for each in found.values() for column in each))
+    rows = [
+        [name, *(percent(fmean(column[title] for title in shared)) for column in each)]
+        for name, each in found.items()
+    ]
+    return markdown([["Case", *metrics.values()], *rows])

@@ -117,6 +117,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "unmeasured": unmeasured,
     "real-labels": lambda: choosing.real_labels(entries_of("real-labels")),
     "realistic": lambda: choosing.realistic(entries_of("realistic")),
+    "realism": lambda: choosing.realism(entries_of("realistic")),
     "own-data": own_data.by_table,
     "audit": own_data.by_labeling,
 }
