@@ -1,4 +1,7 @@
-"""`bench fit`'s defaults on each species that it accepts, judged by the surveys: `[JOBS]`."""
+"""`bench fit`'s defaults on each species that it accepts, judged by the surveys.
+
+`fit [JOBS]` measures them, and `against FILE` sets MaxEnt's published AUCs beside the result.
+"""
 
 import sys
 from multiprocessing import get_context
@@ -6,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from scipy.stats import wilcoxon
 from sklearn.metrics import roc_auc_score
 
 from bench import PUClassifier
 from bench.data.plugin_files import require_files
 from bench.datasets.species import Species
+from bench.report.results import percent
 from bench.userdata.labels import FEWEST_ROWS
+from benchmarks.common import markdown
 
 FIGURES = Path(__file__).parents[1] / "results" / "species.csv"
 
@@ -28,7 +34,7 @@ def one_species(task: str) -> dict[str, object]:
     }
 
 
-def main(jobs: str = "1") -> None:
+def fit(jobs: str = "1") -> None:
     """It carries on from the species that the file already has."""
     rows: list[Any] = pd.read_csv(FIGURES).to_dict("records") if FIGURES.exists() else []
     accepted = Species(require_files(Species, None)).seen(FEWEST_ROWS)
@@ -40,5 +46,21 @@ def main(jobs: str = "1") -> None:
     print(f"Mean AUC on {len(rows)} species: {pd.DataFrame(rows).auc.mean():.3f}")
 
 
+def against(published: str) -> None:
+    maxent = pd.read_parquet(published).rename(columns={"auc_random": "maxent"})
+    both = pd.read_csv(FIGURES).merge(maxent, on="species", validate="one_to_one")
+    parts = dict(list(both.groupby("region"))) | {"All": both}
+    rows = [
+        [title, *(percent(part[column].mean()) for part in parts.values())]
+        for column, title in {"auc": "`bench fit`", "maxent": "MaxEnt"}.items()
+    ]
+    print(markdown([["", *(f"{name} ({len(part)})" for name, part in parts.items())], *rows]))
+    gaps = both.auc - both.maxent
+    print(
+        f"The gap is {100 * gaps.mean():.2f} points, with a standard error of "
+        f"{100 * gaps.sem():.2f}. Ahead on {(gaps > 0).sum()}; p = {wilcoxon(gaps).pvalue:.2g}."
+    )
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"fit": fit, "against": against}[sys.argv[1]](*sys.argv[2:])
