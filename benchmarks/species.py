@@ -48,7 +48,7 @@ def fit(jobs: str = "1") -> None:
 
 def against(published: str) -> None:
     maxent = pd.read_parquet(published).rename(columns={"auc_random": "maxent"})
-    both = pd.read_csv(FIGURES).merge(maxent, on="species", validate="one_to_one")
+    both: Any = pd.read_csv(FIGURES).merge(maxent, on="species", validate="one_to_one")
     parts = dict(list(both.groupby("region"))) | {"All": both}
     rows = [
         [title, *(percent(part[column].mean()) for part in parts.values())]

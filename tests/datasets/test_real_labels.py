@@ -72,9 +72,7 @@ def test_species_run_without_negatives_and_are_reported_by_region(cli, here):
     (path,) = here.glob("reports/latest/results-species-*.csv")
     table = pd.read_csv(path, index_col=0)
     assert list(table) == [*(f"{region} (1)" for region in REGIONS), "All (6)", "p"]
-    assert table["All (6)"]["Logistic regression"] == pytest.approx(
-        100 * naive.auc.mean(), abs=0.05
-    )
+    assert table["All (6)"]["Logistic regression"] == f"{100 * naive.auc.mean():.1f} [n]"
     assert (
         "real labels"
         in cli("run", "--methods", "nnpu", "--datasets", "species:nz", "--labeling", "easy").err
