@@ -19,7 +19,7 @@ from bench.api import (
 
 
 class RiskSettings(Settings):
-    lr: float = learning_rate(1e-4, 1e-5, 4e-3)
+    lr: float = learning_rate(1e-4, 1e-5, 2e-2)
     weight_decay: float = l2_penalty(5e-3)
 
 
