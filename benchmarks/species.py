@@ -20,6 +20,11 @@ from bench.userdata.labels import FEWEST_ROWS
 from benchmarks.common import markdown
 
 FIGURES = Path(__file__).parents[1] / "results" / "species.csv"
+TITLES = {
+    "auc": "`bench fit`",
+    "auc_random": "MaxEnt",
+    "auc_targetgroup": "MaxEnt, with the sightings of related species as U",
+}
 
 
 def one_species(task: str) -> dict[str, object]:
@@ -47,15 +52,15 @@ def fit(jobs: str = "1") -> None:
 
 
 def against(published: str) -> None:
-    maxent = pd.read_parquet(published).rename(columns={"auc_random": "maxent"})
+    maxent = pd.read_parquet(published)
     both: Any = pd.read_csv(FIGURES).merge(maxent, on="species", validate="one_to_one")
     parts = dict(list(both.groupby("region"))) | {"All": both}
     rows = [
         [title, *(percent(part[column].mean()) for part in parts.values())]
-        for column, title in {"auc": "`bench fit`", "maxent": "MaxEnt"}.items()
+        for column, title in TITLES.items()
     ]
     print(markdown([["", *(f"{name} ({len(part)})" for name, part in parts.items())], *rows]))
-    gaps = both.auc - both.maxent
+    gaps = both.auc - both.auc_random
     print(
         f"The gap is {100 * gaps.mean():.2f} points, with a standard error of "
         f"{100 * gaps.sem():.2f}. Ahead on {(gaps > 0).sum()}; p = {wilcoxon(gaps).pvalue:.2g}."
