@@ -68,7 +68,8 @@ def test_species_run_without_negatives_and_are_reported_by_region(cli, here):
     }
     naive = trials[trials.method == "logistic"]
     assert naive.auc.min() > 0.9
-    assert "Wilcoxon" in cli("report", "--datasets", "species").out
+    shown = cli("report", "--datasets", "species").out
+    assert ("Wilcoxon" in shown, "n: a model of the method's own" in shown) == (True, True)
     (path,) = here.glob("reports/latest/results-species-*.csv")
     table = pd.read_csv(path, index_col=0)
     assert list(table) == [*(f"{region} (1)" for region in REGIONS), "All (6)", "p"]
