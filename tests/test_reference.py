@@ -34,6 +34,16 @@ def test_what_the_manual_shows_is_rendered_from_the_records():
         assert (reference.RENDERED / name).read_bytes() == content, STALE
 
 
+def test_the_manual_gives_the_stored_figures_for_species():
+    species = pd.read_csv(ROOT / "results" / "species.csv")
+    regions = species.auc.groupby(species.species.str.rstrip("0123456789").str.upper())
+    parts = [*regions, ("All", species.auc)]
+    page = (ROOT / "docs" / "own-data.md").read_text("utf-8")
+    assert "|".join(f"{name} ({len(aucs)})" for name, aucs in parts) in page
+    assert "|".join(["`bench fit`", *(f"{100 * aucs.mean():.1f}" for _, aucs in parts)]) in page
+    assert f"scores {100 * species.auc.mean():.1f} " in (ROOT / "README.md").read_text("utf-8")
+
+
 def test_no_id_revision_or_preset_has_moved_past_its_records():
     records, registry = list(STORE.records()), Registry()
     assert (len(records) > 2000, STORE.damaged) == (True, set())
