@@ -65,6 +65,7 @@ def test_each_tuned_preset_is_its_studys_best():
     trials = [record for record in STORE.tuning.records() if record.status == "ok"]
     assert min(record.spec.seed for record in trials) >= 100
     for method, choices in read_settings(ROOT / "methods" / "tuned.toml").methods.items():
+        kind = presets.settings_class(Registry()[method])
         for dataset, choice in choices.items():
             on_holdout = choice.holdout_score is not None
             scores = [
@@ -74,8 +75,7 @@ def test_each_tuned_preset_is_its_studys_best():
                 for r in trials
                 if (r.spec.method, r.spec.dataset, bool(r.spec.holdout))
                 == (method, dataset, on_holdout)
-                if choice.settings.items() - {("redraw_unlabeled", False)}
-                <= r.spec.settings.items()
+                if choice.settings.items() <= dict(kind.model_validate(r.spec.settings)).items()
             ]
             journal = STORE.tuning.root / "studies" / f"{choice.study}.log"
             study = optuna.load_study(

@@ -71,10 +71,12 @@ def settings_for(
     backbone: str,
     overrides: Mapping[str, Value],
     tuned_for: str = "",
+    own: TunedSettings | None = None,
 ) -> Settings:
     """The presets, those of the dataset `tuned_for` if one is named, and then the user's."""
-    shipped = tuned_preset(method, budget, tuned_for, backbone)
-    chosen = {**(shipped.settings if shipped else {}), **overrides}
+    # Two studies are never mixed: neither has measured the mixture.
+    shipped = None if own and own.study else tuned_preset(method, budget, tuned_for, backbone)
+    chosen = {**(shipped.settings if shipped else {}), **(own.settings if own else {}), **overrides}
     return resolve(method, budget, [*targets_for(kind_of_input, backbone), tuned_for], chosen)
 
 

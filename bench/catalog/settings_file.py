@@ -2,11 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import tomli_w
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from bench.core.errors import BenchError
 from bench.core.files import read_toml, write_text
@@ -36,6 +36,13 @@ class TunedSettings(BaseModel):
     proxy_accuracy: float | None = None
     proxy_auc: float | None = None
     settings: dict[str, Value]
+
+    @model_validator(mode="after")
+    def _from_format_1(self) -> Self:
+        """Its studies never drew their part of U afresh."""
+        if {self.val_accuracy, self.proxy_accuracy, self.proxy_auc} != {None}:
+            self.settings.setdefault("redraw_unlabeled", False)
+        return self
 
     @property
     def saw_negatives(self) -> bool:

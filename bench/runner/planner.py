@@ -92,11 +92,8 @@ class Planner:
         tuned_for = task.name if grid.use_tuned and protocol == "paper" else ""
         own = grid.tuned.get(method.name, {}).get(task.name)
         study = own or presets.tuned_preset(method, grid.budget, tuned_for, problem.backbone)
-        from_file = own.settings if own else {}
-        preset, settings = (
-            presets.settings_for(method, grid.budget, data.kind, problem.backbone, mine, tuned_for)
-            for mine in ({}, from_file | given)
-        )
+        resolved = partial(presets.settings_for, method, grid.budget, data.kind, problem.backbone)
+        preset, settings = resolved({}, tuned_for), resolved(given, tuned_for, own)
         presets.check(method, settings, problem.network, problem.validation, task.name)
 
         changed = {name: value for name, value in settings if value != getattr(preset, name)}
@@ -120,7 +117,7 @@ class Planner:
             needs=tuple(sorted(method.needs_for(settings))),
             overrides={name: value for name, value in changed.items() if name in given},
             swept=_swept(grid, settings),
-            tuned=any(name not in given for name in from_file),
+            tuned=bool(own and own.settings.keys() - given.keys()),
             options=problem.options,
             data_caveat=problem.copy.caveat,
             data_path="" if task.source else problem.copy.origin,

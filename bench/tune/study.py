@@ -11,7 +11,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
-from bench.catalog.presets import settings_class
+from bench.catalog.presets import settings_class, tuned_preset
 from bench.core.errors import BenchError
 from bench.core.options import Rule
 from bench.core.spec import digest
@@ -39,7 +39,9 @@ class Study:
         self.start = settings_class(self._method).model_validate(spec.settings)
         pinned = [key.rpartition(".")[2] for key in grid.set]
         from_file = grid.tuned.get(spec.method, {}).get(spec.dataset)
-        given = [*(from_file.settings if from_file else ()), *pinned]
+        # The result takes the shipped entry's place, so it must hold all that that one sets.
+        shipped = tuned_preset(self._method, grid.budget, spec.dataset, spec.backbone)
+        given = [*(name for e in (shipped, from_file) if e for name in e.settings), *pinned]
         self._fixed: Point = {name: getattr(self.start, name) for name in given}
         self._pinned = pinned
         self.space = space_around(self._method, self.start, pinned)

@@ -15,7 +15,7 @@ from runner.probing import launch, trace
 from bench.api.method import STEP_OVERHEAD_ROWS
 from bench.catalog import presets
 from bench.catalog.registry import Registry
-from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
+from bench.catalog.settings_file import SettingsFile, TunedSettings, read_settings, update_settings
 from bench.data import copies, decoded
 from bench.engine import evaluator
 from bench.engine.trial import run_trial
@@ -204,6 +204,46 @@ def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
 
     full, *ablations = map(preset, names)
     assert ablations == [full | {"partner": "none"}, full | {"partner": "random"}]
+
+
+@pytest.fixture
+def shipped_for_digits(monkeypatch):
+    entry = TunedSettings(budget="short", backbone="mlp6", settings={"batch_size": 22, "steps": 9})
+    shipped = SettingsFile(methods={"nnpu": {"digits": entry}})
+    monkeypatch.setattr(presets, "_tuned_presets", lambda: shipped)
+
+
+def planned_settings(method="nnpu", own=None, **options):
+    tuned = {method: {"digits": own}} if own else {}
+    grid = Grid(methods=[method], datasets=["digits"], seeds=1, tuned=tuned, **options)
+    (job,) = Planner(Registry(), None).jobs(grid)
+    return job.trial.spec.settings
+
+
+def test_a_users_study_replaces_the_shipped_one_and_a_handwritten_entry_amends_it(
+    shipped_for_digits,
+):
+    shipped, untuned, rate = planned_settings(), planned_settings(use_tuned=False), {"lr": 0.007}
+    assert shipped["batch_size"] == 22 != untuned["batch_size"]
+    assert planned_settings(own=TunedSettings(study="mine", settings=rate)) == untuned | rate
+    assert planned_settings(own=TunedSettings(settings=rate)) == shipped | rate
+
+
+def test_a_studys_result_holds_what_it_took_from_the_shipped_one(shipped_for_digits):
+    grid = Grid(methods=["nnpu"], datasets=["digits"], seeds=1, set={"steps": 5})
+    study = Study(Planner(Registry(), None), grid, trials=2, prune=False)
+    assert "batch_size" not in study.space
+    result = TunedSettings(study=study.name, settings=study.settings_at({"lr": 0.007}))
+    assert planned_settings(own=result) == study.spec.settings | {"lr": 0.007}
+
+
+def test_a_study_of_format_1_keeps_its_fixed_part_of_u(tmp_path):
+    (path := tmp_path / "s.toml").write_text(
+        'format = 1\n[methods.lagam.digits]\nstudy = "s"\nval_accuracy = 0.9\nsettings.lr = 0.007'
+    )
+    own = read_settings(path).methods["lagam"]["digits"]
+    earlier = planned_settings("lagam", set={"redraw_unlabeled": False, "lr": 0.007})
+    assert planned_settings("lagam", own) == earlier != planned_settings("lagam", set={"lr": 0.007})
 
 
 def test_a_smoke_study_keeps_real_settings(tmp_path):
