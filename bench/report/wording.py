@@ -170,11 +170,16 @@ def reference_notes(matrix: Matrix) -> list[str]:
     }
     if not any(map(any, by_row.values())):
         return []
-    own = [
-        f"{shipped.count(False)} of {row.label}" if any(shipped) else row.label
-        for row, shipped in by_row.items()
-        if not all(shipped)
-    ]
+    shipped, own = (
+        [
+            row.label if set(sources) == {side} else f"{sources.count(side)} of {row.label}"
+            for row, sources in by_row.items()
+            if side in sources
+        ]
+        for side in (True, False)
+    )
+    if len(shipped) < len(own):
+        return [f"These trials come with pu-baselines: {', '.join(shipped)}."]
     return [f"The trials come with pu-baselines{', but for ' if own else ''}{', '.join(own)}."]
 
 

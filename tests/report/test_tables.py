@@ -211,3 +211,19 @@ def test_stacking_a_wide_table_keeps_every_cell_under_its_heading(datasets):
         parts = [part for piece in floats_of(table) for part in piece.parts]
         assert [cell for part in parts for cell in cells(part)] == cells(table)
         assert (len(parts) > 1) == (datasets == 11 and bool(table.groups))
+
+
+@pytest.mark.parametrize(
+    ("shipped", "note"),
+    [
+        (6, "The trials come with pu-baselines."),
+        (5, "The trials come with pu-baselines, but for 1 of vpu."),
+        (4, "The trials come with pu-baselines, but for vpu."),
+        (2, "These trials come with pu-baselines: nnpu."),
+        (1, "These trials come with pu-baselines: 1 of nnpu."),
+    ],
+)
+def test_a_note_names_the_shipped_trials_or_the_others_whichever_are_fewer(shipped, note):
+    trials = enumerate(itertools.product(["nnpu", "pan", "vpu"], [0, 1]))
+    records = [make_record(m, seed=seed, reference=i < shipped) for i, (m, seed) in trials]
+    assert note in table_of(*records).notes
