@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from bench.catalog.registry import Registry
-from bench.core.options import Rule
+from bench.core.options import Budget, Rule
 from bench.core.plotting import paper_style, render
 from bench.report.matrix import Matrix, arrange
 from bench.report.plain import to_markdown
@@ -37,23 +37,27 @@ def entries_of(experiment: str) -> list[Entry]:
     return next((each.entries for each in contents().experiments if each.name == experiment), [])
 
 
-def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
+def matrix_of(methods: Sequence[str], datasets: Sequence[str], budget: Budget) -> Matrix:
     """The default trials on pixels, or on a table's own columns."""
     names = [kind.name for kind in Registry().expand(methods)]
     (matrix,) = arrange(
         entry
         for entry in contents().listings
         if entry.spec.method in names and entry.spec.dataset in datasets
-        if entry.spec.protocol == "paper"
+        if (entry.spec.protocol, entry.metadata.budget) == ("paper", budget)
         and not (entry.spec.encoder_hash or entry.metadata.options)
     )
     return matrix
 
 
 def beside_published(
-    methods: Sequence[str], datasets: Sequence[str], rule: Rule, source: str
+    methods: Sequence[str],
+    datasets: Sequence[str],
+    rule: Rule,
+    source: str,
+    budget: Budget = "short",
 ) -> str:
-    matrix = matrix_of(methods, datasets)
+    matrix = matrix_of(methods, datasets, budget)
     rows = [["Method", *(name for c in matrix.columns for name in (c.label, "Published"))]]
     for row in matrix.rows:
         label = row_text(matrix, row)

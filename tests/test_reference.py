@@ -1,5 +1,6 @@
 """The committed records, what is rendered from them, and today's code must agree."""
 
+from itertools import product
 from pathlib import Path
 
 import optuna
@@ -15,6 +16,7 @@ from bench.catalog import presets
 from bench.catalog.registry import GROUPS, Registry
 from bench.catalog.settings_file import read_settings
 from bench.core.spec import CORE_REVISION
+from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.store import Store
 from bench.store.record import holdout_scores
 from bench.store.selection import groups
@@ -48,15 +50,17 @@ def test_no_id_revision_or_preset_has_moved_past_its_records():
     records, registry = list(STORE.records()), Registry()
     assert (len(records) > 2000, STORE.damaged) == (True, set())
     assert not [*STORE.root.glob("trials/*"), *STORE.root.glob("plans/*")], STALE
-    planned = [trial for plan in STORE.plans() for trial in plan.trials if trial.applicable]
-    assert {trial.spec.id for trial in planned} == {record.spec.id for record in records}
-    for trial in planned:
+    planned = [(p.name, trial) for p in STORE.plans() for trial in p.trials if trial.applicable]
+    assert {trial.spec.id for _, trial in planned} == {record.spec.id for record in records}
+    tuned_in = {name: load_experiment(name).grid.tuned for name in shipped_experiments()}
+    for experiment, trial in planned:
         spec, metadata, method = trial.spec, trial.metadata, registry[trial.spec.method]
         assert (spec.core_revision, spec.method_revision) == (CORE_REVISION, method.revision)
         kind = "table" if spec.backbone.startswith("mlp") else "image"
         tuned_for = "" if spec.protocol == "pu" or "presets" in metadata.options else spec.dataset
+        own = tuned_in.get(experiment, {}).get(spec.method, {}).get(spec.dataset)
         today = presets.settings_for(
-            method, metadata.budget, kind, spec.backbone, metadata.overrides, tuned_for
+            method, metadata.budget, kind, spec.backbone, metadata.overrides, tuned_for, own
         )
         assert spec.settings == identity(today), spec
 
@@ -86,6 +90,19 @@ def test_each_tuned_preset_is_its_studys_best():
                 [choice.holdout_score or choice.val_accuracy], abs=1e-6
             )
             assert pytest.approx(study.best_value, abs=1e-6) in scores
+
+
+def test_the_authors_schedule_carries_the_tuned_presets_but_for_their_batches():
+    grid = load_experiment("p3mix-schedule").grid
+    for method, dataset in product(grid.methods, grid.datasets):
+        preset = presets.tuned_preset(Registry()[method], "short", dataset, "lenet5")
+        carried = grid.tuned[method][dataset]
+        assert carried.trials == preset.trials
+        assert carried.settings == {
+            name: value
+            for name, value in preset.settings.items()
+            if name not in ("steps", "batch_size", "positives")
+        }
 
 
 def test_the_groups_that_reports_know_are_the_registrys():

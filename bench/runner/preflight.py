@@ -52,15 +52,13 @@ def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
     print(tabulate(rows, [*header, "trials", "to run"]))
 
 
-def check_settings_file(jobs: Sequence[Job], grid: Grid, path: Path | None) -> None:
-    if not path:
-        return
+def check_tuned(jobs: Sequence[Job], grid: Grid, path: Path | None) -> None:
     uses = [
         (job.trial, choice)
         for job in jobs
         if (choice := grid.tuned.get(job.trial.spec.method, {}).get(job.trial.spec.dataset))
     ]
-    if not uses:
+    if path and not uses:
         raise BenchError(f"{path} has no settings for these methods and datasets.")
     warnings = []
     for trial, choice in uses:

@@ -15,7 +15,7 @@ from bench.runner.execution import open_executor, running
 from bench.runner.experiment import Experiment, load_experiment
 from bench.runner.grid import make_grid, parse_shard
 from bench.runner.planner import Planner, shard
-from bench.runner.preflight import applicable, check_settings_file, duration, print_plan
+from bench.runner.preflight import applicable, check_tuned, duration, print_plan
 from bench.runner.scheduler import finished_record
 from bench.store import Plan, Store
 from bench.store.contents import Entry, join
@@ -47,7 +47,7 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
     if experiment:
         plan.name, plan.view, plan.source = experiment.name, experiment.view, experiment.source
     store, everything = Store(options.results), planner.jobs(grid)
-    check_settings_file(everything, grid, options.settings)
+    check_tuned(everything, grid, options.settings)
     jobs = shard(everything, *parse_shard(options.shard))
     if options.force and options.reference:
         raise BenchError(

@@ -197,6 +197,16 @@ def test_settings_tuned_with_negatives_are_pointed_out_in_a_pu_case(cli, here):
     assert result.err.count("with labeled negatives") == result.err.count("other conditions") == 1
 
 
+def test_an_experiments_own_tuned_settings_apply_and_are_checked_like_a_files(cli, here):
+    (here / "e.toml").write_text(
+        "[grid]\nmethods = ['nnpu']\ndatasets = ['digits']\n"
+        "[grid.tuned.nnpu.digits]\nprotocol = 'paper'\nsettings.epochs = 37"
+    )
+    plain, pu = (cli("run", "e.toml", "--protocol", p, "--dry-run") for p in ("paper", "pu"))
+    assert "37" in plain.out.split()
+    assert ["with labeled negatives" in result.err for result in (plain, pu)] == [False, True]
+
+
 @pytest.mark.parametrize("command", ["run", "tune"])
 def test_settings_may_come_from_a_pipe(cli, command):
     reader, writer = os.pipe()
