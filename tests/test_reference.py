@@ -26,6 +26,11 @@ STORE = Store(ROOT / "results" / "reference")
 STALE = "run `make reference`"
 
 
+def stored_study(name):
+    journal = JournalFileBackend(str(STORE.tuning.root / "studies" / f"{name}.log"))
+    return optuna.load_study(study_name=None, storage=JournalStorage(journal))
+
+
 def test_what_the_manual_shows_is_rendered_from_the_records():
     for page in reference.PAGES:
         assert page.read_text("utf-8") == reference.updated(page), STALE
@@ -81,10 +86,7 @@ def test_each_tuned_preset_is_its_studys_best():
                 == (method, dataset, on_holdout)
                 if choice.settings.items() <= dict(kind.model_validate(r.spec.settings)).items()
             ]
-            journal = STORE.tuning.root / "studies" / f"{choice.study}.log"
-            study = optuna.load_study(
-                study_name=None, storage=JournalStorage(JournalFileBackend(str(journal)))
-            )
+            study = stored_study(choice.study)
             assert len(study.trials) == choice.trials
             assert [study.best_value] == pytest.approx(
                 [choice.holdout_score or choice.val_accuracy], abs=1e-6
@@ -92,17 +94,19 @@ def test_each_tuned_preset_is_its_studys_best():
             assert pytest.approx(study.best_value, abs=1e-6) in scores
 
 
-def test_the_authors_schedule_carries_the_tuned_presets_but_for_their_batches():
+def test_the_authors_schedule_has_a_studys_best_or_else_the_short_preset():
     grid = load_experiment("p3mix-schedule").grid
     for method, dataset in product(grid.methods, grid.datasets):
-        preset = presets.tuned_preset(Registry()[method], "short", dataset, "lenet5")
-        carried = grid.tuned[method][dataset]
-        assert carried.trials == preset.trials
-        assert carried.settings == {
-            name: value
-            for name, value in preset.settings.items()
-            if name not in ("steps", "batch_size", "positives")
-        }
+        choice = grid.tuned[method][dataset]
+        if choice.study:
+            study = stored_study(choice.study)
+            trials, best = len(study.trials), study.best_params
+        else:
+            preset = presets.tuned_preset(Registry()[method], "short", dataset, "lenet5")
+            trials, best = preset.trials, preset.settings
+        searched = {name: best[name] for name in best.keys() - {"steps", "batch_size", "positives"}}
+        assert choice.trials == trials
+        assert choice.settings == pytest.approx(searched, rel=5e-3)  # presets keep three digits
 
 
 def test_the_groups_that_reports_know_are_the_registrys():
