@@ -118,6 +118,9 @@ TABLES: dict[str, Callable[[], str]] = {
     "ablation": lambda: beside_published(
         load_experiment("p3mix-table3").grid.methods, F_MNIST, "last", "p3mix-table3"
     ),
+    "schedule": partial(
+        beside_published, ["all"], ["fmnist2"], "val", "p3mix-table2", budget="paper"
+    ),
     "unmeasured": unmeasured,
     "real-labels": lambda: choosing.real_labels(entries_of("real-labels")),
     "realistic": lambda: choosing.realistic(entries_of("realistic")),
