@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from bench.catalog.registry import Registry
-from bench.core.options import Budget, Rule
+from bench.core.options import Rule
 from bench.core.plotting import paper_style, render
 from bench.report.matrix import Matrix, arrange
 from bench.report.plain import to_markdown
@@ -37,27 +37,20 @@ def entries_of(experiment: str) -> list[Entry]:
     return next((each.entries for each in contents().experiments if each.name == experiment), [])
 
 
-def matrix_of(methods: Sequence[str], datasets: Sequence[str], budget: Budget) -> Matrix:
+def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
     """The default trials on pixels, or on a table's own columns."""
     names = [kind.name for kind in Registry().expand(methods)]
     (matrix,) = arrange(
         entry
         for entry in contents().listings
         if entry.spec.method in names and entry.spec.dataset in datasets
-        if (entry.spec.protocol, entry.metadata.budget) == ("paper", budget)
+        if (entry.spec.protocol, entry.metadata.budget) == ("paper", "short")
         and not (entry.spec.encoder_hash or entry.metadata.options)
     )
     return matrix
 
 
-def beside_published(
-    methods: Sequence[str],
-    datasets: Sequence[str],
-    rule: Rule,
-    source: str,
-    budget: Budget = "short",
-) -> str:
-    matrix = matrix_of(methods, datasets, budget)
+def beside_published(matrix: Matrix, rule: Rule, source: str) -> str:
     rows = [["Method", *(name for c in matrix.columns for name in (c.label, "Published"))]]
     for row in matrix.rows:
         label = row_text(matrix, row)
@@ -71,6 +64,11 @@ def beside_published(
                 "".join(theirs),
             ]
     return markdown(rows)
+
+
+def experiment_beside_table_2(name: str) -> str:
+    (matrix,) = arrange(entries_of(name))
+    return beside_published(matrix, "val", "p3mix-table2")
 
 
 def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
@@ -114,13 +112,14 @@ def unmeasured() -> str:
 
 F_MNIST = ["fmnist1", "fmnist2"]
 TABLES: dict[str, Callable[[], str]] = {
-    "main": partial(beside_published, ["all"], [*F_MNIST, "cifar10_2"], "val", "p3mix-table2"),
+    "main": lambda: beside_published(
+        matrix_of(["all"], [*F_MNIST, "cifar10_2"]), "val", "p3mix-table2"
+    ),
     "ablation": lambda: beside_published(
-        load_experiment("p3mix-table3").grid.methods, F_MNIST, "last", "p3mix-table3"
+        matrix_of(load_experiment("p3mix-table3").grid.methods, F_MNIST), "last", "p3mix-table3"
     ),
-    "schedule": partial(
-        beside_published, ["all"], ["fmnist2"], "val", "p3mix-table2", budget="paper"
-    ),
+    "schedule": partial(experiment_beside_table_2, "p3mix-schedule"),
+    "stl10": partial(experiment_beside_table_2, "p3mix-stl10"),
     "unmeasured": unmeasured,
     "real-labels": lambda: choosing.real_labels(entries_of("real-labels")),
     "realistic": lambda: choosing.realistic(entries_of("realistic")),

@@ -1,6 +1,5 @@
 """The committed records, what is rendered from them, and today's code must agree."""
 
-from itertools import product
 from pathlib import Path
 
 import optuna
@@ -16,7 +15,6 @@ from bench.catalog import presets
 from bench.catalog.registry import GROUPS, Registry
 from bench.catalog.settings_file import read_settings
 from bench.core.spec import CORE_REVISION
-from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.store import Store
 from bench.store.record import holdout_scores
 from bench.store.selection import groups
@@ -55,17 +53,15 @@ def test_no_id_revision_or_preset_has_moved_past_its_records():
     records, registry = list(STORE.records()), Registry()
     assert (len(records) > 2000, STORE.damaged) == (True, set())
     assert not [*STORE.root.glob("trials/*"), *STORE.root.glob("plans/*")], STALE
-    planned = [(p.name, trial) for p in STORE.plans() for trial in p.trials if trial.applicable]
-    assert {trial.spec.id for _, trial in planned} == {record.spec.id for record in records}
-    tuned_in = {name: load_experiment(name).grid.tuned for name in shipped_experiments()}
-    for experiment, trial in planned:
+    planned = [trial for plan in STORE.plans() for trial in plan.trials if trial.applicable]
+    assert {trial.spec.id for trial in planned} == {record.spec.id for record in records}
+    for trial in planned:
         spec, metadata, method = trial.spec, trial.metadata, registry[trial.spec.method]
         assert (spec.core_revision, spec.method_revision) == (CORE_REVISION, method.revision)
         kind = "table" if spec.backbone.startswith("mlp") else "image"
         tuned_for = "" if spec.protocol == "pu" or "presets" in metadata.options else spec.dataset
-        own = tuned_in.get(experiment, {}).get(spec.method, {}).get(spec.dataset)
         today = presets.settings_for(
-            method, metadata.budget, kind, spec.backbone, metadata.overrides, tuned_for, own
+            method, metadata.budget, kind, spec.backbone, metadata.overrides, tuned_for
         )
         assert spec.settings == identity(today), spec
 
@@ -94,19 +90,18 @@ def test_each_tuned_preset_is_its_studys_best():
             assert pytest.approx(study.best_value, abs=1e-6) in scores
 
 
-def test_the_authors_schedule_has_a_studys_best_or_else_the_short_preset():
-    grid = load_experiment("p3mix-schedule").grid
-    for method, dataset in product(grid.methods, grid.datasets):
-        choice = grid.tuned[method][dataset]
-        if choice.study:
-            study = stored_study(choice.study)
-            trials, best = len(study.trials), study.best_params
-        else:
-            preset = presets.tuned_preset(Registry()[method], "short", dataset, "lenet5")
-            trials, best = preset.trials, preset.settings
-        searched = {name: best[name] for name in best.keys() - {"steps", "batch_size", "positives"}}
-        assert choice.trials == trials
-        assert choice.settings == pytest.approx(searched, rel=5e-3)  # presets keep three digits
+@pytest.mark.parametrize("dataset", ["fmnist1", "fmnist2"])
+@pytest.mark.parametrize("name", ["nnpu", "p3mix_e", "p3mix_c"])
+def test_a_paper_preset_is_a_studys_best_on_the_authors_schedule(name, dataset):
+    method, schedule = Registry()[name], {"epochs", "steps", "batch_size", "positives"}
+    choice = presets.tuned_preset(method, "paper", dataset, "lenet5")
+    study = stored_study(choice.study)
+    best = {key: value for key, value in study.best_params.items() if key not in schedule}
+    assert (choice.budget, choice.trials) == ("paper", len(study.trials))
+    assert choice.settings == pytest.approx(best, rel=5e-3)  # presets keep three digits
+    authors = presets.settings_for(method, "paper", "image", "lenet5", {})
+    default = presets.settings_for(method, "paper", "image", "lenet5", {}, dataset)
+    assert dict(default) == dict(authors) | choice.settings
 
 
 def test_the_groups_that_reports_know_are_the_registrys():

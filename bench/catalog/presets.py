@@ -17,6 +17,7 @@ from bench.core.options import Budget, Value
 
 SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
 SMOKE_BATCH = 32
+TUNED_FILES: dict[Budget, str] = {"short": "tuned.toml", "paper": "tuned-paper.toml"}
 
 
 def settings_class(method: type[Method]) -> type[Settings]:
@@ -118,14 +119,15 @@ def tuned_preset(
     method: type[Method], budget: Budget, dataset: str, backbone: str
 ) -> TunedSettings | None:
     """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
-    choice = _tuned_presets().methods.get(method.tuned_as or method.name, {}).get(dataset)
-    fits = choice and (choice.budget, choice.backbone) == (budget, backbone)
-    return choice if fits else None
+    choice = _tuned_presets(budget).methods.get(method.tuned_as or method.name, {}).get(dataset)
+    return choice if choice and choice.backbone == backbone else None
 
 
 @functools.cache
-def _tuned_presets() -> SettingsFile:
-    return read_settings(Path(str(resources.files("bench.methods") / "tuned.toml")))
+def _tuned_presets(budget: Budget) -> SettingsFile:
+    if budget not in TUNED_FILES:
+        return SettingsFile()
+    return read_settings(Path(str(resources.files("bench.methods") / TUNED_FILES[budget])))
 
 
 def _validate(method: type[Method], values: Mapping[str, Value]) -> Settings:

@@ -170,7 +170,8 @@ def test_bad_experiment_files(cli, here, text, message):
 @pytest.mark.parametrize("name", shipped_experiments())
 def test_every_shipped_experiment_plans(cli, name):
     small = ("--datasets", "digits", "--backbone", "mlp6", "--dry-run")
-    if load_experiment(name).grid.validation:  # more than the digits can spare
+    grid = load_experiment(name).grid
+    if grid.validation or grid.labeled:  # more than the digits can spare
         require(SOURCES["fmnist"].system_folder.exists(), "dataset-fashion-mnist")
         small = ("--datasets", "fmnist1", "--dry-run")
     assert "0 finished" in cli("run", name, *small).out

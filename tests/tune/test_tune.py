@@ -210,7 +210,7 @@ def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
 def shipped_for_digits(monkeypatch):
     entry = TunedSettings(budget="short", backbone="mlp6", settings={"batch_size": 22, "steps": 9})
     shipped = SettingsFile(methods={"nnpu": {"digits": entry}})
-    monkeypatch.setattr(presets, "_tuned_presets", lambda: shipped)
+    monkeypatch.setattr(presets, "_tuned_presets", lambda budget: shipped)
 
 
 def planned_settings(method="nnpu", own=None, **options):
