@@ -84,14 +84,18 @@ def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
         {e.spec.dataset for e in planned} or {dataset},
         grid.seeds_of.get(dataset, grid.seeds),
     )
-    done = {(e.spec.method, e.spec.dataset, e.spec.seed) for e in planned}
-    done -= {
-        (e.spec.method, e.spec.dataset, e.spec.seed)
-        for e in planned
-        if e.status not in ("ok", "not_applicable")
-    }
-    names = (kind.name for kind in Registry().expand(grid.methods))
-    return [name for name in names if not done.issuperset(product([name], tasks, seeds))]
+
+    def place(entry: Entry) -> tuple[str, str, int, str]:
+        spec = entry.spec
+        return spec.method, spec.dataset, spec.seed, spec.backbone if grid.backbones else ""
+
+    done = {place(e) for e in planned}
+    done -= {place(e) for e in planned if e.status not in ("ok", "not_applicable")}
+    names, backbones = (
+        (kind.name for kind in Registry().expand(grid.methods)),
+        grid.backbones or [""],
+    )
+    return [name for name in names if not done.issuperset(product([name], tasks, seeds, backbones))]
 
 
 def unmeasured() -> str:

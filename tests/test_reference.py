@@ -15,6 +15,7 @@ from bench.catalog import presets
 from bench.catalog.registry import GROUPS, Registry
 from bench.catalog.settings_file import read_settings
 from bench.core.spec import CORE_REVISION
+from bench.runner.experiment import load_experiment
 from bench.store import Store
 from bench.store.record import holdout_scores
 from bench.store.selection import groups
@@ -37,6 +38,13 @@ def test_what_the_manual_shows_is_rendered_from_the_records():
     tables = {name for name in reference.linked_names() if name.endswith(".md")}
     for name, content in reference.rendered(tables).items():
         assert (reference.RENDERED / name).read_bytes() == content, STALE
+
+
+def test_trials_on_another_backbone_leave_an_experiment_unmeasured():
+    grid, entries = load_experiment("pretrained").grid, reference.entries_of("pretrained")
+    wider = grid.model_copy(update={"backbones": (*grid.backbones, "resnet18")})
+    assert reference.lacking(grid, "cifar10_1", entries) == []
+    assert reference.lacking(wider, "cifar10_1", entries) == groups()["all"]
 
 
 def test_the_manual_gives_the_stored_figures_for_species():
