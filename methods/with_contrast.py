@@ -22,11 +22,14 @@ class DistPUContrastSettings(DistPUSettings, ContrastiveSettings):
     pass
 
 
-def with_schedule(presets: Mapping[str, Preset]) -> dict[str, Preset]:
+def with_schedule(presets: Mapping[str, Preset], short_weight: float = 1.0) -> dict[str, Preset]:
     """The host's presets, with the contrastive terms starting when LaGAM's do."""
     added: dict[str, Preset] = {
         # Every epoch clusters its rows, which a short one can afford for a part of U only.
-        "short": {"groups_from": 2, "neighbours_from": 4, "clusters": 20, "max_unlabeled": 4000},
+        "short": {
+            **{"groups_from": 2, "neighbours_from": 4, "clusters": 20, "max_unlabeled": 4000},
+            "contrastive_weight": short_weight,
+        },
         "short/image": {"redraw_unlabeled": True},
         "short/lenet5": {"max_unlabeled": 10000},
         "smoke": {"groups_from": 1, "neighbours_from": 1},
@@ -63,7 +66,8 @@ class WithContrast(Method):
 class P3MixCContrast(WithContrast, P3MixC):  # type: ignore[misc]
     name, title, order = "p3mix_c_cl", "P³Mix-C+CL", 300
     settings: P3MixContrastSettings
-    presets = with_schedule(P3MixC.presets)
+    # At full weight, a short warm-up ends too unsure, and the boundary runs off to the positives.
+    presets = with_schedule(P3MixC.presets, short_weight=0.1)
 
 
 class DistPUContrast(WithContrast, DistPU):  # type: ignore[misc]

@@ -17,9 +17,10 @@ def trajectory(name):
     """Losses under SGD, which does not amplify the rounding differences between CPUs."""
     images = device_split(digit_images(), validation=20)
     # After larger steps, rounding is enough to move a row to another cluster.
-    lr = 0.0003 if "clusters" in settings_class(Registry()[name]).model_fields else 0.003
+    is_contrastive = "clusters" in settings_class(Registry()[name]).model_fields
+    given = {"lr": 0.0003, "contrastive_weight": 1} if is_contrastive else {"lr": 0.003}
     runs = [
-        training(name, on_device, optimizer="sgd", lr=lr, max_unlabeled=100)
+        training(name, on_device, optimizer="sgd", max_unlabeled=100, **given)
         for on_device in (device_split(), images)
     ]
     metric = "train/loss" if runs[0].method.uses_network else "proxy_auc"

@@ -203,7 +203,7 @@ def test_lagam_positive_sets(name, expected):
         angles = tensor(*degrees).deg2rad()
         return torch.stack([angles.cos(), angles.sin()], 1)
 
-    contrast = training(name, neighbours=3).method.contrast
+    contrast = training(name, neighbours=3, contrastive_weight=1).method.contrast
     contrast.projector, contrast.clusters = torch.nn.Identity(), torch.tensor([0, 0, 0, 1])
     weak, strong = unit(0, 30, 100, 170), unit(10, 55, 80, 200)
     loss = contrast.loss(1, weak, strong, tensor(2, 0.3, -1, -2), torch.arange(4))
