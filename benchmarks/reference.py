@@ -91,10 +91,8 @@ def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
 
     done = {place(e) for e in planned}
     done -= {place(e) for e in planned if e.status not in ("ok", "not_applicable")}
-    names, backbones = (
-        (kind.name for kind in Registry().expand(grid.methods)),
-        grid.backbones or [""],
-    )
+    names = (kind.name for kind in Registry().expand(grid.methods))
+    backbones = grid.backbones or [""]
     return [name for name in names if not done.issuperset(product([name], tasks, seeds, backbones))]
 
 
