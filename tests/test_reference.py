@@ -74,28 +74,36 @@ def test_no_id_revision_or_preset_has_moved_past_its_records():
         assert spec.settings == identity(today), spec
 
 
-def test_each_tuned_preset_is_its_studys_best():
+def test_no_tuned_preset_hides_another():
+    files = [read_settings(path) for path in (ROOT / "methods").glob("*.toml")]
+    entries = sum(len(choices) for file in files for choices in file.methods.values())
+    assert len(presets.tuned_presets()) == entries
+
+
+def test_each_short_preset_is_its_studys_best():
     trials = [record for record in STORE.tuning.records() if record.status == "ok"]
     assert min(record.spec.seed for record in trials) >= 100
-    for method, choices in read_settings(ROOT / "methods" / "tuned.toml").methods.items():
-        kind = presets.settings_class(Registry()[method])
-        for dataset, choice in choices.items():
-            on_holdout = choice.holdout_score is not None
-            scores = [
-                max(holdout_scores(r.curves).items())[1]
-                if on_holdout
-                else r.selected("val")["val_accuracy"]
-                for r in trials
-                if (r.spec.method, r.spec.dataset, bool(r.spec.holdout))
-                == (method, dataset, on_holdout)
-                if choice.settings.items() <= dict(kind.model_validate(r.spec.settings)).items()
-            ]
-            study = stored_study(choice.study)
-            assert len(study.trials) == choice.trials
-            assert [study.best_value] == pytest.approx(
-                [choice.holdout_score or choice.val_accuracy], abs=1e-6
-            )
-            assert pytest.approx(study.best_value, abs=1e-6) in scores
+    registry = Registry()
+    for (method, budget, dataset, backbone), choice in presets.tuned_presets().items():
+        if budget != "short":
+            continue
+        kind = presets.settings_class(registry[method])
+        on_holdout = choice.holdout_score is not None
+        scores = [
+            max(holdout_scores(r.curves).items())[1]
+            if on_holdout
+            else r.selected("val")["val_accuracy"]
+            for r in trials
+            if (r.spec.method, r.spec.dataset, r.spec.backbone, bool(r.spec.holdout))
+            == (method, dataset, backbone, on_holdout)
+            if choice.settings.items() <= dict(kind.model_validate(r.spec.settings)).items()
+        ]
+        study = stored_study(choice.study)
+        assert len(study.trials) == choice.trials
+        assert [study.best_value] == pytest.approx(
+            [choice.holdout_score or choice.val_accuracy], abs=1e-6
+        )
+        assert pytest.approx(study.best_value, abs=1e-6) in scores
 
 
 @pytest.mark.parametrize("dataset", ["fmnist1", "fmnist2"])

@@ -11,13 +11,12 @@ from pydantic import ValidationError
 
 from bench.api import Backbone, Method, Settings
 from bench.backbones.encoders import HEAD, is_encoder
-from bench.catalog.settings_file import SettingsFile, TunedSettings, read_settings
+from bench.catalog.settings_file import TunedSettings, read_settings
 from bench.core.errors import BenchError, unknown
 from bench.core.options import Budget, Value
 
 SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
 SMOKE_BATCH = 32
-TUNED_FILES: dict[Budget, str] = {"short": "tuned.toml", "paper": "tuned-paper.toml"}
 
 
 def settings_class(method: type[Method]) -> type[Settings]:
@@ -119,15 +118,18 @@ def tuned_preset(
     method: type[Method], budget: Budget, dataset: str, backbone: str
 ) -> TunedSettings | None:
     """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
-    choice = _tuned_presets(budget).methods.get(method.tuned_as or method.name, {}).get(dataset)
-    return choice if choice and choice.backbone == backbone else None
+    return tuned_presets().get((method.tuned_as or method.name, budget, dataset, backbone))
 
 
 @functools.cache
-def _tuned_presets(budget: Budget) -> SettingsFile:
-    if budget not in TUNED_FILES:
-        return SettingsFile()
-    return read_settings(Path(str(resources.files("bench.methods") / TUNED_FILES[budget])))
+def tuned_presets() -> dict[tuple[str | None, ...], TunedSettings]:
+    """By method, budget, dataset and backbone. One file holds one entry a method and dataset."""
+    return {
+        (method, choice.budget, dataset, choice.backbone): choice
+        for path in Path(str(resources.files("bench.methods"))).glob("tuned*.toml")
+        for method, choices in read_settings(path).methods.items()
+        for dataset, choice in choices.items()
+    }
 
 
 def _validate(method: type[Method], values: Mapping[str, Value]) -> Settings:

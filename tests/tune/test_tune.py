@@ -15,7 +15,7 @@ from runner.probing import launch, trace
 from bench.api.method import STEP_OVERHEAD_ROWS
 from bench.catalog import presets
 from bench.catalog.registry import Registry
-from bench.catalog.settings_file import SettingsFile, TunedSettings, read_settings, update_settings
+from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.data import copies, decoded
 from bench.engine import evaluator
 from bench.engine.trial import run_trial
@@ -209,8 +209,8 @@ def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
 @pytest.fixture
 def shipped_for_digits(monkeypatch):
     entry = TunedSettings(budget="short", backbone="mlp6", settings={"batch_size": 22, "steps": 9})
-    shipped = SettingsFile(methods={"nnpu": {"digits": entry}})
-    monkeypatch.setattr(presets, "_tuned_presets", lambda budget: shipped)
+    shipped = {("nnpu", "short", "digits", "mlp6"): entry}
+    monkeypatch.setattr(presets, "tuned_presets", lambda: shipped)
 
 
 def planned_settings(method="nnpu", own=None, **options):
