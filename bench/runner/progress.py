@@ -51,15 +51,19 @@ class Progress:
         if job.id not in self._bars:
             self._bars[job.id] = self._display.add_task(str(job.trial.spec), total=total, note="")
         self._display.update(self._bars[job.id], completed=epochs, note=f"epoch {epochs}/{total}")
-        self._count(job, epochs / total)
+        self._cost_done[job.id] = job.cost * epochs / total
+        self._redraw()
         if self._display.disable and time.monotonic() - self._last_line > QUIET_SECONDS:
             self._say(f"{job.trial.spec}: epoch {epochs}/{total}")
 
     def finished(self, job: Job, record: Record) -> None:
         if job.id in self._bars:
             self._display.remove_task(self._bars.pop(job.id))
+            self._cost_done[job.id] = job.cost
+        else:  # it was already stored, so it says nothing of the speed
+            self._cost -= job.cost
         self._finished += 1
-        self._count(job, 1.0)
+        self._redraw()
         self._say(f"{record.spec}: {_outcome(record)}")
         for warning in record.warnings:
             if (key := (record.spec.dataset, warning)) not in self._warned:  # once is enough
@@ -70,12 +74,11 @@ class Progress:
 
     def dropped(self, job: Job) -> None:
         self._trials, self._cost = self._trials - 1, self._cost - job.cost
-        self._display.update(self._overall, total=self._cost)
+        self._redraw()
 
-    def _count(self, job: Job, share: float) -> None:
-        self._cost_done[job.id] = share * job.cost
+    def _redraw(self) -> None:
         done = sum(self._cost_done.values())
-        self._display.update(self._overall, completed=done, note=self._status())
+        self._display.update(self._overall, total=self._cost, completed=done, note=self._status())
 
     def _status(self) -> str:
         status = f"{self._finished}/{self._trials}"

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import make_record
@@ -48,6 +49,19 @@ def test_longest_first_and_out_of_memory_is_retried_alone_once(tmp_path):
     assert executor.started == [(2, False), (1, False), (1, True), (0, False), (0, True)]
     assert [record.status for record in records] == ["failed", "ok", "ok"]
     assert "batch_size" in records[0].error
+
+
+def test_a_stored_trial_does_not_shorten_the_time_left(monkeypatch, caplog):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("bench.runner.progress.time", clock)
+    progress = Progress(4, 4)
+    with caplog.at_level("INFO", "bench"):
+        progress.finished(job(0), make_record(seed=0))
+        progress.advanced(job(1), 0)
+        clock.monotonic = lambda: 600
+        progress.finished(job(1), make_record(seed=1))
+    statuses = [message.partition("]")[0] for message in caplog.messages]
+    assert statuses == ["[1/4", "[2/4, 0:20:00 left"]
 
 
 @given(st.lists(st.integers(1, 9), max_size=12), st.integers(1, 5))
