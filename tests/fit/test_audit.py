@@ -94,7 +94,7 @@ def test_part_of_a_sheet_and_further_rounds(sheet, hand_in, outputs, cli):
     assert (first["prior_status"], first["audit"]["answered"]) == ("audited", 80)
     assert "not replaced" in cli("audit", "out", "--out", "sheet.csv").err
     cli("audit", "out", "--out", "more.xlsx", "--rows", 300)
-    more = pd.read_excel("more.xlsx", dtype=str)
+    more = pd.read_excel("more.xlsx", dtype=str, engine="openpyxl")
     assert (set(more.id) & set(sheet.id), set(more.note)) == (set(), {"=1+1 Köln"})
     answered(more).rename(columns=str.upper).to_excel("more.xlsx", index=False)
     assert cli("audit", "out", "--answers", "more.xlsx").code == 0

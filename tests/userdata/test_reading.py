@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from odf import opendocument, table
 from userdata.samples import customers
 
 from bench.core.errors import BenchError
@@ -292,6 +293,37 @@ def test_names_that_look_like_numbers_gaps_or_each_other(read):
     levels = {column.name: column.levels for column in read(frame).features.columns}
     assert levels == {"A": ["1st", "2nd", "3rd"], "a": ["", "eu", "na"]}
     assert list(read(frame, ignore="a").features.kinds) == ["A"]
+
+
+def test_merged_cells_of_an_open_document(read):
+    def row(*cells, **attributes):
+        element = table.TableRow(**attributes)
+        for each in (table.TableCell(numbercolumnsrepeated=2), *cells):
+            element.addElement(each)
+        return element
+
+    def cell(value, **spans):
+        if isinstance(value, str):
+            return table.TableCell(valuetype="string", stringvalue=value, **spans)
+        return table.TableCell(valuetype="float", value=value, **spans)
+
+    def save(path):
+        book = opendocument.OpenDocumentSpreadsheet()
+        for name, positives in (("old", 40), ("visits", 20)):
+            page = table.Table(name=name)
+            page.addElement(row(numberrowsrepeated=3))
+            page.addElement(row(cell("label"), cell("patient"), cell("age")))
+            for n in range(60):
+                label = table.CoveredTableCell() if n < positives else cell(0)
+                patient = table.CoveredTableCell() if n % 4 else cell(f"p{n}", numberrowsspanned=4)
+                label = label if n else cell(1, numberrowsspanned=positives)
+                page.addElement(row(label, patient, cell(30 + n % 7)))
+            book.spreadsheet.addElement(page)
+        book.save(str(path))
+
+    examples = read(save, "a.ods", group="patient", sheet="visits")
+    assert examples.labels.tolist() == [1] * 20 + [0] * 40
+    assert pd.Series(examples.groups).value_counts().tolist() == [4] * 15
 
 
 def test_a_workbooks_merged_cells_times_and_hidden_sheets(read, monkeypatch):

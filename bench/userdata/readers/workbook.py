@@ -9,9 +9,17 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
+from zipfile import ZipFile
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Parsing
@@ -19,6 +27,8 @@ from bench.userdata.readers.cells import MAX_VALUES, cell_text, fold
 from bench.userdata.readers.header import HEADER_SEARCH_ROWS, find_header, frames
 
 log = logging.getLogger(__name__)
+ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+Cell = tuple[int, int]  # row and column
 
 
 def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.DataFrame]:
@@ -26,7 +36,12 @@ def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.Da
     try:
         with CalamineWorkbook.from_path(path) as book:
             name = _choose(path, book, known, parsing.sheet)
-            page = book.get_sheet_by_name(name)
+            try:
+                page = book.get_sheet_by_name(name, load_merged_cells=True)
+                merged = page.merged_cell_ranges or []
+            except MergedCellsNotSupported:
+                page = book.get_sheet_by_name(name, load_merged_cells=False)
+                merged = list(_merged_in_ods(path, name))
             rows: list[list[Any]] = page.to_python(skip_empty_area=False)
             if len(book.sheet_names) > 1:
                 log.info("%s: reading the sheet %s.", path, name)
@@ -35,7 +50,7 @@ def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.Da
             f"{path} is not a whole workbook, or it has a password. Save it again without one."
         ) from None
     header = find_header(list(enumerate(rows[:HEADER_SEARCH_ROWS])), known)[2]
-    for (top, left), (bottom, right) in page.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         # A merged title, or a note across the columns, is no value.
         for row in rows[top : bottom + 1] if top > header and right - left < 2 else ():
             row[left : right + 1] = [rows[top][left] for _ in row[left : right + 1]]
@@ -57,7 +72,8 @@ def _choose(path: Path, book: CalamineWorkbook, known: Collection[str], sheet: s
     ranks = {}
     for page in book.sheets_metadata:
         if (page.typ, page.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
-            top = book.get_sheet_by_name(page.name).to_python(nrows=HEADER_SEARCH_ROWS)
+            cells = book.get_sheet_by_name(page.name, load_merged_cells=False)
+            top = cells.to_python(nrows=HEADER_SEARCH_ROWS)
             has_name, width, _ = find_header(list(enumerate(top)), known)
             ranks[page.name] = has_name, width > 1
     likely = [name for name, rank in ranks.items() if rank == max(ranks.values())]
@@ -87,6 +103,26 @@ def _shown_digits(path: Path) -> dict[str, dict[int, int]]:
     if cells > MAX_VALUES:  # calamine would set memory aside for every one
         raise BenchError(f"A sheet of {path} spans over {MAX_VALUES:,} cells. Delete unused ones.")
     return digits
+
+
+def _merged_in_ods(path: Path, sheet: str) -> Iterator[tuple[Cell, Cell]]:
+    """The corners of each merged range, which calamine reports for the other formats only."""
+    name, row, column = None, 0, 0
+    with ZipFile(path) as archive, archive.open("content.xml") as content:
+        for event, node in iterparse(content, ("start", "end")):
+            tag = node.tag.removeprefix(ODS)
+            if (event, tag) == ("start", "table"):
+                name, row = node.get(f"{ODS}name"), 0
+            elif (event, tag) == ("end", "table-row"):
+                row, column = row + int(node.get(f"{ODS}number-rows-repeated", 1)), 0
+                node.clear()
+            elif event == "end" and tag in ("table-cell", "covered-table-cell") and name == sheet:
+                down = int(node.get(f"{ODS}number-rows-spanned", 1))
+                across = int(node.get(f"{ODS}number-columns-spanned", 1))
+                repeats = int(node.get(f"{ODS}number-columns-repeated", 1))
+                for left in range(column, column + repeats) if down * across > 1 else ():
+                    yield (row, left), (row + down - 1, left + across - 1)
+                column += repeats
 
 
 def _value(cell: Any, digits: int | None) -> Any:
