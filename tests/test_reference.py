@@ -1,6 +1,7 @@
 """The committed records, what is rendered from them, and today's code must agree."""
 
 from pathlib import Path
+from statistics import fmean
 
 import optuna
 import pandas as pd
@@ -80,30 +81,31 @@ def test_no_tuned_preset_hides_another():
     assert len(presets.tuned_presets()) == entries
 
 
+def objective(record):
+    if record.spec.holdout:
+        return max(holdout_scores(record.curves).items())[1]
+    return record.selected("val")["val_accuracy"]
+
+
 def test_each_short_preset_is_its_studys_best():
-    trials = [record for record in STORE.tuning.records() if record.status == "ok"]
-    assert min(record.spec.seed for record in trials) >= 100
+    trials = {record.spec.id: record for record in STORE.tuning.records()}
+    assert min(record.spec.seed for record in trials.values()) >= 100
     registry = Registry()
     for (method, budget, dataset, backbone), choice in presets.tuned_presets().items():
         if budget != "short":
             continue
-        kind = presets.settings_class(registry[method])
-        on_holdout = choice.holdout_score is not None
-        scores = [
-            max(holdout_scores(r.curves).items())[1]
-            if on_holdout
-            else r.selected("val")["val_accuracy"]
-            for r in trials
-            if (r.spec.method, r.spec.dataset, r.spec.backbone, bool(r.spec.holdout))
-            == (method, dataset, backbone, on_holdout)
-            if choice.settings.items() <= dict(kind.model_validate(r.spec.settings)).items()
-        ]
-        study = stored_study(choice.study)
+        study, kind = stored_study(choice.study), presets.settings_class(registry[method])
+        best = [trials[key] for key in study.trials[choice.best_trial].user_attrs["trial_ids"]]
         assert len(study.trials) == choice.trials
-        assert [study.best_value] == pytest.approx(
-            [choice.holdout_score or choice.val_accuracy], abs=1e-6
-        )
-        assert pytest.approx(study.best_value, abs=1e-6) in scores
+        assert [(r.spec.method, r.spec.dataset, r.spec.backbone, r.spec.seed) for r in best] == [
+            (method, dataset, backbone, seed) for seed in choice.seeds
+        ]
+        for record in best:
+            assert (
+                dict(kind.model_validate(record.spec.settings)).items() >= choice.settings.items()
+            )
+        scores = [choice.holdout_score or choice.val_accuracy, fmean(map(objective, best))]
+        assert scores == pytest.approx([study.best_value] * 2, abs=1e-6)
 
 
 @pytest.mark.parametrize("dataset", ["fmnist1", "fmnist2"])
