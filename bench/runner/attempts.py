@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from bench.backbones.encoders.cache import after_piece
 from bench.engine.job import Job, OutOfMemory
 from bench.engine.trial import run_trial
 from bench.runner.events import Advanced, Finished, Lost
@@ -12,10 +13,13 @@ def attempt(
     job: Job, device: str, checkpoint: Path, send: Callable[[Advanced], None]
 ) -> Finished | Lost:
     send(Advanced(job.id, 0))
+    listening = after_piece.set(lambda: send(Advanced(job.id, 0)))
     try:
         record, kept = run_trial(
             job, device, checkpoint, lambda done, curves: send(Advanced(job.id, done, curves))
         )
     except OutOfMemory as error:
         return Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True)
+    finally:
+        after_piece.reset(listening)
     return Finished(job.id, record, kept)

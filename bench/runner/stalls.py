@@ -21,7 +21,7 @@ class _Heard:
 
 
 class Stalls:
-    """A trial speaks when a worker takes it up, and after each epoch."""
+    """A trial speaks when a worker takes it up, and after each epoch or piece of features."""
 
     def __init__(self, timeout: float | None) -> None:
         self.timeout = timeout

@@ -12,7 +12,11 @@ from userdata.samples import WORDS, customers, write_images
 from bench.backbones.encoders import cache, hub
 from bench.backbones.encoders.images import ImageEncoder, image_features
 from bench.backbones.encoders.text import TextEncoder
+from bench.catalog.registry import Registry
 from bench.core.errors import BenchError
+from bench.runner.attempts import attempt
+from bench.runner.grid import Grid
+from bench.runner.planner import Planner
 from bench.store import Store
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -92,6 +96,16 @@ def test_a_run_on_features_is_marked(models, cli, here):
         "does not work as an image encoder"
         in cli(*run, models / "bert", "--datasets", "photos").err
     )
+
+
+def test_a_trial_speaks_after_each_piece_of_its_features(models, here, monkeypatch):
+    monkeypatch.setattr(cache, "PIECE_ROWS", 4)
+    write_images(here / "photos", {"positive": (30, 0), "negative": (0, 50)})
+    grid = Grid(methods=["nnpu"], datasets=["photos"], seeds=[0], backbones=[str(models / "dino")])
+    (job,), events = Planner(Registry(), None).jobs(grid), []
+    attempt(job, "cpu", here / "checkpoint", events.append)
+    cache.cached_features("after the trial", np.zeros((1, 1)), np.negative)
+    assert [event.epochs for event in events].count(0) == 1 + 80 // 4
 
 
 def test_fit_and_predict_on_features(models, cli, here):
