@@ -101,6 +101,8 @@ def test_each_short_preset_is_its_studys_best():
             (method, dataset, backbone, seed) for seed in choice.seeds
         ]
         for record in best:
+            assert record.status == "ok"
+            assert bool(record.spec.holdout) == (choice.holdout_score is not None)
             assert (
                 dict(kind.model_validate(record.spec.settings)).items() >= choice.settings.items()
             )
