@@ -30,7 +30,7 @@ STAGE_TWO_FINAL_LR_SHARE = 0.7
 
 
 class TwoStageSettings(Settings):
-    lr: float = learning_rate(5e-4, 5e-5, 6e-3)
+    lr: float = learning_rate(5e-4, 5e-5, 3e-2)
     warmup_epochs: int = setting(60, "Epochs of stage 1, which has no mixup.", ge=0)
     mixup_lr: float = setting(
         5e-5, "Stage 2's learning rate.", gt=0, search=Range(1e-5, 2e-3, True)
