@@ -12,6 +12,7 @@ from bench.core.errors import BenchError
 from bench.core.options import RunOptions
 from bench.engine.job import Job
 from bench.runner.grid import Grid
+from bench.runner.planner import Planner
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,8 @@ def applicable(jobs: Sequence[Job]) -> list[Job]:
     return [job for job in jobs if job.trial.applicable]
 
 
-def duration(seconds: Sequence[float], options: RunOptions) -> str:
-    """Of trials that take these CPU seconds."""
+def duration(jobs: Sequence[Job], planner: Planner, options: RunOptions) -> str:
+    seconds = planner.cpu_seconds(jobs)
     workers = 1 if options.debug else min(options.jobs or joblib.cpu_count(), joblib.cpu_count())
     left, unit = max(sum(seconds) / workers, max(seconds)), "second"
     for size, larger in ((60, "minute"), (60, "hour"), (24, "day")):
@@ -36,7 +37,11 @@ def duration(seconds: Sequence[float], options: RunOptions) -> str:
         or set(options.devices) - {"cpu"}
         or (not options.devices and torch.cuda.device_count())
     )
-    return f"{text}, and less on a GPU or a cluster" if elsewhere else text
+    if elsewhere:
+        text += ", and less on a GPU or a cluster"
+    if any(job.trial.spec.encoder_hash for job in jobs):
+        text += ", once the rows are encoded. The first encoding can take far longer"
+    return text
 
 
 def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:

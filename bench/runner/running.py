@@ -62,7 +62,7 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
         pending = [job for job in pending if job.id not in shipped]
     counts += f"{len(pending)} to run."
     if pending:
-        counts += f" That takes {duration(planner.cpu_seconds(pending), options)}."
+        counts += f" That takes {duration(pending, planner, options)}."
     if shipped and not (options.reference or options.force or options.keep):
         counts += f" {option('reference')} would spare {len(shipped)}, which come with the package."
     if shipped and options.reference and options.keep:

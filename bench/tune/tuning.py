@@ -75,11 +75,7 @@ def run_tuning(**given: Any) -> pd.DataFrame:
     ):
         expected = [job for study in studies for job in study.first_jobs * study.remaining]
         if expected:
-            log.info(
-                "%d trials take %s.",
-                len(expected),
-                duration(planner.cpu_seconds(expected), options),
-            )
+            log.info("%d trials take %s.", len(expected), duration(expected, planner, options))
         with running(options, store, executor, expected) as run:
             run_studies(studies, store, run)
         with store.writing(settings_path):

@@ -231,7 +231,7 @@ def test_remove_shows_asks_and_leaves_nothing_missing(cli, here, monkeypatch):
 def test_a_plan_says_how_long_it_takes(cli):
     def takes(*options):
         return re.search(
-            r"about [\d,]+ (\w+) on this machine",
+            r"about [\d,]+ (\w+) on this machine's CPU\.",
             cli("run", "--datasets", "digits", "--dry-run", *options).out,
         )[1]
 
