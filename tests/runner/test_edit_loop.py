@@ -232,7 +232,7 @@ def test_a_plan_says_how_long_it_takes(cli):
     def takes(*options):
         return re.search(
             r"about [\d,]+ (\w+) on this machine's CPU\.",
-            cli("run", "--datasets", "digits", "--dry-run", *options).out,
+            cli("run", "--datasets", "digits", "--devices", "cpu", "--dry-run", *options).out,
         )[1]
 
     assert takes("--methods", "nnpu", "--budget", "smoke") == "seconds"
