@@ -12,7 +12,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
-from bench.core.options import FitOptions, Parsing
+from bench.core.fit_options import FitOptions
+from bench.core.reading_options import Parsing
 from bench.core.spec import Array
 from bench.engine import machine
 from bench.fit.audit_sheet import draw_sheet, with_answers

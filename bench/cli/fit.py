@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from bench.cli.options import Plugins, with_options
 from bench.core.errors import BenchError
-from bench.core.options import FitOptions, Parsing
+from bench.core.fit_options import FitOptions
+from bench.core.reading_options import Parsing
 
 log = logging.getLogger(__name__)
 Data = Annotated[Path, Argument(help="A table in any usual format, or a folder of images.")]

@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from bench.cli.options import DataDir, with_options
 from bench.core.errors import BenchError
-from bench.core.options import LabelReading, as_names
+from bench.core.options import as_names
+from bench.core.reading_options import LabelReading
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from bench.cli.options import with_options
 from bench.core.errors import unknown
-from bench.core.options import RunOptions, TuneOptions
+from bench.core.run_options import RunOptions, TuneOptions
 
 if TYPE_CHECKING:
     from bench.runner.experiment import Experiment

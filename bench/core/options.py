@@ -1,4 +1,4 @@
-"""Every option, declared once for Python, the command line and experiment files."""
+"""How an option is declared, once for Python, the command line and experiment files."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -113,38 +113,6 @@ class Case(Conditions):
     labeled_share: float | None = declared(None, "SHARE", "Of the positives.", gt=0, lt=1)
 
 
-class Parsing(Options):
-    """How a file is written."""
-
-    id: str | None = declared(None, "COLUMN", "Names each row; never a feature. Usually id.")
-    sheet: str | None = declared(None, "NAME", "The workbook's sheet.")
-    encoding: str | None = declared(None, "NAME", "Of text that is not Unicode, such as cp1252.")
-    decimal: Literal[".", ","] | None = declared(None, "", "The decimal mark, where it is unclear.")
-    dates: Literal["dmy", "mdy"] | None = declared(None, "", "The order in 01/02/2024.")
-    trust: Names = declared((), "LIST", "Columns to use although a check doubts them.")
-
-
-class Reading(Parsing):
-    """What a table's columns mean."""
-
-    label: str | None = declared(None, "COLUMN", "Usually label, target or class.")
-    group: str | None = declared(None, "COLUMN", "The customer or patient, if one has many rows.")
-    ignore: Names = declared((), "LIST", "Columns to leave out.")
-    categorical: Names = declared((), "LIST", "Columns that hold codes.")
-    numeric: Names = declared((), "LIST", "Columns that hold numbers.")
-    text: Names = declared((), "LIST", "Columns that hold free text.")
-    text_encoder: str | None = declared(None, "NAME", "A sentence encoder for those: minilm.")
-
-
-class LabelReading(Reading):
-    positives: Path | None = declared(
-        None, "FILE", "The positives' rows or ids, in place of labels."
-    )
-    positive: Names = declared((), "LIST", "Labels that mean positive.")
-    unlabeled: Names = declared((), "LIST", "Labels that mean unknown.")
-    negative: Names = declared((), "LIST", "Labels of known negatives.")
-
-
 class Training(Options):
     methods: Methods = declared((), "LIST", "Methods or groups: all, ablation, extra, fit.")
     budget: Budget = declared("short", "", "Training length.")
@@ -162,53 +130,3 @@ class Training(Options):
     def named(self) -> list[object]:
         """All that may be a plugin's class."""
         return [*self.methods, self.backbone, *getattr(self, "datasets", ())]
-
-
-class RunOptions(Reading, Case, Training):
-    """Only those that were given replace an experiment's own."""
-
-    datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_names)] = declared(
-        (), "LIST", "Tasks, SOURCE:0+3+5, or your files."
-    )
-    seeds: Any = declared(5, "N|LIST", "A count (5) or a list (3,7 or 100,).")
-    settings: Path | None = declared(None, "FILE", "Settings from `bench tune`.")
-    untuned: bool = declared(False, "", "Leave out the presets that were tuned per dataset.")
-    devices: Names = declared((), "LIST", "cpu, mps or cuda:0,cuda:1. Usually every CUDA GPU.")
-    jobs: int | None = declared(None, "N", "Trials at once on each GPU, or on the CPU.", ge=1)
-    ray: str | None = declared(None, "ADDRESS", "Run on this Ray cluster.")
-    shard: str | None = declared(None, "i/n", "Run only part i of n, counted from 0.")
-    results: Path = declared(DEFAULT_RESULTS, "DIR", "The store of trials.")
-    data_dir: Path | None = declared(None, "DIR", "Look for datasets here first.")
-    no_mlflow: bool = declared(False, "", "Do not mirror to MLflow.")
-    dry_run: bool = declared(False, "", "Show the plan and its time; train nothing.")
-    reference: bool = declared(False, "", "Take the trials that come with the package.")
-    keep: Annotated[tuple[Kept, ...], BeforeValidator(as_names)] = declared(
-        (), "scores,weights", "Store these too, for the selected epoch."
-    )
-    force: bool = declared(False, "", "Train finished trials again.")
-    debug: bool = declared(False, "", "Train in this process, so that breakpoint() works.")
-    timeout: float | None = declared(
-        None, "SECONDS", "Fail a trial that is silent for so long.", gt=0
-    )
-
-
-class TuneOptions(RunOptions):
-    seeds: Any = declared(1, "N|LIST", "A count, from 100 up, or a list.")
-    trials: int = declared(20, "N", "Trials in each study.", ge=1)
-    reference: bool = declared(False, "", "As many trials as the baselines got, unless given.")
-    prune: bool = declared(False, "", "Stop trials that trail the median.")
-    select: Literal["val", "val_threshold", "proxy", "proxy_auc"] | None = declared(
-        None, "", "The rule for epoch and score. Usually val, or proxy under `pu`."
-    )
-    out: Path | None = declared(None, "DIR", "For settings and plots. Usually RESULTS/tuning.")
-
-
-class FitOptions(LabelReading, Training):
-    prior: str | float = declared(
-        "auto", "SOURCE", "A number or an estimator's name is taken as given."
-    )
-    time_budget: float | None = declared(None, "SECONDS", "Drop methods not done by then.", ge=0)
-    folds: int = declared(5, "N", "Of the cross-validation.", ge=2, le=20)
-    seed: int = declared(0, "N", "Of all random draws.", ge=0, le=2**31)
-    device: str = declared("cpu", "NAME", "cpu, mps or cuda:0.")
-    jobs: int | None = declared(None, "N", "Cores to use; usually all. It changes no result.", ge=1)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.core.options import Parsing
+from bench.core.reading_options import Parsing
 from bench.core.text import listed, to_csv
 from bench.fit.findings import Findings
 from bench.userdata.labels import BLANK, NO, UNKNOWN, UNLABELED, YES, spelled

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench.core.errors import BenchError, option
 from bench.core.files import is_stream, write_files, writing
-from bench.core.options import Parsing
+from bench.core.reading_options import Parsing
 from bench.fit import outputs
 from bench.fit.audit_sheet import draw_sheet, sheet_content, with_answers
 from bench.fit.model_files import DESCRIPTION, load_description

@@ -8,7 +8,7 @@ from bench.backbones import meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.catalog import presets
 from bench.catalog.registry import Registry, title_of
-from bench.core.options import FitOptions
+from bench.core.fit_options import FitOptions
 from bench.core.spec import needs_negatives
 from bench.userdata.examples import Examples
 from bench.userdata.labels import FEWEST_ROWS, NEGATIVE

@@ -23,7 +23,9 @@ from sklearn.utils.validation import (
 
 from bench.backbones.encoders import is_encoder
 from bench.core.errors import BenchError
-from bench.core.options import FitOptions, Parsing, Reading, Value
+from bench.core.fit_options import FitOptions
+from bench.core.options import Value
+from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.fit.audit_sheet import USUAL_ROWS, draw_sheet, with_answers
 from bench.fit.criteria import lee_liu

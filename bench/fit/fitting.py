@@ -9,7 +9,7 @@ import joblib
 import pandas as pd
 
 from bench import prior
-from bench.core.options import FitOptions
+from bench.core.fit_options import FitOptions
 from bench.core.spec import Array
 from bench.data.groups import deal_folds, noise_factor
 from bench.data.scaling import scaling

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.core.options import FitOptions
+from bench.core.fit_options import FitOptions
 from bench.core.pu_math import clip_prior
 from bench.core.spec import Array, stream
 from bench.data.decoded import Dataset

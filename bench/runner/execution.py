@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from bench.core.errors import BenchError, option
-from bench.core.options import RunOptions
+from bench.core.run_options import RunOptions
 from bench.engine.job import Job
 from bench.runner.cluster import Cluster
 from bench.runner.devices import slot_devices, usable_devices

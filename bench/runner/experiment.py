@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, unknown
 from bench.core.files import read_toml
-from bench.core.options import RunOptions
+from bench.core.run_options import RunOptions
 from bench.runner.grid import Grid, make_grid, parse_sweep
 from bench.store import View
 from bench.store.record import METRIC_TITLES

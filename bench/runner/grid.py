@@ -8,7 +8,9 @@ from pydantic import BeforeValidator, Field
 
 from bench.catalog.settings_file import TunedSettings, read_settings
 from bench.core.errors import BenchError, option
-from bench.core.options import Budget, Case, Options, Reading, RunOptions, Value, as_names, as_seeds
+from bench.core.options import Budget, Case, Options, Value, as_names, as_seeds
+from bench.core.reading_options import BenchmarkReading
+from bench.core.run_options import RunOptions
 from bench.core.spec import digest
 from bench.data.sources import SOURCES
 from bench.data.tasks import get_task
@@ -23,7 +25,7 @@ class Sweep(Options):
     values: tuple[Value, ...] = Field(min_length=1)
 
 
-class Grid(Case, Reading):
+class Grid(Case, BenchmarkReading):
     methods: tuple[str, ...] = Field(min_length=1)
     datasets: tuple[str, ...] = Field(min_length=1)
     seeds: Seeds = (0, 1, 2, 3, 4)

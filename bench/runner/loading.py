@@ -11,7 +11,8 @@ from safetensors import SafetensorError, safe_open
 from bench.api import predict
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option, unknown
-from bench.core.options import DEFAULT_RESULTS, RunOptions
+from bench.core.options import DEFAULT_RESULTS
+from bench.core.run_options import RunOptions
 from bench.core.spec import Array
 from bench.data.decoded import is_intact
 from bench.data.tasks import Task

@@ -9,7 +9,7 @@ import torch
 from tabulate import tabulate
 
 from bench.core.errors import BenchError
-from bench.core.options import RunOptions
+from bench.core.run_options import RunOptions
 from bench.engine.job import Job
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option
-from bench.core.options import Kept, RunOptions
+from bench.core.options import Kept
+from bench.core.run_options import RunOptions
 from bench.core.spec import digest
 from bench.core.text import listed, show_messages
 from bench.engine.job import Job

@@ -16,7 +16,8 @@ from bench.catalog.registry import Registry
 from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.core.errors import BenchError, option
 from bench.core.files import check_writable
-from bench.core.options import Rule, TuneOptions, as_seeds
+from bench.core.options import Rule, as_seeds
+from bench.core.run_options import TuneOptions
 from bench.core.text import show_messages
 from bench.runner.execution import Runner, open_executor, running
 from bench.runner.grid import Grid, make_grid, parse_shard

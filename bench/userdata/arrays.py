@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError
-from bench.core.options import Parsing, Reading
+from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.data.formats.raw import Part, Raw
 from bench.data.train_test import hold_out_test, in_test_set

@@ -13,7 +13,7 @@ from bench.api import Dataset
 from bench.backbones.encoders.images import SMALL_SIDE
 from bench.core.errors import BenchError, describe, unknown
 from bench.core.files import check_name
-from bench.core.options import Reading
+from bench.core.reading_options import Reading
 from bench.core.spec import OWN_PREFIX, Array
 from bench.data.copies import CachedDataset
 from bench.data.decoded import store_decoded

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.core.options import LabelReading, Reading
+from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
 from bench.data.groups import row_groups
 from bench.userdata.features import TableFeatures

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.core.options import LabelReading
+from bench.core.reading_options import LabelReading
 from bench.core.spec import Array
 from bench.core.text import listed
 from bench.userdata.readers.cells import NO_LEVEL, tidy

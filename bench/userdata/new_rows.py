@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.core.options import Parsing
+from bench.core.reading_options import Parsing
 from bench.core.text import listed
 from bench.userdata.drift import count_oddities, misfits, unit_changes
 from bench.userdata.examples import ROW_NUMBER, Features

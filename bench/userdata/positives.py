@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.core.options import Reading
+from bench.core.reading_options import Reading
 from bench.core.spec import Array
 from bench.core.text import listed
 from bench.userdata.labels import POSITIVE, UNLABELED, YES, spelled

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option, unknown
-from bench.core.options import Parsing, Reading
+from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.core.text import listed
 from bench.userdata.drift import unit_changes

@@ -16,7 +16,7 @@ from userdata.samples import customers, write_images
 
 from bench.catalog import presets
 from bench.catalog.registry import Registry
-from bench.core.options import FitOptions
+from bench.core.fit_options import FitOptions
 from bench.core.spec import needs_negatives
 from bench.data.groups import deal_folds, row_groups
 from bench.fit import criteria

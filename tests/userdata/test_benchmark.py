@@ -6,7 +6,7 @@ import pytest
 from userdata.samples import customers
 
 import bench
-from bench.core.options import Reading
+from bench.core.reading_options import Reading
 from bench.data.decoded import open_decoded, store_decoded
 from bench.data.split import make_split
 from bench.userdata.benchmark import import_own

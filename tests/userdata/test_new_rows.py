@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bench.core.errors import BenchError
-from bench.core.options import Parsing, Reading
+from bench.core.reading_options import Parsing, Reading
 from bench.userdata import drift
 from bench.userdata import new_rows as module
 from bench.userdata.examples import examples_of

@@ -15,7 +15,7 @@ from odf import opendocument, table
 from userdata.samples import customers
 
 from bench.core.errors import BenchError
-from bench.core.options import LabelReading, Parsing
+from bench.core.reading_options import LabelReading, Parsing
 from bench.userdata.examples import read_examples
 from bench.userdata.new_rows import new_rows
 from bench.userdata.readers import cells as limits

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.core.errors import BenchError
-from bench.core.options import Parsing
+from bench.core.reading_options import Parsing
 from bench.userdata.readers import columnar, delimited, workbook
 
 READERS: dict[str, Callable[..., Iterator[pd.DataFrame]]] = {

@@ -12,7 +12,7 @@ from pyarrow import compute
 from pydantic import BaseModel
 
 from bench.core.errors import BenchError, option
-from bench.core.options import Parsing
+from bench.core.reading_options import Parsing
 from bench.core.spec import Array
 from bench.userdata.readers import spellings
 from bench.userdata.readers.cells import NO_LEVEL, cell_error, tidy

@@ -22,7 +22,7 @@ from python_calamine import (
 )
 
 from bench.core.errors import BenchError, option, unknown
-from bench.core.options import Parsing
+from bench.core.reading_options import Parsing
 from bench.userdata.readers.cells import MAX_VALUES, cell_text, fold
 from bench.userdata.readers.header import HEADER_SEARCH_ROWS, find_header, frames
 
