@@ -18,7 +18,7 @@ from bench.data.tasks import TASKS
 from bench.datasets import DATASETS
 
 ENTRY_POINT_GROUPS = ("pu_baselines.methods", "pu_baselines.backbones", "pu_baselines.datasets")
-GROUPS = ("all", "ablation", "extra", "fit")
+GROUPS = ("all", "ablation", "extra", "recent", "fit")
 
 
 class Registry:

@@ -19,6 +19,7 @@ class Job:
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
     memory: float = 0  # bytes on a GPU, roughly
+    uses_network: bool = True  # if not, it runs on the CPU beside any GPUs
     keep: tuple[Kept, ...] = ()
     force: bool = False
     alone: bool = False  # give it a device to itself

@@ -67,7 +67,7 @@ def set_up_gpu(device: str) -> None:
 
 
 @contextmanager
-def borrowed(device: str = "cpu") -> Iterator[None]:
+def isolated_torch_state(device: str = "cpu") -> Iterator[None]:
     """For training in the caller's process: one thread, and its torch is left as it was."""
     threads, was_deterministic = (
         torch.get_num_threads(),
@@ -94,6 +94,9 @@ def borrowed(device: str = "cpu") -> Iterator[None]:
         if device.startswith("cuda"):
             torch.use_deterministic_algorithms(was_deterministic, warn_only=warn_only)
             torch.backends.cudnn.allow_tf32 = tf32
+
+
+borrowed = isolated_torch_state
 
 
 def become_a_cpu_worker() -> None:

@@ -7,7 +7,7 @@ import math
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import joblib
 import torch
@@ -18,7 +18,6 @@ from bench.engine.job import Job
 log = logging.getLogger(__name__)
 PROBE_SECONDS = 180
 MOST_ON_A_GPU = 8
-USABLE_MEMORY = 0.85
 
 
 def usable_devices(requested: Sequence[str]) -> dict[str, float]:
@@ -70,8 +69,8 @@ def slot_devices(devices: Sequence[str], jobs: int | None) -> list[str]:
 class Placement:
     """A trial goes to the least busy device that has room for it."""
 
-    def __init__(self, devices: Sequence[str], free_bytes: Mapping[str, float]) -> None:
-        self.devices, self._free_bytes = list(devices), free_bytes
+    def __init__(self, devices: Sequence[str]) -> None:
+        self.devices = list(devices)
         self._busy: dict[int, Job] = {}
 
     def free_slot(self, job: Job) -> int | None:
@@ -80,8 +79,7 @@ class Placement:
                 job,
                 *(other for slot, other in self._busy.items() if self.devices[slot] == device),
             ]
-            room = USABLE_MEMORY * self._free_bytes.get(device, math.inf)
-            shares = not any(each.alone for each in there) and sum(e.memory for e in there) <= room
+            shares = not any(each.alone for each in there)
             return len(there) == 1 or shares
 
         load = Counter(self.devices[slot] for slot in self._busy)

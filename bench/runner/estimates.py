@@ -23,7 +23,7 @@ COPIES_OF_ACTIVATIONS = 3
 
 def seconds_per_row(build: Callable[[], Backbone], shape: Shape, bf16: bool) -> float:
     """Of a training pass on one core."""
-    with machine.borrowed():
+    with machine.isolated_torch_state():
         network = build()
         network.bf16 = bf16
         x = torch.randn(min(128, max(2, int(10 * TIMED_COST / network.cost))), *shape)

@@ -34,10 +34,8 @@ def open_executor(options: RunOptions, store: Store, trials: int) -> Iterator[Ex
         free = usable_devices(options.devices if trials or options.devices else ["cpu"])
         if options.debug:
             executor = InProcess(next(iter(free)), store)
-        else:  # a number of jobs that the user gave needs no estimate of their memory
-            executor = Pool(
-                slot_devices(list(free), options.jobs), {} if options.jobs else free, store, trials
-            )
+        else:
+            executor = Pool(slot_devices(list(free), options.jobs), store, trials)
     with closing(executor):
         yield executor
 

@@ -32,7 +32,7 @@ class InProcess:
             return []
         job = self._waiting.popleft()
         try:
-            with machine.borrowed(self._device):
+            with machine.isolated_torch_state(self._device):
                 event = attempt(
                     job, self._device, self._store.checkpoint_path(job.id), lambda _: None
                 )

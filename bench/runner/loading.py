@@ -61,7 +61,7 @@ def load_features(
         if dataset
         else None
     )
-    with machine.borrowed():
+    with machine.isolated_torch_state():
         attempt = Attempt(Job(record, task, plugins), "cpu", store.checkpoint_path(trial_id))
         method = attempt.assemble().method
         if not hasattr(getattr(method, "net", None), "features") or attempt.on_device is None:

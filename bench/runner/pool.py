@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -116,11 +116,9 @@ def _fork(workers: Sequence[_Worker], requests: BinaryIO, replies: BinaryIO) -> 
 
 
 class Pool:
-    def __init__(
-        self, devices: Sequence[str], free_bytes: Mapping[str, float], store: Store, trials: int
-    ) -> None:
+    def __init__(self, devices: Sequence[str], store: Store, trials: int) -> None:
         """The first workers start now, before the driver has threads or holds locks."""
-        self._placement, self._store = Placement(devices, free_bytes), store
+        self._placement, self._store = Placement(devices), store
         self._workers: dict[int, _Worker] = {}
         self._inbox: queue.SimpleQueue[tuple[_Worker, Event | None]] = queue.SimpleQueue()
         if trials and set(devices) == {"cpu"} and _can_fork():

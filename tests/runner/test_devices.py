@@ -99,20 +99,17 @@ def test_on_mps_pooling_takes_the_form_with_a_forward_derivative(monkeypatch):
     assert torch.equal(cnn._max_pool(maps.as_subclass(OnMps)), expected)
 
 
-def test_trials_share_a_gpu_as_far_as_cores_and_memory_go(monkeypatch):
+def test_trials_share_a_gpu_as_far_as_cores_go(monkeypatch):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
     assert slot_devices(["cuda:0", "cuda:1"], None) == TWO_BY_TWO
     assert (slot_devices(["cpu"], None), slot_devices(["cuda:1"], 3)) == (
         ["cpu"] * 4,
         ["cuda:1"] * 3,
     )
-    placement = Placement(TWO_BY_TWO, {"cuda:0": 10, "cuda:1": 4})
-    assert [placement.take(job(memory=size)) for size in (4, 9, 4)] == [0, 2, 1]
-    assert placement.free_slot(job(memory=1)) is None
 
 
 def test_a_lone_trial_gets_a_whole_gpu():
-    placement = Placement(TWO_BY_TWO, {})
+    placement = Placement(TWO_BY_TWO)
     assert [placement.take(job()) for _ in range(2)] == [0, 2]
     assert placement.free_slot(job(alone=True)) is None
     placement.release(0)
@@ -140,7 +137,7 @@ def test_a_fit_sets_a_gpu_up_and_leaves_its_generators_and_modes(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_rng_state", states.get)
     monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, gpu: states.update({gpu: state}))
     monkeypatch.setattr(torch.utils.deterministic, "fill_uninitialized_memory", True)
-    with machine.borrowed("cuda:1"):
+    with machine.isolated_torch_state("cuda:1"):
         states.update({0: "reseeded", 1: "reseeded"})
         assert torch.are_deterministic_algorithms_enabled()
         assert not torch.utils.deterministic.fill_uninitialized_memory
