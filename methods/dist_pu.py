@@ -26,6 +26,8 @@ from bench.api import (
 )
 
 LOGIT_LIMIT = 10
+LEAST_GAP_WEIGHT = 1.2
+LOG_OF_NOTHING = -1e9
 STAGE_TWO_FINAL_LR_SHARE = 0.7
 
 
@@ -44,6 +46,7 @@ class TwoStageSettings(Settings):
 
 class DistPUSettings(TwoStageSettings):
     redraw_unlabeled: bool = redrawn_part()
+    guard: bool = setting(True, "Keep a high prior from driving every score to 1; not as released.")
     warmup_entropy: float = setting(0.002, "Weight of U's entropy in stage 1.", ge=0)
     entropy_weight: float = setting(0.004, "Weight that U's entropy rises to in stage 2.", ge=0)
     mixed_entropy: float = setting(0.04, "Weight of the mixed rows' entropy.", ge=0)
@@ -53,6 +56,26 @@ def distribution_loss(logits: Tensor, labeled: Tensor, prior: float) -> Tensor:
     scores = logits.sigmoid()
     gap = masked_mean(scores - prior, 1 - labeled).abs()
     return masked_mean(1 - scores, labeled) + gap / (2 * prior)
+
+
+def guarded_loss(logits: Tensor, labeled: Tensor, prior: float) -> Tensor:
+    """Unless the gap weighs more than 1, raising every score at once lowers the released loss."""
+    released, lacking = distribution_loss(logits, labeled, prior), LEAST_GAP_WEIGHT - 0.5 / prior
+    if lacking <= 0:
+        return released
+    gap = masked_mean(logits.sigmoid() - prior, 1 - labeled).abs()
+    return released + lacking * gap + saturation_barrier(logits, labeled, prior)
+
+
+def saturation_barrier(logits: Tensor, labeled: Tensor, prior: float) -> Tensor:
+    """0 until U's mean score is halfway from the prior to 1.
+
+    Momentum can carry the scores to where the sigmoid is flat. This term still has a slope there.
+    """
+    count = (1 - labeled).sum()
+    log_rests = functional.logsigmoid(-logits).masked_fill(labeled > 0, LOG_OF_NOTHING)
+    log_mean_rest = log_rests.logsumexp(0) - count.clamp(min=1).log()
+    return (count > 0) * (1 - prior) * (math.log((1 - prior) / 2) - log_mean_rest).relu()
 
 
 def entropy_ramp(progress: float) -> float:
@@ -115,6 +138,7 @@ class TwoStage(Method):
 class DistPU(TwoStage):
     name, title, order = "dist_pu", "Dist-PU", 500
     groups = {"all"}
+    revision = 2
     settings: DistPUSettings
     presets = {
         "all": {"weight_decay": 5e-3},
@@ -127,17 +151,21 @@ class DistPU(TwoStage):
     }
 
     def loss(self, batch: Batch) -> Tensor:
-        settings, prior, unlabeled = self.settings, self.data.prior, 1 - batch.labeled
+        settings, unlabeled = self.settings, 1 - batch.labeled
         if self.current_epoch < self.warmup_epochs:
             logits = self.net(batch.x)
             doubt = masked_mean(entropy(limited(logits)), unlabeled)
-            return distribution_loss(logits, batch.labeled, prior) + settings.warmup_entropy * doubt
+            return self.alignment(logits, batch) + settings.warmup_entropy * doubt
 
         logits, mixed, mixup = self.mixed_passes(batch)
         ramped = settings.entropy_weight * entropy_ramp(self.stage_two_progress)
         return (
-            distribution_loss(logits, batch.labeled, prior)
+            self.alignment(logits, batch)
             + ramped * masked_mean(entropy(logits), unlabeled)
             + settings.mixed_entropy * entropy(mixed).mean()
             + settings.mixup_weight * mixup
         )
+
+    def alignment(self, logits: Tensor, batch: Batch) -> Tensor:
+        loss = guarded_loss if self.settings.guard else distribution_loss
+        return loss(logits, batch.labeled, self.data.prior)
