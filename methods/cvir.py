@@ -20,6 +20,7 @@ from bench.api import (
     predict,
     setting,
     upload,
+    warmup_length,
     weak_view,
 )
 
@@ -28,6 +29,7 @@ class CVIRSettings(Settings):
     lr: float = learning_rate(0.1, 1e-4, 1e-3)
     weight_decay: float = l2_penalty(5e-4)
     warmup_epochs: int = setting(0, "Epochs of P against all of U first.", ge=0)
+    warmup_steps: int = warmup_length()
     weigh_by_prior: bool = setting(False, "Weigh the classes by the prior, not by a half each.")
     augment: bool = setting(False, "Train on weak views.")
 

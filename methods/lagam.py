@@ -22,6 +22,7 @@ from bench.api import (
     set_learning_rate,
     setting,
     strong_view,
+    warmup_length,
     weak_view,
 )
 
@@ -38,6 +39,7 @@ class LaGAMSettings(ContrastiveSettings, SupportSettings):
     lr: float = learning_rate(1e-3, 1e-4, 8e-3)
     redraw_unlabeled: bool = redrawn_part()
     warmup_epochs: int = setting(20, "Epochs before labels are voted on.", ge=0)
+    warmup_steps: int = warmup_length()
     disambiguate: bool = setting(True, "Let the support set move the labels of U.")
     keep_first: float = setting(
         0.95, "Share of a label kept at a vote, in epoch 0.", ge=0, le=1, search=Range(0, 1)
@@ -125,7 +127,7 @@ class LaGAM(SupportMethod):
         self.contrast.regroup(epoch, self.net, self.data, loop)
         labels = self.labels.cpu().numpy()
         rows = len(self.data.positive) + len(loop.unlabeled)
-        steps = self.settings.steps or max(1, rows // self.settings.batch_size)
+        steps = loop.steps or max(1, rows // self.settings.batch_size)
         loop.run(batch for batch in loop.batches(steps=steps) if labels[batch].any())
         loop.log("mean_label", self.labels[len(self.data.positive) :].mean())
 

@@ -19,6 +19,7 @@ from bench.api import (
     predict,
     setting,
     upload,
+    warmup_length,
 )
 
 from .sar_em import expected_class
@@ -31,6 +32,7 @@ class LbeSettings(Settings):
     linear: bool = setting(False, "Logistic regression for the class, in the backbone's place.")
     rounds: int = setting(1, "Rounds of EM in an epoch.", ge=1)
     warmup_epochs: int = setting(2, "Epochs of P against U, from which EM starts.", ge=0)
+    warmup_steps: int = warmup_length()
 
 
 def expected_loss(of_class: Tensor, of_label: Tensor, labeled: Tensor, positive: Tensor) -> Tensor:

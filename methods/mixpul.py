@@ -23,6 +23,7 @@ from bench.api import (
     mix,
     predict,
     setting,
+    warmup_length,
 )
 
 LARGEST_NEGATIVE_SHARE = 0.4
@@ -33,6 +34,7 @@ TEACHER_DECAY = 0.999
 class MixPULSettings(Settings):
     lr: float = learning_rate(1e-4, 3e-5, 5e-3)
     warmup_epochs: int = setting(10, "Epochs on P and the pseudo-negatives alone.", ge=0)
+    warmup_steps: int = warmup_length()
     negatives_per_positive: int = setting(
         10, "Size of the pseudo-negative set over P's.", ge=1, search=Range(2, 25)
     )

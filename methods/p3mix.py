@@ -22,6 +22,7 @@ from bench.api import (
     predict,
     set_learning_rate,
     setting,
+    warmup_length,
 )
 
 CLAMP = 1e-4
@@ -52,6 +53,7 @@ class P3MixSettings(Settings):
     pool_size: int = setting(100, "Boundary positives that marginal rows mix with.", ge=1)
     mix_after: int = setting(-1, "Blocks before mixing; -1 is all, 0 the paper's input.", ge=-1)
     warmup_epochs: int = setting(10, "Epochs of plain mixup first; 0 in the paper.", ge=0)
+    warmup_steps: int = warmup_length()
     teacher_sees: Literal["unmixed", "mixed"] = setting("unmixed", "The paper's is 'mixed'.")
     score_u_alone: bool = setting(
         False,

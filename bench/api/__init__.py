@@ -7,7 +7,15 @@ from bench.api.loop import Loop, Report
 from bench.api.method import Method, Setup
 from bench.api.plugins import Dataset, Network
 from bench.api.rows import Rows, Support, TrainingData
-from bench.api.settings import Range, Settings, l2_penalty, learning_rate, redrawn_part, setting
+from bench.api.settings import (
+    Range,
+    Settings,
+    l2_penalty,
+    learning_rate,
+    redrawn_part,
+    setting,
+    warmup_length,
+)
 from bench.api.toolbox import (
     average_into,
     cosine,
@@ -56,5 +64,6 @@ __all__ = [
     "setting",
     "strong_view",
     "upload",
+    "warmup_length",
     "weak_view",
 ]

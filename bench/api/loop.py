@@ -18,8 +18,15 @@ class Loop:
     """Batches are arrays of positions in `data.rows`, so a method may filter or build its own."""
 
     def __init__(
-        self, data: TrainingData, settings: Settings, rng: np.random.Generator, step: Step
+        self,
+        data: TrainingData,
+        settings: Settings,
+        rng: np.random.Generator,
+        step: Step,
+        in_warmup: bool = False,
     ) -> None:
+        warmup_steps = getattr(settings, "warmup_steps", 0) if in_warmup else 0
+        self.steps: int = warmup_steps or settings.steps  # in this epoch; 0 is one pass
         self._data, self._settings, self._rng, self._step = data, settings, rng, step
         self._logged: dict[str, list[Tensor | float]] = defaultdict(list)
         self.unlabeled: Indices = data.unlabeled_index  # the rows of U that this epoch trains on
@@ -43,7 +50,7 @@ class Loop:
 
     def shuffled(self, rows: Indices, steps: int | None = None) -> list[Indices]:
         """An epoch of the given rows alone. With 0 steps: one pass, the last batch short."""
-        steps = self._settings.steps if steps is None else steps
+        steps = self.steps if steps is None else steps
         if steps:
             return cycle(self._rng, rows, self._settings.batch_size, steps)
         return cut(self._rng.permutation(rows), self._settings.batch_size)

@@ -65,6 +65,16 @@ def redrawn_part(*, searched: bool = True) -> Any:
     )
 
 
+def warmup_length() -> Any:
+    """For `warmup_steps`, in a method whose warm-up does harm if it goes on for long."""
+    return setting(
+        0,
+        "Steps in a warm-up epoch; 0 is `steps`. If you raise `steps`, it stays the preset's.",
+        ge=0,
+        added_later=True,
+    )
+
+
 class Settings(BaseModel):
     """What every method has. Subclass it to add settings or to change defaults."""
 

@@ -17,6 +17,7 @@ from bench.core.options import Budget, Value
 
 SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
 SMOKE_BATCH = 32
+LONGER = 1.25  # than a preset, beyond the rounding of steps at equal compute
 
 
 def settings_class(method: type[Method]) -> type[Settings]:
@@ -56,7 +57,23 @@ def resolve(
         if getattr(short, "warmup_epochs", 0):
             values["warmup_epochs"] = 1
         values |= layer("smoke")
-    return _validate(method, {**values, **method.switches, **(overrides or {})})
+    values, overrides = {**values, **method.switches}, overrides or {}
+    settings = _validate(method, {**values, **overrides})
+    if "steps" in overrides and not {"warmup_epochs", "warmup_steps"} & overrides.keys():
+        return _with_the_presets_warmup(method, _validate(method, values), settings)
+    return settings
+
+
+def _with_the_presets_warmup(
+    method: type[Method], preset: Settings, settings: Settings
+) -> Settings:
+    """A warm-up that takes U as negative would, given longer, learn U's positives by heart."""
+    if getattr(settings, "warmup_steps", None) != 0 or not preset.steps:
+        return settings
+    usual = max(preset.steps, method.equal_steps(preset.steps, preset, settings))
+    if 0 < settings.steps <= LONGER * usual:
+        return settings
+    return settings.model_copy(update={"warmup_steps": usual})
 
 
 def targets_for(kind_of_input: str, backbone: str) -> list[str]:

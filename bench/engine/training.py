@@ -55,7 +55,8 @@ class Training:
         method, epoch = self.method, len(self.history)
         self._seed_torch("torch", epoch)
         method.rng, method.current_epoch = stream(self.seed, "method", epoch), epoch
-        loop = Loop(method.data, method.settings, stream(self.seed, "batches", epoch), method.step)
+        draws, in_warmup = stream(self.seed, "batches", epoch), epoch < method.warmup_epochs
+        loop = Loop(method.data, method.settings, draws, method.step, in_warmup)
         method.train()
         method.epoch(epoch, loop)
         logged = loop.means()
