@@ -23,6 +23,7 @@ from bench.data.tasks import Task, get_task
 from bench.data.train_test import hold_out_test, in_test_set
 from bench.userdata import images
 from bench.userdata.arrays import raw_of
+from bench.userdata.dependence import with_dependence
 from bench.userdata.features import TableFeatures
 from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
 from bench.userdata.preprocess import read_cells, take_labels, to_table
@@ -120,6 +121,7 @@ def _from_table(path: Path, positive: list[str], reading: Reading) -> Raw:
     frame = read_cells(path, reading, reading.label)
     classes = _binary(path, take_labels(frame, reading), positive)
     table = to_table([frame], classes == 1, reading, np.ones(len(frame), bool), are_true=True)
+    table = with_dependence(table, classes == 1, are_true=True)
     log.info("\n".join(table.notes))
     for warning in table.warnings:
         log.warning(warning)

@@ -12,17 +12,17 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
 from bench.data.groups import row_groups
+from bench.userdata.dependence import near_copy_keys, with_dependence
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, images_by_subfolder
 from bench.userdata.inputs import Inputs, SparseFeatures, sketch
 from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNLABELED, read_labels
-from bench.userdata.near_copies import near_copy_groups
 from bench.userdata.positives import with_positives
 from bench.userdata.preprocess import read_cells, take_labels, to_table
 from bench.userdata.readers.cells import check_size, find_columns
 from bench.userdata.readers.columnar import load_arrays
 from bench.userdata.readers.sparse import is_sparse, read_sparse
-from bench.userdata.twins import Merged, merge_twins
+from bench.userdata.twins import merge_twins
 
 ROW_NUMBER = "row"
 SAME_COLUMNS = "The positive and the unlabeled rows must have the same columns."
@@ -44,6 +44,7 @@ class Examples:
     sparse: Any = None
     kept: Array | None = None  # if some were merged: for each row that was given, its row here
     remarks: list[str] = field(default_factory=list)  # notes that a caller in Python needs too
+    recent: Array | None = None  # if labels arrive late: the rows that are too new to have theirs
 
     @property
     def inputs(self) -> Inputs:
@@ -104,7 +105,10 @@ def examples_of(
         by_part = np.split(merged.stays, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
         parts = [part[stays] for part, stays in zip(parts, by_part, strict=True) if stays.any()]
         table = to_table(parts, merged.labels == POSITIVE, reading, merged.labels != NEGATIVE)
-    examples = Examples(
+    keys = table.keys + [key[merged.stays] for key in _keys(groups, len(labels))]
+    table = replace(table, keys=keys, remarks=table.remarks + merged.remarks)
+    table = with_dependence(table, merged.labels == POSITIVE)
+    return Examples(
         table.x,
         merged.labels,
         table.features,
@@ -112,11 +116,12 @@ def examples_of(
         table.notes,
         table.warnings,
         table.cells,
-        table.keys + [key[merged.stays] for key in _keys(groups, len(labels))],
+        table.keys,
         table.features.sparse(table.values),
-        remarks=table.notes[1:],
+        merged.rows,
+        table.notes[1:],
+        table.recent,
     )
-    return _related(examples, merged, table.x)
 
 
 def examples_of_sparse(matrices: list[Any], labels: Array, groups: Any = None) -> Examples:
@@ -146,27 +151,18 @@ def _plain(
     if merged.remarks:
         inputs, likeness = inputs[merged.stays], likeness[merged.stays]
         ids, keys = None if ids is None else ids[merged.stays], [key[merged.stays] for key in keys]
-    examples = Examples(
-        inputs.dense, merged.labels, features, ids, notes, keys=keys, sparse=inputs.sparse
-    )
-    return _related(examples, merged, likeness)
-
-
-def _related(examples: Examples, merged: Merged, likeness: Array) -> Examples:
-    keys, remarks = list(examples.keys), list(merged.remarks)
-    subjects = near_copy_groups(likeness, examples.labels == POSITIVE, examples.groups)
-    if subjects is not None:
-        keys.append(subjects.astype(str))
-        remarks.append(
-            f"The rows come in {subjects.max() + 1:,} sets of near-copies, which stay together. If "
-            f"a column names the subject, give it as {option('group')}."
-        )
-    return replace(
-        examples,
-        keys=keys,
+    groups = row_groups(inputs.dense, *keys)
+    subjects, remarks = near_copy_keys(likeness, merged.labels == POSITIVE, groups)
+    return Examples(
+        inputs.dense,
+        merged.labels,
+        features,
+        ids,
+        notes + merged.remarks + remarks,
+        keys=keys + subjects,
+        sparse=inputs.sparse,
         kept=merged.rows,
-        notes=examples.notes + remarks,
-        remarks=examples.remarks + remarks,
+        remarks=merged.remarks + remarks,
     )
 
 

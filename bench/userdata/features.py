@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -207,6 +207,10 @@ class TableFeatures(BaseModel):
         return {
             c.name: slice(end - c.width, end) for c, end in zip(self.columns, ends, strict=True)
         }
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        places = self.places
+        return [at for name in names for at in range(places[name].start, places[name].stop)]
 
     def transform(self, values: pd.DataFrame, cache: bool = False) -> Array:
         matrix = np.empty((len(values), self.width), np.float32)

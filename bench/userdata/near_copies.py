@@ -23,26 +23,30 @@ def near_copy_groups(x: Array, labeled: Array, groups: Array) -> Array | None:
         return None
     index.fit(x)
 
-    def copies_of(rows: Array) -> tuple[Array, Array]:
+    def copies_of(rows: Array) -> tuple[Array, Array, Array]:
+        """Pairs of a row and its copy, and for each pair the row's nearest that is no copy."""
         distances, near = index.kneighbors(x[rows])
         distances = np.maximum(distances, distances[:, -1:] / 50 + 1e-12)
         steps = distances[:, 2:] / distances[:, 1:-1]
         last = np.where(steps.max(1) > GAP, steps.argmax(1) + 1, -1)
         places, nth = np.nonzero(np.arange(near.shape[1]) <= last[:, None])
-        return rows[places], near[places, nth]
+        return rows[places], near[places, nth], near[places, last[places] + 1]
 
     probes = stream(0, "near copies").permutation(np.flatnonzero(labeled))[:PROBES]
-    rows, copies = copies_of(probes)
+    rows, copies, beyond = copies_of(probes)
     apart = groups[rows] != groups[copies]
-    rows, copies = rows[apart], copies[apart]
+    rows, copies, beyond = rows[apart], copies[apart], beyond[apart]
     if len(np.unique(rows)) < FEWEST_SHARE * len(probes) or labeled[copies].mean() < SAME_LABEL:
+        return None
+    # Where the classes lie apart, all neighbours share a label, and a close one gives nothing away.
+    if (~labeled[beyond]).mean() < max(1 - SAME_LABEL, 3 * (~labeled[copies]).mean()):
         return None
     if len(x) > MAX_ROWS:
         raise BenchError(
             "The labeled rows come in sets of near-copies, such as one subject's measurements. "
             f"Name the column that tells the subjects apart with {option('group')}."
         )
-    ends = copies_of(np.arange(len(x)))
+    ends = copies_of(np.arange(len(x)))[:2]
     links = coo_array((np.ones(len(ends[0])), ends), shape=(len(x), len(x)))
     found = np.asarray(csgraph.connected_components(links, directed=False)[1])
     return found if len(np.unique(found[labeled])) >= 5 else None  # or they are kinds, not subjects

@@ -1,6 +1,8 @@
 """From a table's cells to features, for every command and for Python alike."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +16,23 @@ from bench.core.text import listed
 from bench.userdata.drift import unit_changes
 from bench.userdata.features import Scaled, TableFeatures
 from bench.userdata.kinds import IDENTIFIER, infer_kinds
+from bench.userdata.late_labels import SERIAL_DAYS
 from bench.userdata.leaks import leaking_columns
 from bench.userdata.readers import columnar, read_chunks
 from bench.userdata.readers.cells import (
     MAX_BYTES,
+    MISSING,
     SAMPLE_INSTEAD,
     as_text,
     check_names,
     check_size,
     find_columns,
+    fold,
 )
 from bench.userdata.readers.values import Kind, ValueReader
 
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
-SERIAL_DAYS = (36_526, 51_136)  # 2000 to 2040
+FILLER = re.compile(r"(-?9{2,}|-1|0+)([.,]0+)?")
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,32 @@ class Table:
     values: pd.DataFrame
     ids: pd.Series | None
     keys: list[Array]  # rows that share a value of one of these are not independent
-    notes: list[str]  # how it was read
+    identifiers: dict[str, pd.Series]  # the columns that name the rows of a single file
+    trusted: set[str]
+    left_out: dict[str, str]  # with the reason
+    remarks: list[str]
     warnings: list[str]
+    recent: Array | None = None  # the rows that are too new to have their labels
+
+    @property
+    def notes(self) -> list[str]:
+        """How it was read."""
+        return _describe(self.features, self.left_out) + self.remarks
+
+    @property
+    def doubted(self) -> dict[str, Kind]:
+        """The features that a check may remove."""
+        return {n: kind for n, kind in self.features.kinds.items() if n not in self.trusted}
+
+    def without(self, names: Collection[str]) -> "Table":
+        columns = [column for column in self.features.columns if column.name not in names]
+        if not columns:
+            gone = self.left_out | dict.fromkeys(names, "it gives the labels away")
+            raise BenchError(
+                f"There is no column to learn from. Left out: {_with_reasons(gone) or 'none'}."
+            )
+        x = np.delete(self.x, self.features.positions(names), 1) if names else self.x
+        return replace(self, x=x, features=self.features.model_copy(update={"columns": columns}))
 
 
 def read_cells(source: Any, parsing: Parsing, label: str | None = None) -> pd.DataFrame:
@@ -91,7 +120,7 @@ def to_table(
     frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
     id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
     group = reading.group and named(frame, reading.group, "group")
-    keys = [as_text(frame[name]).to_numpy(object) for name in (id_name, group) if name]
+    keys = [_key(frame[name], labeled) for name in (id_name, group) if name]
     ids = as_text(frame[id_name]).rename(id_name) if id_name else None
     ignored = [named(frame, name, "ignore") for name in reading.ignore]
     trusted = {named(frame, name, "trust") for name in reading.trust}
@@ -118,11 +147,7 @@ def to_table(
     check_size("The table", len(values), features.width, "features")
     x, places = features.transform(values, cache=True), features.places
     doubted = {name: x[judged, place] for name, place in places.items() if name not in trusted}
-    if leaks := leaking_columns(values[judged], doubted, labeled[judged], are_true):
-        x = np.delete(x, np.r_[tuple(places[name] for name in leaks)], 1)
-        features.columns = [column for column in features.columns if column.name not in leaks]
-    if not features.columns:
-        raise BenchError(f"There is no column to learn from. Left out: {left_out | leaks}.")
+    leaks = leaking_columns(values[judged], doubted, labeled[judged], are_true)
     warnings = [
         f"Column {name} is left out: {reason}. If it was known before any label was, keep it "
         f"with {option('trust', name)}."
@@ -132,6 +157,7 @@ def to_table(
         f"Column {c.name} may hold a spreadsheet's day numbers. If they are dates, format them so."
         for c in features.columns
         if c.kind == "number"
+        and c.name not in leaks
         and c.extent
         and SERIAL_DAYS[0] < c.extent[0] < c.extent[1] < SERIAL_DAYS[1]
     ]
@@ -142,11 +168,33 @@ def to_table(
         if isinstance(c, Scaled)
         for code in c.no_data
     ]
-    notes = _describe(features, left_out)
+    remarks = []
     if ids is not None and (repeated := ids[ids.duplicated() & (ids != "")]).size:
-        notes.append(f"Some ids recur, such as '{repeated.iloc[0]}'. Their rows stay together.")
+        remarks.append(f"Some ids recur, such as '{repeated.iloc[0]}'. Their rows stay together.")
     shown = frame.drop(columns=list(filter(None, {id_name, *ignored})))
-    return Table(x, features, shown, values, ids, keys, notes, warnings)
+    naming = [id_name, *(name for name, why in left_out.items() if why == IDENTIFIER)]
+    identifiers = {name: as_text(frame[name]) for name in naming if name and not parts[1:]}
+    return Table(
+        x, features, shown, values, ids, keys, identifiers, trusted, left_out, remarks, warnings
+    ).without(leaks)
+
+
+def _key(column: pd.Series, labeled: Array) -> Array:
+    """The cells, with an empty one in place of a filler such as -9999 that swamps the others."""
+    texts = as_text(column)
+    counts = texts[texts != ""].value_counts()
+    if len(counts) > 1 and counts.iloc[0] > 3 * counts.iloc[1]:
+        commonest = str(counts.index[0])
+        if fold(commonest) in MISSING or FILLER.fullmatch(commonest):
+            texts = texts.mask(texts == commonest, "")
+    key = texts.to_numpy(object)
+    for side, rows in (("labeled", key[labeled]), ("unlabeled", key[~labeled])):
+        if len(rows) > 1 and rows[0] and (rows == rows[0]).all():
+            raise BenchError(
+                f"Column {column.name} holds '{rows[0]}' in all {side} rows, which makes them one "
+                "group. If that value means 'none', empty those cells."
+            )
+    return np.asarray(key)
 
 
 def _describe(features: TableFeatures, left_out: dict[str, str]) -> list[str]:
@@ -158,5 +206,9 @@ def _describe(features: TableFeatures, left_out: dict[str, str]) -> list[str]:
     others = ", ".join(map(option, ("numeric", "categorical", "text")))
     notes = [f"Columns read as {kinds}. To read one otherwise: {others}."]
     if left_out:
-        notes.append(f"Left out: {listed((f'{n} ({why})' for n, why in left_out.items()), 30)}.")
+        notes.append(f"Left out: {_with_reasons(left_out)}.")
     return notes
+
+
+def _with_reasons(left_out: dict[str, str]) -> str:
+    return listed((f"{name} ({why})" for name, why in left_out.items()), 30)

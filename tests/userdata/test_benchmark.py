@@ -24,7 +24,7 @@ def visits(column):
 
 
 @pytest.mark.parametrize("protocol", ["paper", "pu"])
-@pytest.mark.parametrize("reading", [Reading(id="who"), Reading(group="who")])
+@pytest.mark.parametrize("reading", [Reading(id="who"), Reading(group="who"), Reading()])
 def test_no_patient_lies_on_two_sides(reading, protocol, here):
     visits("who")
     task, copy = import_own("visits.csv", reading)
@@ -34,7 +34,7 @@ def test_no_patient_lies_on_two_sides(reading, protocol, here):
     patients = [set(x[:, -1]) for x in (*parts, data.test_x)]
     assert sum(map(len, patients)) == len(set.union(*patients)) == 300
     assert set(split.positive) <= set(split.unlabeled)
-    assert store_decoded(data.as_raw()) == copy.hash != import_own("visits.csv", Reading())[1].hash
+    assert store_decoded(data.as_raw()) == copy.hash
 
 
 def test_coin_flips_score_as_chance(here):
@@ -81,7 +81,7 @@ def test_copies_stay_out_of_the_validation_rows_and_a_large_site_in_training(her
     split = make_split(data, task, 50, 100, 0)
     assert not set(data.train_x[split.validation, 0]) & set(data.train_x[split.unlabeled, 0])
     for large in range(0, 350, 50):
-        site = np.where(frame.index.isin(range(large, large + 150)), -1, frame.index // 2)
+        site = np.where(frame.index.isin(range(large, large + 150)), 1000, frame.index // 2)
         frame.assign(site=site).to_csv("sites.csv", index=False)
         assert (
             len(open_decoded(import_own("sites.csv:u", Reading(group="site"))[1].hash).test_x)
