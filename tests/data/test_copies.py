@@ -3,7 +3,8 @@ import shutil
 import threading
 from dataclasses import replace
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from data import builders
@@ -11,7 +12,7 @@ from data.builders import images
 from helpers import free_port
 
 from bench.core.errors import BenchError
-from bench.data import copies, decoded
+from bench.data import copies, decoded, download
 from bench.data.sources import SOURCES
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
@@ -20,6 +21,11 @@ MNIST = replace(SOURCES["mnist"], downloads={})
 
 def mnist_files(folder, seed=0):
     return builders.write_idx(folder, images(20, (1, 28, 28), seed=seed), images(10, (1, 28, 28)))
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr(download, "RETRY_SECONDS", (0, 0))
 
 
 @pytest.fixture
@@ -71,6 +77,72 @@ def test_a_bad_download_is_refused_and_a_retry_works(host):
     assert copies.locate(mnist, None) is None
     victim.write_bytes(content)
     assert decoded.is_intact(copies.obtain(mnist).hash)
+
+
+CONTENT = bytes(range(256)) * 2**10
+CUT = download.CHUNK_BYTES
+
+
+@pytest.fixture
+def unreliable(tmp_path):
+    """A host with one file. Each of its `faults` is a status, or "cut" for a lost connection."""
+    host = SimpleNamespace(faults=[], starts=[], has_ranges=True, file=tmp_path / "got" / "file")
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked = self.headers.get("Range", "bytes=0-") if host.has_ranges else "bytes=0-"
+            host.starts.append(start := int(asked[6:-1]))
+            if isinstance(fault := host.faults.pop(0) if host.faults else None, int):
+                return self.send_error(fault)
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(CONTENT) - start))
+            self.end_headers()
+            self.wfile.write(CONTENT[start:][: CUT if fault else None])
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        sums = {f"http://127.0.0.1:{server.server_port}/file": hashlib.md5(CONTENT).hexdigest()}
+        host.download = partial(download.download, replace(MNIST, downloads=sums), tmp_path / "got")
+        yield host
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("has_ranges", "faults", "starts"),
+    [
+        (True, [503, "cut", 429, "cut", "cut"], [0, 0, CUT, CUT, 2 * CUT, 3 * CUT]),
+        (False, ["cut", 503], [0, 0, 0]),
+    ],
+)
+def test_a_download_retries_and_carries_on(unreliable, has_ranges, faults, starts):
+    unreliable.has_ranges, unreliable.faults = has_ranges, faults
+    unreliable.download()
+    assert unreliable.file.read_bytes() == CONTENT
+    assert unreliable.starts == starts
+
+
+@pytest.mark.parametrize("is_spoilt", [False, True])
+def test_the_next_command_finishes_a_download(unreliable, tmp_path, is_spoilt):
+    unreliable.faults = ["cut", 404]
+    with pytest.raises(BenchError, match="404"):
+        unreliable.download()
+    if is_spoilt:
+        (tmp_path / "got.incomplete" / "file").write_bytes(bytes(CUT))
+    unreliable.download()
+    assert unreliable.file.read_bytes() == CONTENT
+    assert unreliable.starts == [0, CUT, CUT] + [0] * is_spoilt
+
+
+def test_a_download_shows_its_progress(unreliable, monkeypatch, caplog, capsys):
+    monkeypatch.setattr(download, "MESSAGE_SECONDS", 0)
+    with caplog.at_level("INFO", "bench"):
+        unreliable.download()
+    assert "131.1 kB of 262.1 kB" in caplog.text
+    capsys.readouterr()
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    unreliable.download()
+    assert "/262.1 kB" in capsys.readouterr().err
 
 
 def test_an_unreachable_host_gives_the_remedy():
