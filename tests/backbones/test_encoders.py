@@ -51,6 +51,18 @@ def test_grey_and_colour_images_agree(name, width, models):
     np.testing.assert_allclose(encode(grey), encode(grey.repeat(3, 1)), atol=1e-5)
 
 
+def test_a_timm_model_gives_the_features_that_timm_does(tmp_path):
+    import timm
+
+    model = timm.create_model("test_resnet").eval()
+    model.pretrained_cfg |= {"input_size": (3, 32, 32), "mean": [0.4] * 3, "std": [0.2] * 3}
+    timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
+    images = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32), dtype=np.uint8)
+    maps = model.forward_features((torch.from_numpy(images) / 255 - 0.4) / 0.2)
+    expected = model.forward_head(maps, pre_logits=True).detach()
+    np.testing.assert_allclose(ImageEncoder(str(tmp_path))(images), expected, atol=1e-5)
+
+
 def test_bf16_features_are_close_and_cached_apart(models, fresh_cache):
     images = np.random.default_rng(0).integers(256, size=(3, 3, 20, 28), dtype=np.uint8)
     name = str(models / "dino")

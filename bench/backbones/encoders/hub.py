@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from bench.backbones.encoders import ALIASES
 from bench.core.errors import BenchError, first_line
@@ -28,6 +29,8 @@ def model_folder(name: str) -> Path:
     folder = Path(name) if Path(name).is_dir() else _download(ALIASES.get(name, name))
     if lacking := _missing(folder):
         raise BenchError(f"{name} has no {lacking}. Fetch all of it, or choose another model.")
+    if timm_config(folder) and not find_spec("timm"):
+        raise BenchError(f"{name} needs timm, which the pretrained extra has: pip install timm")
     return folder
 
 
@@ -60,6 +63,13 @@ def loading(name: str, kind: str) -> Iterator[Path]:
         raise BenchError(f"{name} does not work as {kind} encoder: {first_line(error)}") from error
 
 
+def timm_config(folder: Path) -> dict[str, Any]:
+    """How a timm model's images are prepared, which it keeps in config.json. Empty for others."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads((folder / "config.json").read_bytes()).get("pretrained_cfg", {}))
+    return {}
+
+
 def _download(repository: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
@@ -80,7 +90,9 @@ def _download(repository: str) -> Path:
 
 def _missing(folder: Path) -> str:
     """The libraries put an empty tokenizer, or another pooling, in the place of an absent file."""
-    needed = [("config.json",), (WEIGHTS,), ("preprocessor_config.json", *VOCABULARIES)]
+    needed: list[tuple[str, ...]] = [("config.json",), (WEIGHTS,)]
+    if not timm_config(folder):
+        needed.append(("preprocessor_config.json", *VOCABULARIES))
     if (folder / "merges.txt").exists():
         needed.append(("vocab.json", "tokenizer.json"))
     if any(folder.glob("*sentence*.json")):

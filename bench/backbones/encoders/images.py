@@ -2,6 +2,9 @@
 
 import functools
 import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,22 +25,45 @@ class ImageEncoder:
     def __init__(self, name: str, device: str = "cpu", bf16: bool = False) -> None:
         self._device, self._dtype = device, torch.bfloat16 if bf16 else torch.float32
         with hub.loading(name, "an image") as folder:
-            from transformers import AutoModel
-
-            processing = json.loads((folder / "preprocessor_config.json").read_text())
-            model = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False)
-            model.config.mask_ratio = 0  # ViT-MAE would hide patches at random
-            self._model = getattr(model, "vision_model", model).to(device, self._dtype).eval()
+            timm = hub.timm_config(folder)
+            self._any_size = False
+            processing = self._load_timm(folder, timm) if timm else self._load(folder)
             self._mean, self._std = (
                 torch.tensor(processing[key], device=device).view(3, 1, 1)
                 for key in ("image_mean", "image_std")
             )
             size = processing.get("crop_size") or processing.get("size") or USUAL_SIDE
             self._side = min(size.values()) if isinstance(size, dict) else size
-            self._any_size = model.config.model_type.startswith("dinov2")
-            names = [key for key, _ in self._model.named_parameters()]
-            self._class_token = any(key.endswith(("cls_token", "class_embedding")) for key in names)
             self.width: int = self(np.zeros((1, 3, 8, 8), np.uint8)).shape[1]
+
+    def _load(self, folder: Path) -> dict[str, Any]:
+        """It returns how the model's images are prepared."""
+        from transformers import AutoModel
+
+        whole = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False)
+        whole.config.mask_ratio = 0  # ViT-MAE would hide patches at random
+        model = getattr(whole, "vision_model", whole).to(self._device, self._dtype).eval()
+        self._any_size = whole.config.model_type.startswith("dinov2")
+        names = [key for key, _ in model.named_parameters()]
+        has_class_token = any(key.endswith(("cls_token", "class_embedding")) for key in names)
+
+        def features(pixels: Tensor) -> Tensor:
+            # Not the pooler: in a classifier's checkpoint it has no trained weights.
+            hidden: Tensor = model(pixel_values=pixels).last_hidden_state.float()
+            if hidden.ndim == 4:
+                return hidden.mean((2, 3))
+            return hidden[:, 0].clone() if has_class_token else hidden.mean(1)
+
+        self._features: Callable[[Tensor], Tensor] = features
+        return dict(json.loads((folder / "preprocessor_config.json").read_bytes()))
+
+    def _load_timm(self, folder: Path, config: dict[str, Any]) -> dict[str, Any]:
+        import timm
+
+        model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+        self._features = model.to(self._device, self._dtype).eval()
+        side = config["input_size"][1]
+        return {"image_mean": config["mean"], "image_std": config["std"], "size": side}
 
     @torch.inference_mode()
     def __call__(self, images: Array) -> Array:
@@ -50,11 +76,7 @@ class ImageEncoder:
         side = SMALL_SIDE if small else self._side
         pixels = functional.interpolate(images / 255, (side, side), mode="bicubic", antialias=True)
         pixels = ((pixels.clamp(0, 1) - self._mean) / self._std).to(self._dtype)
-        # Not the pooler: in a classifier's checkpoint it has no trained weights.
-        hidden: Tensor = self._model(pixel_values=pixels).last_hidden_state.float()
-        if hidden.ndim == 4:
-            return hidden.mean((2, 3))
-        return hidden[:, 0].clone() if self._class_token else hidden.mean(1)
+        return self._features(pixels).float()
 
 
 image_encoder = functools.lru_cache(maxsize=1)(ImageEncoder)
