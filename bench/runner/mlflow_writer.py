@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import sqlite3
+import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -22,10 +23,13 @@ from bench.store.record import Curves
 
 # MLflow reads these on import. By default it reports usage and retries for four minutes.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "8")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+if sys.platform == "win32":  # it cannot rename a new database while a connection stays open
+    os.environ.setdefault("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
@@ -34,6 +38,7 @@ ID_TAG = "bench.trial_id"
 DONE_TAG = "bench.record"  # set last: a run without it was cut off
 OWNER_TAG = "bench.writer"
 SQLITE = "sqlite:///"
+LONGEST_NAME = 250  # MLflow's limit
 STATUS = {"ok": "FINISHED", "failed": "FAILED", "pruned": "KILLED"}
 
 
@@ -53,11 +58,17 @@ class Writer:
             name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "pu-baselines"
             self._experiment = self._open_experiment(name, database)
             self._close_abandoned()
-        self._done = self._versions(database)
+        self._done: set[str] = set()
 
     def close(self) -> None:
         self._alive.release()
         Path(self._alive.lock_file).unlink(missing_ok=True)
+
+    def read_mirrored(self) -> Iterator[None]:
+        """Learn which records are there, yielding after each, as a large store takes a while."""
+        for run in self._search(""):
+            self._done.add(run.data.tags.get(DONE_TAG, ""))
+            yield
 
     def has(self, record: Record) -> bool:
         return _version(record) in self._done
@@ -108,7 +119,7 @@ class Writer:
             "title": metadata.title,
         }
         run_id: str = self._client.create_run(
-            self._experiment, started, tags, str(spec)
+            self._experiment, started, tags, run_name(trial)
         ).info.run_id
         params = spec.model_dump(exclude={"settings"}, exclude_none=True)
         params |= {f"settings.{name}": value for name, value in spec.settings.items()}
@@ -134,17 +145,6 @@ class Writer:
     def _runs_of(self, key: str) -> list[Any]:
         return list(self._search(f"tags.`{ID_TAG}` = '{key}'"))
 
-    def _versions(self, database: Path | None) -> set[str]:
-        """Of the records that are mirrored. MLflow's search would load every run's metrics too."""
-        if database is None:
-            return {run.data.tags.get(DONE_TAG) for run in self._search("")}
-        query = (
-            "SELECT value FROM tags JOIN runs USING (run_uuid) "
-            "WHERE key = ? AND experiment_id = ? AND lifecycle_stage = 'active'"
-        )
-        with closing(sqlite3.connect(database, timeout=20)) as connection:
-            return {row[0] for row in connection.execute(query, (DONE_TAG, self._experiment))}
-
     def _open_experiment(self, name: str, database: Path | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
@@ -167,6 +167,16 @@ class Writer:
                 return
 
 
+def run_name(trial: Trial) -> str:
+    """With all that departs from the presets, so that a sweep's points have different names."""
+    about = trial.metadata
+    changes = [f"{name}={value}" for name, value in (about.options | about.overrides).items()]
+    if about.role == "tune":
+        changes.insert(0, "tuning")
+    name = f"{trial.spec} ({', '.join(changes)})" if changes else str(trial.spec)
+    return name[:LONGEST_NAME]
+
+
 def _prepare(database: Path) -> None:
     if not database.exists():
         # A kill during creation would ruin it, so it is built under another name.
@@ -178,16 +188,17 @@ def _prepare(database: Path) -> None:
             building.unlink(missing_ok=True)
     # MLflow would retry a damaged file for minutes.
     with closing(sqlite3.connect(database)) as connection:
-        connection.execute("SELECT count(*) FROM sqlite_master")
+        connection.execute("PRAGMA schema_version")
 
 
 def _is_held(lock: Path) -> bool:
     if lock.exists():
         try:
             with FileLock(lock, timeout=0):
-                lock.unlink()
+                pass
         except Timeout:
             return True
+        lock.unlink(missing_ok=True)
     return False
 
 

@@ -5,13 +5,17 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import urllib.request
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import requests
 from helpers import free_port, make_record, outcome, results_of, wait_until
 from runner.probing import GRID, launch
 
-from bench.runner.mlflow_writer import DONE_TAG, MlflowClient
+from bench.runner.mirror import Mirror
+from bench.runner.mlflow_writer import DONE_TAG, MlflowClient, run_name
 from bench.store import Store
 
 RUN = ("run", "--methods", "nnpu_mixup", "--datasets", "digits", "--budget", "smoke", "--seeds", 1)
@@ -45,6 +49,31 @@ def mlflow_server(folder, port):
         server.wait()
 
 
+@contextmanager
+def refusing_proxy(port, refusals):
+    """It answers requests to log with these statuses in turn, and passes all else on."""
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if refusals and self.path.endswith("log-batch"):
+                return self.send_error(refusals.pop(0))
+            address, kind = f"http://127.0.0.1:{port}{self.path}", "application/json"
+            reply = requests.request(
+                self.command, address, data=body, headers={"Content-Type": kind}
+            )
+            self.send_response(reply.status_code)
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_port}"
+        proxy.shutdown()
+
+
 def test_the_default_mirror_has_settings_curves_and_results_and_heals(cli, here):
     assert (
         f"TELEMETRY=true mlflow ui --backend-store-uri sqlite:///{here}/mlflow.db" in cli(*RUN).err
@@ -73,7 +102,9 @@ def test_a_damaged_database_gives_one_warning_and_loses_nothing(cli, here):
     assert len(mirrored(f"sqlite:///{here}/mlflow.db")[1]) == 1
 
 
-def test_a_server_that_is_down_catches_up_later_with_no_duplicates(cli, here, monkeypatch):
+def test_a_server_that_is_down_or_busy_catches_up_with_no_duplicates(cli, here, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_JITTER", "0")
     port = free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
     Store(here / "results" / "runs").write(make_record(status="failed", error="Diverged"))
@@ -86,8 +117,33 @@ def test_a_server_that_is_down_catches_up_later_with_no_duplicates(cli, here, mo
             runs = mirrored(f"http://127.0.0.1:{port}")[1]
             assert sorted(run.info.status for run in runs) == ["FAILED", "FINISHED"]
 
+        # The same server, since starting one is slow: first a hiccup, and then an outage.
+        monkeypatch.setattr("bench.runner.mirror.PAUSE_SECONDS", 0.05)
+        for name, refusals in (("hiccup", [429, 503]), ("outage", [503] * 20)):
+            record = make_record(name)
+            with refusing_proxy(port, refusals) as address:
+                monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+                Store(here / name).write(record)
+                mirror = Mirror(here / name)
+                mirror.add(record)
+                wait_until(lambda refusals=refusals: not refusals)
+                mirror.finish()
+            runs = mirrored(f"http://127.0.0.1:{port}")[1]
+            assert not mirror.failed
+            assert [r.info.status for r in runs if r.data.params["method"] == name] == ["FINISHED"]
+
+
+def test_run_names_tell_the_points_of_a_sweep_apart():
+    def name(**metadata):
+        return run_name(make_record(metadata=metadata))
+
+    assert name() == "nnpu on fmnist1, seed 0"
+    assert "labeled=100" in name(options={"labeled": 100})
+    assert "recipe=modern, beta=0.3" in name(options={"recipe": "modern"}, overrides={"beta": 0.3})
+
 
 def test_a_silent_server_does_not_hang_the_command(cli, monkeypatch):
+    monkeypatch.setattr("bench.runner.mirror.PATIENCE_SECONDS", 5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}"
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
