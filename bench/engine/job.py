@@ -3,11 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import torch
+
 from bench.catalog.plugin import Plugin
+from bench.core.errors import first_line
 from bench.core.options import Kept
 from bench.data.tasks import Task
 from bench.store import Trial
 from bench.store.record import Curves, holdout_scores
+
+OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "_DEVICE_ALLOCATION_FAILED",
+    "CUDNN_STATUS_ALLOC_FAILED",
+    "unable to find an engine",
+)
 
 
 @dataclass(frozen=True)
@@ -19,7 +32,7 @@ class Job:
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
     memory: float = 0  # bytes on a GPU, roughly
-    uses_network: bool = True  # if not, it runs on the CPU beside any GPUs
+    uses_network: bool = True
     keep: tuple[Kept, ...] = ()
     force: bool = False
     alone: bool = False  # give it a device to itself
@@ -30,6 +43,12 @@ class Job:
     def id(self) -> str:
         return self.trial.spec.id
 
+    @property
+    def wants_gpu(self) -> bool:
+        """A plugin may have a network of its own in place of the backbone."""
+        spec = self.trial.spec
+        return self.uses_network or bool(spec.encoder_hash or spec.code_hash)
+
     def should_prune(self, curves: Curves) -> bool:
         scores = holdout_scores(curves)
         return bool(scores) and scores[max(scores)] < self.prune_below.get(max(scores), 0.0)
@@ -37,3 +56,18 @@ class Job:
 
 class OutOfMemory(Exception):
     """Not yet a failure: the trial may fit on a device that it has to itself."""
+
+
+class GpuBusy(Exception):
+    """Not yet a failure: a GPU in exclusive-process mode admits one worker at a time."""
+
+
+def raise_if_crowded(error: BaseException) -> None:
+    """Tell the errors that other trials on the same device can cause from the trial's own."""
+    message = str(error) if isinstance(error, RuntimeError) else ""
+    if "busy or unavailable" in message:
+        raise GpuBusy(first_line(error)) from None
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+        phrase in message for phrase in OUT_OF_MEMORY
+    ):
+        raise OutOfMemory(first_line(error)) from None

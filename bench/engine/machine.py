@@ -7,13 +7,15 @@ import importlib.metadata
 import os
 import platform
 import re
-import resource
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -31,7 +33,8 @@ WORKER_ENVIRONMENT = {
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
 }
 # Adam asks the GPU about its stream at every step, even for weights on the CPU.
-NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+# On Windows, an empty variable counts as unset.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1" if sys.platform == "win32" else ""}
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 LIBRARIES = ("pu-baselines", "torch", "numpy", "scikit-learn")
 
@@ -49,12 +52,19 @@ def prepare(device: str) -> None:
     finish_imports()
     # What the last trial freed is scattered over the heap, and would add to this one's peak.
     gc.collect()
-    with suppress(AttributeError):  # only glibc has it
-        ctypes.CDLL(None).malloc_trim(0)
-    set_up_gpu(device)
+    _call_glibc("malloc_trim", 0)
+    _set_up_device(device)
 
 
-def set_up_gpu(device: str) -> None:
+def release_gpu_memory(device: str) -> None:
+    """Otherwise an idle worker keeps all that its largest trial needed."""
+    if device.startswith("cuda"):
+        gc.collect()
+        with suppress(RuntimeError):  # after a CUDA error, which the trial has reported
+            torch.cuda.empty_cache()
+
+
+def _set_up_device(device: str) -> None:
     if device.startswith("cuda"):
         os.environ.setdefault(
             "CUBLAS_WORKSPACE_CONFIG", WORKER_ENVIRONMENT["CUBLAS_WORKSPACE_CONFIG"]
@@ -63,49 +73,83 @@ def set_up_gpu(device: str) -> None:
         torch.use_deterministic_algorithms(True, warn_only=True)
         # That mode would also fill every new allocation.
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = False  # torch wants its older switch to agree
+    for operation in _float32_operations(device):
+        operation.fp32_precision = "ieee"
+
+
+def _float32_operations(device: str) -> list[Any]:
+    """Those that a caller may have told torch to compute with fewer bits."""
+    backends: Any = torch.backends
+    if device.startswith("cuda"):
+        return [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    return [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
 
 
 @contextmanager
 def isolated_torch_state(device: str = "cpu") -> Iterator[None]:
     """For training in the caller's process: one thread, and its torch is left as it was."""
-    threads, was_deterministic = (
-        torch.get_num_threads(),
-        torch.are_deterministic_algorithms_enabled(),
-    )
-    warn_only, tf32 = (
-        torch.is_deterministic_algorithms_warn_only_enabled(),
-        torch.backends.cudnn.allow_tf32,
-    )
     # Seeding reaches every GPU. Asking for the state of one starts CUDA, so a CPU run does not.
     uses_gpus = device.startswith("cuda") or torch.cuda.is_initialized()
     gpus = range(torch.cuda.device_count() if uses_gpus else 0)
-    torch.set_num_threads(1)
-    try:
-        with (
-            threadpool_limits(1),
-            torch.random.fork_rng(gpus, device_type="cuda"),
-            torch.enable_grad(),
-        ):
-            set_up_gpu(device)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(torch.random.fork_rng(gpus, device_type="cuda"))
+        stack.enter_context(torch.enable_grad())
+        for operation in _float32_operations(device):
+            stack.callback(_restore_precision, operation, operation.fp32_precision)
         if device.startswith("cuda"):
-            torch.use_deterministic_algorithms(was_deterministic, warn_only=warn_only)
-            torch.backends.cudnn.allow_tf32 = tf32
+            stack.callback(
+                torch.use_deterministic_algorithms,
+                torch.are_deterministic_algorithms_enabled(),
+                warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+            )
+            # Reading `allow_tf32` raises once a caller has used `fp32_precision`.
+            had_tf32 = _float32_operations(device)[1].fp32_precision == "tf32"
+            stack.callback(setattr, torch.backends.cudnn, "allow_tf32", had_tf32)
+        elif device == "cpu":  # in place of NO_GPU, for which it is too late here
+            stack.enter_context(
+                mock.patch.object(torch.accelerator, "current_accelerator", _no_accelerator)
+            )
+        _set_up_device(device)
+        yield
+
+
+def _no_accelerator(check_available: bool = False) -> None:
+    return None
+
+
+def _restore_precision(operation: Any, precision: str) -> None:
+    for value in ("none", precision):  # "none" follows torch's general setting again
+        if operation.fp32_precision != precision:
+            operation.fp32_precision = value
 
 
 borrowed = isolated_torch_state
+
+
+def can_fork() -> bool:
+    """A fork has its parent's imports for free. It is unsafe beside threads, as in a notebook.
+
+    Where torch counts a GPU, even a backward pass on the CPU starts threads that forbid it.
+    """
+    is_alone = threading.active_count() == 1 and not torch.accelerator.device_count()
+    return sys.platform == "linux" and hasattr(os, "fork") and is_alone
 
 
 def become_a_cpu_worker() -> None:
     """In a forked process, which has missed the start at which its environment is read."""
     os.environ.update(WORKER_ENVIRONMENT | NO_GPU)
     threadpool_limits(1)
-    with suppress(AttributeError):  # only glibc has it
-        for parameter, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
-            ctypes.CDLL(None).mallopt(parameter, value)
+    _call_glibc("mallopt", M_MMAP_MAX, 0)
+    _call_glibc("mallopt", M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _call_glibc(function: str, *arguments: int) -> None:
+    with suppress(AttributeError, TypeError):  # another C library, or Windows
+        getattr(ctypes.CDLL(None), function)(*arguments)
 
 
 class Meter:
@@ -157,6 +201,10 @@ def hardware(device: str) -> str:
 def _peak_memory_mb() -> float:
     if peak := _proc_field("self/status", "VmHWM"):
         return round(int(peak.split()[0]) / 2**10)
+    try:
+        import resource
+    except ImportError:  # Windows
+        return 0.0
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit)
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.backbones.encoders.cache import after_piece
-from bench.engine.job import Job, OutOfMemory
+from bench.engine import machine
+from bench.engine.job import GpuBusy, Job, OutOfMemory
 from bench.engine.trial import run_trial
 from bench.runner.events import Advanced, Finished, Lost
 
@@ -20,6 +21,9 @@ def attempt(
         )
     except OutOfMemory as error:
         return Lost(job.id, f"it ran out of memory ({error})", out_of_memory=True)
+    except GpuBusy as error:
+        return Lost(job.id, f"another process holds its GPU ({error})", gpu_busy=True)
     finally:
         after_piece.reset(listening)
+        machine.release_gpu_memory(device)
     return Finished(job.id, record, kept)

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import time
+from contextlib import nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,7 +12,7 @@ from bench.core.errors import BenchError, option
 from bench.core.files import cache_dir
 from bench.data import decoded
 from bench.engine.job import Job
-from bench.engine.machine import NO_GPU, WORKER_ENVIRONMENT
+from bench.engine.machine import NO_GPU, WORKER_ENVIRONMENT, isolated_torch_state
 from bench.runner.events import Advanced, Event, Finished, Lost
 from bench.runner.gpu_probe import probe
 
@@ -41,28 +42,31 @@ class Cluster:
         self._datasets: dict[str, Any] = {}
         self._submitted: dict[Any, Job] = {}
         self._waiting_for_a_cpu: set[str] = set()
-        self._starved = False
+        self._starved: set[bool] = set()  # by whether it is a GPU that is missing
 
     def has_room(self, job: Job) -> bool:
         """More are submitted than fit, since the autoscaler adds nodes for waiting tasks."""
         resources = self._ray.cluster_resources()
         slots = resources.get("CPU", 0)
-        if gpus := self._uses_gpus():
+        if gpus := job.wants_gpu and self._uses_gpus():
             slots = min(slots, resources.get("GPU", 0) * (self._jobs or 1))
-        if slots < 1 and not self._starved:
+        if slots < 1 and gpus not in self._starved:
             log.warning(
                 "The Ray cluster has no node with a %s for a trial. Waiting for one.",
                 "GPU" if gpus else "CPU",
             )
-        self._starved = slots < 1
+        (self._starved.add if slots < 1 else self._starved.discard)(gpus)
         most = slots + max(slots, FEWEST_WAITING)
-        return bool(len(self._submitted) < (self._jobs if self._jobs and not gpus else most))
+        submitted = list(self._submitted.values())
+        if self._uses_gpus():
+            return bool(sum(other.wants_gpu == job.wants_gpu for other in submitted) < most)
+        return bool(len(submitted) < (self._jobs or most))
 
     def start(self, job: Job) -> None:
-        data_hash, gpu = job.trial.spec.data_hash, self._uses_gpus()
+        data_hash, gpu = job.trial.spec.data_hash, job.wants_gpu and self._uses_gpus()
         if data_hash not in self._datasets:
             self._datasets[data_hash] = self._ray.put(decoded.open_decoded(data_hash).as_raw())
-        if not gpu:
+        if job.wants_gpu and not gpu:
             self._waiting_for_a_cpu.add(job.id)
         share = (1 if job.alone else 1 / (self._jobs or 1)) if gpu else 0
         task = self._tasks[gpu].options(
@@ -166,11 +170,12 @@ def _run_on_node(job: Job, gpu: bool, dataset: list[Any], mailbox: Any) -> Event
     if not decoded.is_intact(job.trial.spec.data_hash):
         decoded.store_decoded(ray.get(dataset[0]))
     cause = probe("cuda:0") if gpu else ""
-    device = "cpu" if isinstance(cause, str) else "cuda:0"
+    device = "cuda:0" if gpu and not cause else "cpu"
     checkpoint = cache_dir() / "checkpoints" / f"{job.id}.pt"
-    event = attempt(job, device, checkpoint, mailbox.put.remote)
+    with isolated_torch_state(device) if cause else nullcontext():  # it hides the broken GPU
+        event = attempt(job, device, checkpoint, mailbox.put.remote)
     if isinstance(event, Finished) and event.record.status != "failed":
         checkpoint.unlink(missing_ok=True)
-    if isinstance(event, Finished) and gpu and device == "cpu":
+    if isinstance(event, Finished) and cause:
         event.record.warnings.append(f"It ran on the CPU, as its GPU cannot be used: {cause}")
     return event

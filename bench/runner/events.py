@@ -31,6 +31,7 @@ class Lost:
     trial_id: str
     reason: str
     out_of_memory: bool = False
+    gpu_busy: bool = False
 
 
 Event = Advanced | Finished | Lost

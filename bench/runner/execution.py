@@ -8,7 +8,7 @@ from bench.core.errors import BenchError, option
 from bench.core.run_options import RunOptions
 from bench.engine.job import Job
 from bench.runner.cluster import Cluster
-from bench.runner.devices import slot_devices, usable_devices
+from bench.runner.devices import Placement, usable_devices
 from bench.runner.events import Executor
 from bench.runner.in_process import InProcess
 from bench.runner.mirror import Mirror
@@ -31,11 +31,11 @@ def open_executor(options: RunOptions, store: Store, trials: int) -> Iterator[Ex
     if options.ray:
         executor = Cluster(options.ray, options.devices, options.jobs)
     else:
-        free = usable_devices(options.devices if trials or options.devices else ["cpu"])
+        devices = usable_devices(options.devices if trials or options.devices else ["cpu"])
         if options.debug:
-            executor = InProcess(next(iter(free)), store)
+            executor = InProcess(devices[0], store)
         else:
-            executor = Pool(slot_devices(list(free), options.jobs), store, trials)
+            executor = Pool(Placement(devices, options.jobs), store, trials)
     with closing(executor):
         yield executor
 

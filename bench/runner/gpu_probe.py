@@ -8,14 +8,14 @@ import torch
 from bench.core.errors import first_line
 
 
-def probe(device: str) -> float | str:
-    """Its free bytes, or why it cannot be used."""
+def probe(device: str) -> str:
+    """Why it cannot be used, or nothing."""
     try:
         x = torch.ones(1, 1, 4, 4, device=device)
         float(torch.conv2d(x, x).sum() + (x @ x).sum())
-        return torch.cuda.mem_get_info(device)[0]
     except Exception as error:  # an old driver, an old card and a full one all fail differently
         return first_line(error)
+    return ""
 
 
 if __name__ == "__main__":

@@ -14,8 +14,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
-import torch
-
 from bench.core.errors import option_spelling
 from bench.engine import machine
 from bench.engine.job import Job
@@ -47,9 +45,13 @@ class _Worker:
             )
             command = [sys.executable, "-P", "-m", "bench.runner.worker"]
             self._process = subprocess.Popen(
-                command, stdin=stdin, stdout=stdout, env=env, start_new_session=True
+                command,
+                stdin=stdin,
+                stdout=stdout,
+                env=env,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # on Windows
             )
-            self._pid = self._process.pid
 
     def listen(self, inbox: "queue.SimpleQueue[tuple[_Worker, Event | None]]") -> None:
         def relay() -> None:
@@ -62,20 +64,20 @@ class _Worker:
         threading.Thread(target=relay, daemon=True).start()
 
     def send(self, request: object) -> None:
-        with suppress(BrokenPipeError):  # the listener reports the death
+        with suppress(OSError):  # the listener reports the death
             # Wrapped, so that the worker's listening thread imports nothing.
             pickle.dump(pickle.dumps(request), self._requests)
             self._requests.flush()
 
     def stop(self) -> str:
         """It returns how the worker ended."""
-        os.kill(self._pid, signal.SIGKILL)
-        code = (
-            self._process.wait()
-            if self._process
-            else os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
-        )
-        with suppress(BrokenPipeError):
+        if self._process:
+            self._process.kill()
+            code = self._process.wait()
+        else:
+            os.kill(self._pid, signal.SIGKILL)
+            code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with suppress(OSError):
             self._requests.close()
         if self.last_words:
             return f"its worker died ({self.last_words})"
@@ -88,12 +90,6 @@ class _Worker:
     def close_pipes(self) -> None:
         self._requests.close()
         self._replies.close()
-
-
-def _can_fork() -> bool:
-    """A fork has the driver's imports for free. It is unsafe beside threads, as in a notebook."""
-    is_alone = threading.active_count() == 1
-    return sys.platform == "linux" and is_alone and not torch.cuda.is_initialized()
 
 
 def _fork(workers: Sequence[_Worker], requests: BinaryIO, replies: BinaryIO) -> int:
@@ -116,12 +112,12 @@ def _fork(workers: Sequence[_Worker], requests: BinaryIO, replies: BinaryIO) -> 
 
 
 class Pool:
-    def __init__(self, devices: Sequence[str], store: Store, trials: int) -> None:
+    def __init__(self, placement: Placement, store: Store, trials: int) -> None:
         """The first workers start now, before the driver has threads or holds locks."""
-        self._placement, self._store = Placement(devices), store
+        self._placement, self._store, devices = placement, store, placement.slots
         self._workers: dict[int, _Worker] = {}
         self._inbox: queue.SimpleQueue[tuple[_Worker, Event | None]] = queue.SimpleQueue()
-        if trials and set(devices) == {"cpu"} and _can_fork():
+        if trials and set(devices) == {"cpu"} and machine.can_fork():
             if min(trials, len(devices)) > 1:
                 machine.finish_imports()
             for slot in range(min(trials, len(devices))):
@@ -133,10 +129,10 @@ class Pool:
         return self._placement.free_slot(job) is not None
 
     def start(self, job: Job) -> None:
-        slot, devices = self._placement.take(job), self._placement.devices
-        if job.alone:  # idle workers still hold memory on the device
-            for worker in [w for w in self._workers.values() if devices[w.slot] == devices[slot]]:
-                self._retire(worker)
+        slot, devices = self._placement.take(job), self._placement.slots
+        if self._placement.needs_whole_device(slot):  # idle workers still have a hold on it
+            for other in [s for s in self._workers if s != slot and devices[s] == devices[slot]]:
+                self._retire(self._workers[other])
         if slot not in self._workers:
             self._workers[slot] = _Worker(slot, devices[slot])
             self._workers[slot].listen(self._inbox)
@@ -155,7 +151,10 @@ class Pool:
         if isinstance(event, Advanced):
             return [event]
         job, worker.job, cause = worker.job, None, ""
-        if event is None or _spoils_worker(event, self._placement.devices[worker.slot]):
+        device = self._placement.slots[worker.slot]
+        if isinstance(event, Lost) and event.gpu_busy:
+            self._placement.stop_sharing(device)
+        if event is None or _spoils_worker(event, device):
             cause = self._retire(worker)
         if job is None:
             return []

@@ -87,8 +87,7 @@ class Scheduler:
 
     def _start_what_fits(self) -> None:
         elsewhere = []
-        while self._queue and self._executor.has_room(self._queue[0]):
-            job = self._queue.popleft()
+        while job := self._take_next():
             claim = self._claims.get(job.id) or self._store.claim(job.id)
             if claim is None:  # another command has it, and may yet die
                 elsewhere.append(job)
@@ -101,6 +100,21 @@ class Scheduler:
                 self._executor.start(job)
                 self._progress.advanced(job, 0)
         self._queue.extend(elsewhere)
+
+    def _take_next(self) -> Job | None:
+        """A job that waits for a GPU does not hold up those for the CPU, nor the other way."""
+        if not self._queue:
+            return None
+        first = self._queue[0]
+        if self._executor.has_room(first):
+            return self._queue.popleft()
+        if first.alone:  # or its device might never be empty
+            return None
+        place = next((n for n, j in enumerate(self._queue) if j.wants_gpu != first.wants_gpu), 0)
+        if not (place and self._executor.has_room(job := self._queue[place])):
+            return None
+        del self._queue[place]
+        return job
 
     def _just_failed(self, job: Job) -> Record | None:
         record = self._store.read(job.id)

@@ -13,12 +13,14 @@ from helpers import ROOT, make_record
 from bench.backbones import cnn
 from bench.core.errors import BenchError
 from bench.engine import machine, trial
-from bench.engine.job import Job
-from bench.runner import devices, gpu_probe
-from bench.runner.devices import Placement, slot_devices, usable_devices
+from bench.engine.job import Job, OutOfMemory, raise_if_crowded
+from bench.runner import devices, pool
+from bench.runner.devices import Placement, usable_devices
+from bench.runner.events import Finished, Lost
+from bench.runner.progress import Progress
+from bench.runner.scheduler import Scheduler
 from bench.store import Store
 
-TWO_BY_TWO = ["cuda:0", "cuda:0", "cuda:1", "cuda:1"]
 SMOKE = (
     "run",
     "--methods",
@@ -34,8 +36,8 @@ SMOKE = (
 without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
 
 
-def job(**facts):
-    return Job(make_record(), **facts)
+def job(seed=0, **facts):
+    return Job(make_record(seed=seed), **facts)
 
 
 @pytest.fixture
@@ -50,22 +52,12 @@ def gpus(monkeypatch):
 
 
 def test_a_broken_gpu_is_left_out_unless_it_was_named(gpus):
-    gpus(8e9, "no kernel image is available")
-    assert usable_devices([]) == usable_devices(["cuda"]) == {"cuda:0": 8e9}
+    gpus("", "no kernel image is available")
+    assert usable_devices([]) == usable_devices(["cuda"]) == ["cuda:0"]
     with pytest.raises(BenchError, match="cuda:1 cannot be used: no kernel image"):
         usable_devices(["cuda:0", "cuda:1"])
     with pytest.raises(BenchError, match="'cuda:2' is not available"):
         usable_devices(["cuda:2"])
-
-
-@without_a_gpu
-def test_a_gpu_that_only_counts_gets_one_message_and_the_cpu_trains(cli, here, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    result = cli(*SMOKE)
-    assert (result.code, result.err.count("cannot be used")) == (0, 1)
-    assert gpu_probe.probe("cuda:0").rstrip(".") in result.err
-    assert [r.run.device for r in Store(here / "results/runs").records()] == ["cpu"]
-    assert cli(*SMOKE, "--devices", "cuda:1").code == 2
 
 
 @without_a_gpu
@@ -77,7 +69,7 @@ def test_a_device_that_fails_in_the_worker_leaves_its_cause(tmp_path):
 def test_a_worker_that_dies_while_starting_leaves_its_cause(cli, here, monkeypatch):
     (here / "torch.py").write_text("raise ImportError('libcudnn is missing')")
     monkeypatch.setenv("PYTHONPATH", str(here))
-    monkeypatch.setattr("bench.runner.pool._can_fork", lambda: False)
+    monkeypatch.setattr("bench.engine.machine.can_fork", lambda: False)
     assert cli(*SMOKE).code == 1
     assert "libcudnn is missing" in next(Store(here / "results/runs").records()).error
 
@@ -99,22 +91,92 @@ def test_on_mps_pooling_takes_the_form_with_a_forward_derivative(monkeypatch):
     assert torch.equal(cnn._max_pool(maps.as_subclass(OnMps)), expected)
 
 
-def test_trials_share_a_gpu_as_far_as_cores_go(monkeypatch):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
-    assert slot_devices(["cuda:0", "cuda:1"], None) == TWO_BY_TWO
-    assert (slot_devices(["cpu"], None), slot_devices(["cuda:1"], 3)) == (
-        ["cpu"] * 4,
-        ["cuda:1"] * 3,
-    )
+@pytest.fixture
+def cores(monkeypatch):
+    return lambda count: monkeypatch.setattr(joblib, "cpu_count", lambda: count)
+
+
+def fill(placement, job):
+    """The devices of as many such jobs as it takes."""
+    taken = []
+    while placement.free_slot(job) is not None:
+        taken.append(placement.slots[placement.take(job)])
+    return taken
+
+
+def test_networks_share_the_gpus_as_far_as_the_cores_go(cores):
+    cores(4)
+    assert fill(Placement(["cuda:0", "cuda:1"]), job()) == ["cuda:0", "cuda:1"] * 2
+    assert fill(Placement(["cuda:1"], jobs=3), job()) == ["cuda:1"] * 3
+    assert fill(Placement(["cpu"]), job()) == ["cpu"] * 4
+    assert fill(Placement(["cpu"], jobs=6), job()) == ["cpu"] * 6
+
+
+def test_methods_without_a_network_take_the_cores_that_feed_no_gpu(cores):
+    cores(64)
+    assert fill(Placement(["cuda:0"]), job(uses_network=False)) == ["cpu"] * 64
+    placement = Placement(["cuda:0"])
+    assert fill(placement, job()) == ["cuda:0"] * 8
+    assert fill(placement, job(uses_network=False)) == ["cpu"] * 56
+
+
+def test_trees_on_an_encoders_features_keep_the_gpu_for_encoding():
+    trees = Job(make_record(spec={"encoder_hash": "abc"}), uses_network=False)
+    assert set(fill(Placement(["cuda:0"]), trees)) == {"cuda:0"}
 
 
 def test_a_lone_trial_gets_a_whole_gpu():
-    placement = Placement(TWO_BY_TWO)
+    placement = Placement(["cuda:0", "cuda:1"], jobs=2)
     assert [placement.take(job()) for _ in range(2)] == [0, 2]
     assert placement.free_slot(job(alone=True)) is None
     placement.release(0)
     assert (placement.take(job(alone=True)), placement.take(job())) == (0, 3)
     assert placement.free_slot(job()) is None
+
+
+@pytest.fixture
+def exclusive_gpu(monkeypatch):
+    """Workers whose GPU admits one process at a time. It lists each attempt."""
+    holders, log = set(), []
+
+    class Worker:
+        def __init__(self, slot, device):
+            self.slot, self.device = slot, device
+
+        def listen(self, inbox):
+            self.inbox = inbox
+
+        def send(self, request):
+            job = request[0]
+            is_refused = self.device != "cpu" and bool(holders - {self})
+            log.append((job.trial.spec.seed, "refused" if is_refused else self.device))
+            if self.device != "cpu" and not is_refused:
+                holders.add(self)
+            event = Lost(job.id, "busy", gpu_busy=True) if is_refused else None
+            self.inbox.put((self, event or Finished(job.id, job.trial)))
+
+        def stop(self):
+            holders.discard(self)
+
+    monkeypatch.setattr(pool, "_Worker", Worker)
+    return log
+
+
+def schedule(jobs, placement, folder):
+    executor = pool.Pool(placement, Store(folder), len(jobs))
+    return Scheduler(Store(folder), executor, Progress(len(jobs), len(jobs))).run(jobs)
+
+
+def test_a_gpu_in_exclusive_mode_gets_one_worker_and_fails_no_trial(exclusive_gpu, tmp_path):
+    records = schedule([job(seed) for seed in range(12)], Placement(["cuda:0"], jobs=4), tmp_path)
+    assert [record.status for record in records] == ["ok"] * 12
+    assert [where for _, where in exclusive_gpu].count("refused") == 3
+
+
+def test_trees_do_not_wait_behind_networks_that_wait_for_a_gpu(exclusive_gpu, tmp_path):
+    jobs = [job(0, cost=3), job(1, cost=2), job(2, cost=1, uses_network=False)]
+    schedule(jobs, Placement(["cuda:0"], jobs=1), tmp_path)
+    assert exclusive_gpu == [(0, "cuda:0"), (2, "cpu"), (1, "cuda:0")]
 
 
 @pytest.mark.parametrize(
@@ -126,8 +188,23 @@ def test_a_lone_trial_gets_a_whole_gpu():
     ],
 )
 def test_a_crowded_card_is_a_lack_of_memory(message):
-    assert trial._is_out_of_memory(RuntimeError(message))
-    assert not trial._is_out_of_memory(RuntimeError("shapes cannot be multiplied"))
+    with pytest.raises(OutOfMemory):
+        raise_if_crowded(RuntimeError(message))
+    raise_if_crowded(RuntimeError("shapes cannot be multiplied"))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda:0"])
+def test_a_callers_reduced_precision_is_set_aside_and_then_restored(device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
+    monkeypatch.setattr(torch.utils.deterministic, "fill_uninitialized_memory", True)
+    operation = (torch.backends.mkldnn if device == "cpu" else torch.backends.cuda).matmul
+    with torch.backends.flags(fp32_precision="tf32"):
+        with machine.isolated_torch_state(device):
+            assert operation.fp32_precision == "ieee"
+        assert operation.fp32_precision == "tf32"
+    assert operation.fp32_precision == "none"
+    assert torch.backends.cudnn.allow_tf32
 
 
 def test_a_fit_sets_a_gpu_up_and_leaves_its_generators_and_modes(monkeypatch):
