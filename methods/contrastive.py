@@ -7,11 +7,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.api import Backbone, Loop, Range, Settings, TrainingData, predict, setting, upload
+from bench.api import (
+    Backbone,
+    Loop,
+    Range,
+    Settings,
+    TrainingData,
+    contrastive_loss,
+    predict,
+    projection_head,
+    setting,
+    upload,
+)
 
 # A cut on the logit, as released. It is a probability of 0.62, not 0.5.
 SIDE_LOGIT = 0.5
-EMBEDDING_WIDTH = 128
 KMEANS_ROUNDS = 20
 KMEANS_RESTARTS = 5
 KMEANS_POINTS_PER_CLUSTER = 1000
@@ -31,7 +41,7 @@ class ContrastiveSettings(Settings):
     neighbours_from: int = setting(51, "First epoch of neighbour smoothing.", ge=0)
 
 
-def contrastive_loss(
+def grouped_loss(
     weak: Tensor,
     strong: Tensor,
     temperature: float,
@@ -39,18 +49,16 @@ def contrastive_loss(
     neighbours: int = 0,
 ) -> Tensor:
     """Instance discrimination, plus the group loss when `same_group` (n × n) is given."""
-    count = len(weak)
-    similarity = weak @ torch.cat([weak, strong]).T / temperature
-    itself = torch.eye(count, 2 * count, dtype=torch.bool, device=weak.device)
-    losses = similarity.masked_fill(itself, -torch.inf).logsumexp(1, keepdim=True) - similarity
-    loss = losses[:, count:].diagonal().mean()
+    own_pair = torch.eye(len(weak), dtype=torch.bool, device=weak.device).repeat(1, 2)
+    loss = contrastive_loss(weak, strong, own_pair, temperature)
     if same_group is None:
         return loss
     positive = same_group.repeat(1, 2)
     if neighbours:
-        positive = positive.scatter(1, similarity.topk(min(neighbours, 2 * count)).indices, True)
-    positive = positive & ~itself
-    return loss + ((losses * positive).sum(1) / positive.sum(1)).mean()
+        similarity = weak.detach() @ torch.cat([weak, strong]).detach().T
+        nearest = similarity.topk(min(neighbours, 2 * len(weak))).indices
+        positive = positive.scatter(1, nearest, True)
+    return loss + contrastive_loss(weak, strong, positive, temperature)
 
 
 def same_group(clusters: Tensor, logits: Tensor | None = None) -> Tensor:
@@ -89,9 +97,7 @@ class Contrast(nn.Module):
     def __init__(self, width: int, rows: int, settings: ContrastiveSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.projector = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING_WIDTH)
-        )
+        self.projector = projection_head(width)
         self.register_buffer("clusters", torch.zeros(rows, dtype=torch.long))
 
     def embed(self, features: Tensor) -> Tensor:
@@ -119,6 +125,6 @@ class Contrast(nn.Module):
             groups = same_group(self.clusters[index], cut)
             if settings.positive_set == "uc_dc_ns" and epoch >= settings.neighbours_from:
                 neighbours = settings.neighbours
-        return settings.contrastive_weight * contrastive_loss(
+        return settings.contrastive_weight * grouped_loss(
             self.embed(weak), self.embed(strong), settings.temperature, groups, neighbours
         )

@@ -21,7 +21,6 @@ from bench.api import (
     setting,
     upload,
     warmup_length,
-    weak_view,
 )
 
 
@@ -32,6 +31,9 @@ class CVIRSettings(Settings):
     warmup_steps: int = warmup_length()
     weigh_by_prior: bool = setting(False, "Weigh the classes by the prior, not by a half each.")
     augment: bool = setting(False, "Train on weak views.")
+    rank_drawn: bool = setting(
+        False, "Rank only the rows of U that the epoch draws, which is cheaper.", added_later=True
+    )
 
 
 class TEDnSettings(CVIRSettings):
@@ -74,18 +76,21 @@ class CVIR(Method):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         self.kept = torch.zeros(len(self.data.rows), device=self.device)
-        self.weight, unlabeled = 0.5, upload(self.unlabeled, self.device)
+        batches, ranked = loop.batches(self.unlabeled, positive=self.positive), self.unlabeled
+        if self.settings.rank_drawn:
+            ranked = np.intersect1d(ranked, np.concatenate(batches))
+        self.weight, unlabeled = 0.5, upload(ranked, self.device)
         if epoch < self.warmup_epochs:
             self.kept[unlabeled] = 1
         else:
             prior = self.current_prior()
-            self.kept[unlabeled] = kept_rows(self.scores_of(self.unlabeled), prior)
+            self.kept[unlabeled] = kept_rows(self.scores_of(ranked), prior)
             self.weight = prior if self.settings.weigh_by_prior else 0.5
             loop.log("prior", prior)
-        loop.run(loop.batches(self.unlabeled, positive=self.positive))
+        loop.run(batches)
 
     def step(self, batch: Batch) -> Report:
-        logits = self.net(weak_view(batch.x) if self.settings.augment else batch.x)
+        logits = self.net(self.views.at_least_weak(batch.x) if self.settings.augment else batch.x)
         return self.descend(cvir_loss(logits, batch.labeled, self.kept[batch.index], self.weight))
 
     def scores_of(self, rows: Indices) -> Tensor:

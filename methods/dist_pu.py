@@ -111,10 +111,10 @@ class TwoStage(Method):
             for group in self.optimizer.param_groups:
                 group["weight_decay"] = settings.mixup_weight_decay
         if epoch < self.warmup_epochs:
-            rate = cosine(settings.lr, 0, epoch / self.warmup_epochs)
+            set_learning_rate(self.optimizer, settings.lr, cosine(1, 0, epoch / self.warmup_epochs))
         else:
-            rate = settings.mixup_lr * cosine(1, STAGE_TWO_FINAL_LR_SHARE, self.stage_two_progress)
-        set_learning_rate(self.optimizer, rate)
+            decay = cosine(1, STAGE_TWO_FINAL_LR_SHARE, self.stage_two_progress)
+            set_learning_rate(self.optimizer, settings.mixup_lr, decay)
         loop.run()
 
     def step(self, batch: Batch) -> Report:

@@ -16,8 +16,6 @@ from bench.api import (
     learning_rate,
     set_learning_rate,
     setting,
-    strong_view,
-    weak_view,
 )
 
 from .support import SupportMethod, SupportSettings
@@ -38,6 +36,7 @@ def pseudo_label_loss(weak: Tensor, strong: Tensor, confidence: float) -> Tensor
 class SupportOnly(SupportMethod):
     name, title, order = "support_only", "Direct training", 600
     groups = {"ablation"}
+    makes_views = True
     settings: SupportSettings
     presets = {
         "all": {"weight_decay": 1e-4, "batch_size": 64},
@@ -55,7 +54,7 @@ class SupportOnly(SupportMethod):
 
     def step(self, batch: Batch) -> Report:
         x, labels = self.draw_support()
-        logits = self.net(weak_view(x))
+        logits = self.net(self.views.weak(x))
         return self.descend(functional.binary_cross_entropy_with_logits(logits, labels))
 
 
@@ -63,6 +62,7 @@ class FixMatch(SupportMethod):
     name, title, order = "fixmatch", "FixMatch", 610
     groups = {"ablation"}
     settings: FixMatchSettings
+    makes_views = keeps_average = True
     passes = 2.5
     presets = {
         "all": {"optimizer": "nesterov", "weight_decay": 5e-4},
@@ -82,14 +82,14 @@ class FixMatch(SupportMethod):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         factor = math.cos(7 * math.pi * epoch / (16 * self.settings.epochs))
-        set_learning_rate(self.optimizer, self.settings.lr * factor)
+        set_learning_rate(self.optimizer, self.settings.lr, factor)
         loop.run(loop.shuffled(self.data.unlabeled_index))
         for kept, new in zip(self.average.buffers(), self.net.buffers(), strict=True):
             kept.copy_(new)
 
     def step(self, batch: Batch) -> Report:
         x, labels = self.draw_support()
-        views = [weak_view(x), weak_view(batch.x), strong_view(batch.x, self.rng)]
+        views = [self.views.weak(x), self.views.weak(batch.x), self.views.strong(batch.x, self.rng)]
         labeled, weak, strong = self.net(torch.cat(views)).split([len(view) for view in views])
         guessed = pseudo_label_loss(weak, strong, self.settings.confidence)
         known = functional.binary_cross_entropy_with_logits(labeled, labels)

@@ -21,9 +21,7 @@ from bench.api import (
     predict,
     set_learning_rate,
     setting,
-    strong_view,
     upload,
-    weak_view,
 )
 
 OUTLYING_TREND = 0.2 / 9
@@ -69,6 +67,7 @@ class HolisticPU(Method):
     name, title, order = "holistic_pu", "HolisticPU", 620
     groups = {"extra"}
     assumes_population = False
+    makes_views = keeps_average = True
     settings: HolisticSettings
     passes = 1.7
     history: Tensor
@@ -128,13 +127,15 @@ class HolisticPU(Method):
             kept.copy_(new)
         if first_phase:
             logits = predict(
-                self.average, self.data.rows.subset(rows), lambda x: self.average(weak_view(x))
+                self.average,
+                self.data.rows.subset(rows),
+                lambda x: self.average(self.views.weak(x)),
             )
             self.history[epoch, rows] = logits.sigmoid()
 
     def step(self, batch: Batch) -> Report:
         factor = math.cos(7 / 16 * math.pi * self.steps_done / self.schedule_steps)
-        set_learning_rate(self.optimizer, self.settings.lr * factor)
+        set_learning_rate(self.optimizer, self.settings.lr, factor)
         self.steps_done += 1
         first_phase = self.current_epoch < self.warmup_epochs
         loss = self.descend(self.trend_loss(batch) if first_phase else self.final_loss(batch))
@@ -159,7 +160,10 @@ class HolisticPU(Method):
 
     def both_views(self, batch: Batch, part: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of the whole batch's weak views and of `part`'s strong ones, in one pass."""
-        views = [weak_view(batch.x), *([strong_view(part, self.rng)] if len(part) else [])]
+        views = [
+            self.views.weak(batch.x),
+            *([self.views.strong(part, self.rng)] if len(part) else []),
+        ]
         logits = self.net(torch.cat(views))
         return logits[: len(batch.x)], logits[len(batch.x) :]
 

@@ -21,9 +21,7 @@ from bench.api import (
     redrawn_part,
     set_learning_rate,
     setting,
-    strong_view,
     warmup_length,
-    weak_view,
 )
 
 from .contrastive import Contrast, ContrastiveSettings
@@ -89,6 +87,7 @@ class LaGAM(SupportMethod):
     name, title, order = "lagam", "LaGAM", 400
     groups = {"all", "ablation"}
     assumes_population = False
+    makes_views = True
     settings: LaGAMSettings
     passes = 4
     labels: Tensor
@@ -123,7 +122,7 @@ class LaGAM(SupportMethod):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         drops = sum(epoch > share * self.settings.epochs for share in LR_DROPS)
-        set_learning_rate(self.optimizer, self.settings.lr * 0.1**drops)
+        set_learning_rate(self.optimizer, self.settings.lr, 0.1**drops)
         self.contrast.regroup(epoch, self.net, self.data, loop)
         labels = self.labels.cpu().numpy()
         rows = len(self.data.positive) + len(loop.unlabeled)
@@ -132,7 +131,7 @@ class LaGAM(SupportMethod):
         loop.log("mean_label", self.labels[len(self.data.positive) :].mean())
 
     def step(self, batch: Batch) -> Report:
-        weak = weak_view(batch.x)
+        weak = self.views.weak(batch.x)
         features = self.net.features(weak)
         logits = self.net.classify(features)
         if self.settings.disambiguate and self.current_epoch >= self.warmup_epochs:
@@ -142,7 +141,7 @@ class LaGAM(SupportMethod):
         weight = self.rng.beta(self.settings.alpha, self.settings.alpha)
         weight, partner = max(weight, 1 - weight), torch.randperm(len(weak), device=self.device)
         mixed_logits = self.net(mix(weak, weak[partner], weight))
-        strong = self.net.features(strong_view(batch.x, self.rng))
+        strong = self.net.features(self.views.strong(batch.x, self.rng))
         return self.descend(
             balanced_loss(logits, labels)
             + balanced_loss(mixed_logits, mix(labels, labels[partner], weight))

@@ -15,13 +15,13 @@ from bench.api import (
     Setup,
     l2_penalty,
     learning_rate,
-    masked_mean,
     predict,
     setting,
     upload,
     warmup_length,
 )
 
+from .naive import balanced_loss
 from .sar_em import expected_class
 
 
@@ -88,10 +88,7 @@ class LBE(Method):
     def step(self, batch: Batch) -> Report:
         logits = self.net(batch.x)
         if self.current_epoch < self.warmup_epochs:
-            on_positive = masked_mean(functional.softplus(-logits), batch.labeled)
-            return self.descend(
-                on_positive + masked_mean(functional.softplus(logits), 1 - batch.labeled)
-            )
+            return self.descend(2 * balanced_loss(logits, batch.labeled))
         return self.descend(
             expected_loss(
                 logits, self.propensity(batch.x), batch.labeled, self.positive[batch.index]

@@ -41,7 +41,8 @@ class NnPUSB(NnPU):
         sample = self.rng.permutation(self.data.unlabeled_index)[
             : self.settings.threshold_rows or None
         ]
-        scores = predict(self.net, self.data.rows.subset(sample))
+        with self.averaged():
+            scores = predict(self.net, self.data.rows.subset(sample))
         self.threshold = prior_threshold(scores, self.data.prior)
 
     def class_risks(self, logits: Tensor, labeled: Tensor) -> tuple[Tensor, Tensor]:

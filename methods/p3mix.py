@@ -144,7 +144,7 @@ class P3Mix(Method):
     def epoch(self, epoch: int, loop: Loop) -> None:
         settings = self.settings
         halvings = min(epoch // settings.halve_every, settings.halvings)
-        set_learning_rate(self.optimizer, settings.lr / 2**halvings)
+        set_learning_rate(self.optimizer, settings.lr, 0.5**halvings)
         loop.run()
         if settings.robustness == "early_learning":
             average_into(self.teacher, self.net, min(1 - 1 / (epoch + 1), TEACHER_DECAY))
@@ -161,7 +161,7 @@ class P3Mix(Method):
         correct = settings.robustness == "correction" and not warm
 
         # The pool rides along in one pass, so that partners are looked up and not recomputed.
-        x = torch.cat([batch.x, self.data.positive[self.pool]]) if use_pool else batch.x
+        x = torch.cat([batch.x, self.pool_rows()]) if use_pool else batch.x
         hidden = self.net.until(x, self.depth)
         labels = batch.labeled
         weight, partner = self.draw_partners(count, warm)
@@ -189,6 +189,9 @@ class P3Mix(Method):
                     teacher = mixed(with_pool(self.teacher(batch.x).sigmoid()))
         logits = self.net.onward(mixed(hidden), self.depth)
         return objective(logits, mixed(with_pool(labels)), batch.labeled, settings, teacher)
+
+    def pool_rows(self) -> Tensor:
+        return self.views.usual(self.data.positive[self.pool])
 
     @torch.no_grad()
     def unlabeled_scores(self, hidden: Tensor, positives: int) -> Tensor:

@@ -132,28 +132,33 @@ class PULNS(Method):
     def epoch(self, epoch: int, loop: Loop) -> None:
         if epoch == 0:
             batches = loop.batches(steps=self.settings.pretrain_steps)
-            self.best_trial = self.fit(self.net, loop, batches)
+            self.best_trial = self.support_accuracy(self.fit(self.net, loop, batches))
             # Shown on the curve, but never the best: the first episode replaces it.
-            self.kept.load_state_dict(self.net.state_dict())
+            with self.averaged():
+                self.kept.load_state_dict(self.net.state_dict())
             return
-        accuracy = self.episode(loop)
-        loop.log("support_accuracy", accuracy)
-        if accuracy > self.best_kept:
-            self.best_kept = accuracy
-            self.kept.load_state_dict(self.net.state_dict())
+        self.episode(loop)
+        with self.averaged():
+            accuracy = self.support_accuracy(self.net)
+            loop.log("support_accuracy", accuracy)
+            if accuracy > self.best_kept:
+                self.best_kept = accuracy
+                self.kept.load_state_dict(self.net.state_dict())
 
-    def episode(self, loop: Loop) -> Tensor:
+    def episode(self, loop: Loop) -> None:
         rows = self.data.rows.subset(np.append(self.data.positive_index, loop.unlabeled))
         features = predict(self.net, rows, self.net.features)
         positive, unlabeled = features.tensor_split([len(self.data.positive)])
         walk = self.walk(unlabeled, positive.mean(0))
-        trial = self.fit(copy.deepcopy(self.net), loop, self.batches(walk, loop))
+        trial = self.support_accuracy(
+            self.fit(copy.deepcopy(self.net), loop, self.batches(walk, loop))
+        )
         self.train_selector(walk, unlabeled, trial - self.best_trial)
         self.best_trial = torch.maximum(self.best_trial, trial)
 
         walk = self.walk(unlabeled, positive.mean(0))
         loop.log("selected_share", walk.actions.mean())
-        return self.fit(self.net, loop, self.batches(walk, loop))
+        self.fit(self.net, loop, self.batches(walk, loop))
 
     @torch.no_grad()
     def walk(self, features: Tensor, positive_mean: Tensor) -> Walk:
@@ -187,9 +192,12 @@ class PULNS(Method):
             loss = selector_loss(logits, actions, ratio * returns[rows])
             self.descend(loss, self.selector_optimizer)
 
-    def fit(self, net: Backbone, loop: Loop, batches: list[Indices]) -> Tensor:
-        """Train `net` with a fresh optimiser, and return its accuracy on the support rows."""
+    def fit(self, net: Backbone, loop: Loop, batches: list[Indices]) -> Backbone:
+        """Train `net` with a fresh optimiser."""
         loop.run(batches, partial(self.fit_step, net, self.new_optimizer(net.parameters())))
+        return net
+
+    def support_accuracy(self, net: Backbone) -> Tensor:
         support = self.data.support
         return ((predict(net, support.rows) > 0) == support.labels).float().mean()
 

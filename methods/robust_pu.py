@@ -89,6 +89,10 @@ class RobustPU(Method):
             self.train_round(round_, loop)
         else:
             return
+        with self.averaged():
+            self.keep_if_best()
+
+    def keep_if_best(self) -> None:
         support = self.data.support
         accuracy = ((predict(self.net, support.rows) > 0) == support.labels).float().mean()
         self.stale_rounds += 1

@@ -30,6 +30,7 @@ from bench.api import (
     frozen_statistics,
     learning_rate,
     predict,
+    ramp,
     redrawn_part,
     set_learning_rate,
     setting,
@@ -73,7 +74,7 @@ def trusted_count(unlabeled: int, pace: float, selection: int) -> int:
 
 
 def teacher_ramp(stages: float) -> float:
-    return math.exp(-5 * (1 - min((stages - 3) / 40, 1)) ** 2)
+    return ramp((stages - 3) / 40)
 
 
 def calibrated_loss(logits: Tensor, labeled: Tensor, prior: float, a: Tensor, b: Tensor) -> Tensor:
@@ -185,7 +186,9 @@ class SelfPU(SupportMethod):
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         for optimizer in self.optimizers:
-            set_learning_rate(optimizer, cosine(self.settings.lr, 0, epoch / self.settings.epochs))
+            set_learning_rate(
+                optimizer, self.settings.lr, cosine(1, 0, epoch / self.settings.epochs)
+            )
         if self.stages == DISTIL_FROM_STAGE:
             for teacher, student in zip(self.teachers, self.students, strict=True):
                 teacher.load_state_dict(student.state_dict())
@@ -199,7 +202,8 @@ class SelfPU(SupportMethod):
         self.update_teachers(earlier_this_epoch=1)
         if self.stages in range(1, SELECTIONS + 1):
             self.select_trusted(int(self.stages))
-        self.choose_predictor()
+        with self.averaged():
+            self.choose_predictor()
 
     def stream(self, untrusted: Indices) -> list[Indices]:
         """Batches in which the positives are spread evenly among the untrusted rows."""

@@ -18,7 +18,6 @@ from bench.api import (
     learning_rate,
     set_learning_rate,
     setting,
-    weak_view,
 )
 
 
@@ -50,7 +49,7 @@ class Supervised(Method):
     def epoch(self, epoch: int, loop: Loop) -> None:
         if self.settings.anneal:
             progress = epoch / self.settings.epochs
-            set_learning_rate(self.optimizer, cosine(self.settings.lr, 0, progress))
+            set_learning_rate(self.optimizer, self.settings.lr, cosine(1, 0, progress))
         rows = self.data.unlabeled_index
         loop.run(loop.shuffled(rows[self.data.labels.cpu().numpy()[rows] >= 0]))
 
@@ -59,7 +58,7 @@ class Supervised(Method):
         return self.descend(functional.binary_cross_entropy_with_logits(logits, labels))
 
     def view(self, batch: Batch) -> Tensor:
-        return weak_view(batch.x) if self.settings.augment else batch.x
+        return self.views.at_least_weak(batch.x) if self.settings.augment else batch.x
 
 
 class PretrainedSupervised(Supervised):

@@ -92,10 +92,13 @@ class VPU(Method):
         restarts = [round(share * self.settings.epochs) for share in RESTARTS]
         if epoch in restarts:
             self.optimizer.state.clear()
-        set_learning_rate(self.optimizer, self.settings.lr / 2 ** sum(epoch >= e for e in restarts))
+        set_learning_rate(
+            self.optimizer, self.settings.lr, 0.5 ** sum(epoch >= e for e in restarts)
+        )
         loop.run()
         searched = self.data.unlabeled.subset(slice(self.settings.normaliser_rows or None))
-        self.top_logit = predict(self.net, searched).max()
+        with self.averaged():
+            self.top_logit = predict(self.net, searched).max()
 
     def step(self, batch: Batch) -> Report:
         known = batch.positives

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from bench.api import Batch, Loop, Method, Report, Setup, strong_view, weak_view
+from bench.api import Batch, Loop, Method, Report, Setup
 
 from .contrastive import Contrast, ContrastiveSettings
 from .dist_pu import DistPU, DistPUSettings
@@ -43,6 +43,7 @@ class WithContrast(Method):
     settings: ContrastiveSettings
     loss: Callable[[Batch], Tensor]
     groups = {"ablation"}
+    makes_views = True
     passes = 4
 
     def __init__(self, setup: Setup) -> None:
@@ -55,9 +56,9 @@ class WithContrast(Method):
         super().epoch(epoch, loop)
 
     def step(self, batch: Batch) -> Report:
-        weak = weak_view(batch.x)
+        weak = self.views.weak(batch.x)
         features = self.net.features(weak)
-        strong = self.net.features(strong_view(batch.x, self.rng))
+        strong = self.net.features(self.views.strong(batch.x, self.rng))
         logits = self.net.classify(features)
         contrast = self.contrast.loss(self.current_epoch, features, strong, logits, batch.index)
         return self.descend(self.loss(replace(batch, x=weak)) + contrast)
@@ -68,6 +69,9 @@ class P3MixCContrast(WithContrast, P3MixC):  # type: ignore[misc]
     settings: P3MixContrastSettings
     # At full weight, a short warm-up ends too unsure, and the boundary runs off to the positives.
     presets = with_schedule(P3MixC.presets, short_weight=0.1)
+
+    def pool_rows(self) -> Tensor:
+        return self.views.moved(self.data.positive[self.pool])
 
 
 class DistPUContrast(WithContrast, DistPU):  # type: ignore[misc]

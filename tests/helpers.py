@@ -15,6 +15,7 @@ import torch
 
 from bench.catalog import presets
 from bench.catalog.registry import Registry
+from bench.core.recipe import PLAIN
 from bench.core.spec import TrialSpec
 from bench.data.copies import obtain
 from bench.data.decoded import Dataset, open_decoded
@@ -68,11 +69,13 @@ def device_split(data=None, labeled=None, validation=None, seed=0, device="cpu")
     return DeviceSplit(data, split, split.true_prior, seed, device)
 
 
-def training(name, on_device=None, budget="smoke", backbone=None, bf16=False, **overrides):
+def training(
+    name, on_device=None, budget="smoke", backbone=None, bf16=False, recipe=PLAIN, **overrides
+):
     on_device, kind = on_device or device_split(), Registry()[name]
     backbone = backbone or ("mlp6" if on_device.data.kind == "table" else "lenet5")
-    settings = presets.resolve(kind, budget, (on_device.data.kind, backbone), overrides)
-    return Training(kind, settings, on_device, backbone, on_device.evaluator(), bf16)
+    settings = presets.resolve(kind, budget, (on_device.data.kind, backbone), overrides, recipe)
+    return Training(kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe)
 
 
 def finish(run):

@@ -5,6 +5,7 @@ from bench.api.backbone import Backbone
 from bench.api.batches import Batch, Indices, upload
 from bench.api.loop import Loop, Report
 from bench.api.method import Method, Setup
+from bench.api.parts import Teacher, contrastive_loss, projection_head
 from bench.api.plugins import Dataset, Network
 from bench.api.rows import Rows, Support, TrainingData
 from bench.api.settings import (
@@ -25,6 +26,7 @@ from bench.api.toolbox import (
     mix,
     predict,
     prior_threshold,
+    ramp,
     set_learning_rate,
 )
 from bench.core.options import Value
@@ -46,10 +48,12 @@ __all__ = [
     "Settings",
     "Setup",
     "Support",
+    "Teacher",
     "TrainingData",
     "Value",
     "average_into",
     "best_bin_estimate",
+    "contrastive_loss",
     "cosine",
     "entropy",
     "frozen_statistics",
@@ -59,6 +63,8 @@ __all__ = [
     "mix",
     "predict",
     "prior_threshold",
+    "projection_head",
+    "ramp",
     "redrawn_part",
     "set_learning_rate",
     "setting",

@@ -4,6 +4,7 @@ torchvision's transforms apply one draw to a whole batch, so they would need a l
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -24,29 +25,38 @@ def weak_view(x: Tensor) -> Tensor:
     """Images: a flip and a shift of up to 4 pixels. Tables: a little Gaussian noise."""
     if x.ndim == 2:
         return x + TABLE_NOISE * torch.randn_like(x)
-    count, channels, height, width = x.shape
+    count, _, height, width = x.shape
     shifts = torch.randint(2 * PADDING + 1, (2, count, 1), device=x.device)
     rows = torch.arange(height, device=x.device) + shifts[0]
     columns = torch.arange(width, device=x.device) + shifts[1]
     columns = torch.where(torch.rand(count, 1, device=x.device) < 0.5, columns.flip(1), columns)
-    pixels = (rows[:, :, None] * (width + 2 * PADDING) + columns[:, None, :]).view(count, -1, 1)
-    padded = functional.pad(x, (PADDING,) * 4, value=-1.0).permute(0, 2, 3, 1).flatten(1, 2)
-    cropped = padded.gather(1, pixels.expand(-1, -1, channels))
-    return cropped.view(count, height, width, channels).permute(0, 3, 1, 2)
+    return pixels_at(functional.pad(x, (PADDING,) * 4, value=-1.0), rows, columns)
 
 
-def strong_view(x: Tensor, rng: np.random.Generator) -> Tensor:
+def pixels_at(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Of each image, the pixels where its own `rows` and `columns` cross."""
+    count, channels, _, width = images.shape
+    places = (rows[:, :, None] * width + columns[:, None, :]).view(count, -1, 1)
+    pixels = images.permute(0, 2, 3, 1).flatten(1, 2).gather(1, places.expand(-1, -1, channels))
+    picked = pixels.view(count, rows.shape[1], columns.shape[1], channels).permute(0, 3, 1, 2)
+    # On Apple's GPUs, batch normalisation's gradient is wrong on channels-last batches.
+    return picked.contiguous() if images.device.type == "mps" else picked
+
+
+def strong_view(
+    x: Tensor, rng: np.random.Generator, weak: Callable[[Tensor], Tensor] = weak_view
+) -> Tensor:
     """Images: three random operations and a cutout. Tables: cells swapped between rows.
 
     Both end with the weak view.
     """
     if x.ndim == 2:
         donors = x.gather(0, torch.randint(len(x), x.shape, device=x.device))
-        return weak_view(torch.where(torch.rand_like(x) < TABLE_SWAP_SHARE, donors, x))
+        return weak(torch.where(torch.rand_like(x) < TABLE_SWAP_SHARE, donors, x))
     images = (x + 1) / 2
     for _ in range(STRONG_OPERATIONS):
         images = _one_operation_each(images, rng)
-    return weak_view(_cutout(images) * 2 - 1)
+    return weak(_cutout(images) * 2 - 1)
 
 
 def _one_operation_each(images: Tensor, rng: np.random.Generator) -> Tensor:

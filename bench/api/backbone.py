@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.api.rows import Rows
+
 Shape = tuple[int, ...]
 
 
@@ -19,6 +21,9 @@ class Backbone(nn.Module):
         self.cost = cost  # rough time per row, for ordering trials; LeNet-5 on 28×28 is 1
         self.bf16 = False
         self.to(memory_format=torch.channels_last)
+
+    def prepare(self, rows: Rows) -> None:
+        """Called once with the rows of U, for layers that start from the data."""
 
     def forward(self, x: Tensor) -> Tensor:
         return self.onward(x, 0)

@@ -18,6 +18,7 @@ class Batch:
     labeled: Tensor  # 1.0 on rows of P, 0.0 on rows of U
     index: Tensor  # positions in `data.rows`, for per-row state
     positives: int  # the rows of P come first, and there are this many
+    progress: float = 0.0  # the share of the whole training that is done
 
 
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -24,10 +24,14 @@ class Loop:
         rng: np.random.Generator,
         step: Step,
         in_warmup: bool = False,
+        epoch: int = 0,
+        augment: Callable[[Tensor], Tensor] = lambda x: x,
     ) -> None:
         warmup_steps = getattr(settings, "warmup_steps", 0) if in_warmup else 0
         self.steps: int = warmup_steps or settings.steps  # in this epoch; 0 is one pass
         self._data, self._settings, self._rng, self._step = data, settings, rng, step
+        self._epoch, self._augment = epoch, augment
+        self.progress = self._progress_at(0.5)  # of the training; each `run` spans its epoch
         self._logged: dict[str, list[Tensor | float]] = defaultdict(list)
         self.unlabeled: Indices = data.unlabeled_index  # the rows of U that this epoch trains on
         if settings.redraw_unlabeled and 0 < settings.max_unlabeled < len(self.unlabeled):
@@ -64,9 +68,11 @@ class Loop:
         ordered = [batch[np.argsort(batch >= known, kind="stable")] for batch in batches]
         # One transfer for the epoch, so that no step waits for the host.
         on_device = upload(np.concatenate(ordered), rows.device)
-        for batch, index in zip(ordered, on_device.split(list(map(len, ordered))), strict=True):
+        for done, index in enumerate(on_device.split(list(map(len, ordered)))):
+            self.progress = self._progress_at(done / len(ordered))
+            x, positives = self._augment(rows[index]), int((ordered[done] < known).sum())
             report = (step or self._step)(
-                Batch(rows[index], (index < known).float(), index, int((batch < known).sum()))
+                Batch(x, (index < known).float(), index, positives, self.progress)
             )
             for name, value in ({"loss": report} if isinstance(report, Tensor) else report).items():
                 self.log(name, value)
@@ -74,6 +80,9 @@ class Loop:
     def log(self, name: str, value: Tensor | float) -> None:
         """Store the epoch's mean of `value` with the trial's curves."""
         self._logged[name].append(value.detach() if isinstance(value, Tensor) else value)
+
+    def _progress_at(self, share_of_epoch: float) -> float:
+        return (self._epoch + share_of_epoch) / self._settings.epochs
 
     def means(self) -> dict[str, float]:
         return {name: float(sum(values)) / len(values) for name, values in self._logged.items()}

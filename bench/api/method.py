@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from bench.api.batches import Batch
 from bench.api.loop import Loop, Report
 from bench.api.rows import TrainingData
 from bench.api.settings import Settings
+from bench.api.views import Views
 from bench.core.options import Value
 from bench.core.spec import Need
 
@@ -26,6 +28,8 @@ class Setup:
     settings: Settings
     data: TrainingData
     new_network: Callable[[], Backbone]
+    views: Views = field(default_factory=Views)
+    averaged: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 class Method(nn.Module):
@@ -39,7 +43,7 @@ class Method(nn.Module):
     title: ClassVar[str] = ""
     groups: ClassVar[Set[str]] = frozenset()
     order: ClassVar[int] = 1000  # place in lists and tables
-    revision: ClassVar[int] = 1  # move it whenever results would change
+    revision: ClassVar[int] = 1  # increment it whenever results would change
     needs: ClassVar[Set[Need]] = frozenset()
     presets: ClassVar[Mapping[str, Mapping[str, Value]]] = {}
     switches: ClassVar[Mapping[str, Value]] = {}  # what makes this variant, in every budget
@@ -47,6 +51,8 @@ class Method(nn.Module):
     passes: ClassVar[float] = 1  # training passes per row, to start long trials first
     assumes_population: ClassVar[bool] = True  # on one-sample data, P is put back into U for it
     uses_network: ClassVar[bool] = True  # False leaves out `net` and `optimizer`
+    makes_views: ClassVar[bool] = False  # it gets raw batches, and augments them with `views`
+    keeps_average: ClassVar[bool] = False  # `score` uses averaged weights of its own
 
     settings: Settings  # annotate it with your own subclass
     rng: np.random.Generator  # for draws on the host; it and torch are reseeded each epoch
@@ -56,6 +62,7 @@ class Method(nn.Module):
         super().__init__()
         self.settings = setup.settings
         self.data = setup.data
+        self.views, self._averaged = setup.views, setup.averaged
         if self.uses_network:
             self.net = setup.new_network()
             self.optimizer = self.new_optimizer(self.net.parameters())
@@ -110,6 +117,19 @@ class Method(nn.Module):
         before, after = (cls.step_rows(each) + STEP_OVERHEAD_ROWS for each in (start, settings))
         return max(1, round(steps * before / after))
 
+    @classmethod
+    def at_length(cls, settings: Settings, factor: float) -> dict[str, Value]:
+        """What must change for training to take `factor` times as long."""
+        if settings.steps:
+            return {"steps": max(1, round(factor * settings.steps))}
+        if settings.max_unlabeled and settings.redraw_unlabeled:
+            return {"max_unlabeled": max(1, round(factor * settings.max_unlabeled))}
+        return {"epochs": max(cls.warmup_for(settings) + 1, round(factor * settings.epochs))}
+
+    def averaged(self) -> AbstractContextManager[None]:
+        """Within this block the networks have the weights that evaluation will use."""
+        return self._averaged()
+
     def descend(self, loss: Tensor, optimizer: torch.optim.Optimizer | None = None) -> Tensor:
         """Take one optimiser step down `loss`."""
         optimizer = optimizer or self.optimizer
@@ -123,8 +143,8 @@ class Method(nn.Module):
     ) -> torch.optim.Optimizer:
         """The optimiser that the settings describe."""
         settings = self.settings
-        if settings.optimizer == "adam":
-            return torch.optim.Adam(
+        if settings.optimizer in ("adam", "adamw"):
+            return (torch.optim.Adam if settings.optimizer == "adam" else torch.optim.AdamW)(
                 parameters,
                 settings.lr,
                 (settings.momentum, settings.beta2),

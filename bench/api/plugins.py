@@ -29,6 +29,8 @@ class Dataset:
     title: ClassVar[str] = ""
     positive: ClassVar[Sequence[int]] = (1,)
     backbone: ClassVar[str] = ""  # usually mlp6 for a table, and lenet5 for images
+    # What the modern recipe may do to its images: any of flip, shift, colour and cutout.
+    augmentations: ClassVar[Sequence[str]] = ("shift",)
     text_encoder: ClassVar[str] = ""  # for a DataFrame's columns of text
     metric: ClassVar[str] = "accuracy"  # what tables show
     # Real labels: the training rows of this class, one of `positive`, are P, and no others are.

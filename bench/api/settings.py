@@ -18,6 +18,8 @@ class Range:
 
 
 Search = Range | tuple[Value, ...]
+# In place of ranges that were declared for another optimiser.
+ADAMW_RANGES = {"lr": Range(2e-4, 1e-2, log=True), "weight_decay": Range(2e-3, 0.5, log=True)}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def learning_rate(default: float, low: float, high: float) -> Any:
 
 def l2_penalty(default: float) -> Any:
     search = Range(5e-7, 5e-2, log=True)
-    return setting(default, "L2 penalty added to the gradient.", ge=0, search=search)
+    return setting(default, "L2 penalty; with AdamW, the weight decay.", ge=0, search=search)
 
 
 def redrawn_part(*, searched: bool = True) -> Any:
@@ -95,7 +97,7 @@ class Settings(BaseModel):
     )
     max_unlabeled: int = setting(0, "Train on a random part of U of this size; 0 is all.", ge=0)
     redraw_unlabeled: bool = redrawn_part(searched=False)
-    optimizer: Literal["adam", "sgd", "nesterov"] = setting("adam", "The optimiser.")
+    optimizer: Literal["adam", "adamw", "sgd", "nesterov"] = setting("adam", "The optimiser.")
     lr: float = learning_rate(1e-3, 3e-5, 1e-2)
     momentum: float = setting(0.9, "SGD's momentum, or Adam's first beta.", gt=0, lt=1)
     beta2: float = setting(0.999, "Adam's second beta.", ge=0, lt=1)
@@ -107,8 +109,11 @@ def _declared(kind: type[Settings], name: str) -> _Declared:
     return next(found, _Declared(None, added_later=False))
 
 
-def search_space(kind: type[Settings]) -> dict[str, Search]:
-    return {name: search for name in kind.model_fields if (search := _declared(kind, name).search)}
+def search_space(kind: type[Settings], optimizer: str = "") -> dict[str, Search]:
+    space = {name: search for name in kind.model_fields if (search := _declared(kind, name).search)}
+    if optimizer == "adamw" != kind.model_fields["optimizer"].default:
+        return {name: ADAMW_RANGES.get(name, search) for name, search in space.items()}
+    return space
 
 
 def identity(settings: Settings) -> dict[str, Value]:

@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from bench.api.rows import Rows
 
+BASE_RATE = "base_lr"  # in an optimiser's parameter group
+
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
     """The weighted mean, or 0 when all weights are 0, as in a batch with no positive."""
@@ -37,9 +39,15 @@ def cosine(start: float, end: float, progress: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
 
 
-def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+def ramp(progress: float) -> float:
+    """A weight that rises from nearly 0 to 1 as `progress` does, along Laine and Aila's curve."""
+    return math.exp(-5 * (1 - min(max(progress, 0), 1)) ** 2)
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float, decay: float = 1.0) -> None:
+    """Use `rate` times `decay`. A recipe that has a schedule puts that in the place of `decay`."""
     for group in optimizer.param_groups:
-        group["lr"] = rate
+        group["lr"], group[BASE_RATE] = rate * decay, rate
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """The networks, by name. Each ends in one logit."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -8,8 +9,10 @@ from bench.api.backbone import Backbone, Shape
 from bench.api.plugins import Network
 from bench.backbones import cnn, mlp, resnet
 from bench.backbones.adapted import adapt
+from bench.backbones.fastcnn import FastCNN
 from bench.core.errors import BenchError, unknown
 
+MODERN_BACKBONE = "fastcnn"
 LENET_SIDE = 28  # the least that it takes
 _FOR_ANY_INPUT = {"mlp3": mlp.mlp3, "mlp6": mlp.mlp6, "mlp7": mlp.mlp7}
 BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
@@ -17,6 +20,8 @@ BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
     "cnn7": cnn.cnn7,
     "cnn7_stl": cnn.cnn7_stl,
     "cnn13": cnn.cnn13,
+    "fastcnn": FastCNN,
+    "fastcnn_wide": partial(FastCNN, widening=2),
     "resnet18": resnet.preact_resnet18,
     "resnet50": resnet.resnet50,
     "preact_resnet50": resnet.preact_resnet50,

@@ -11,12 +11,15 @@ from pydantic import ValidationError
 
 from bench.api import Backbone, Method, Settings
 from bench.backbones.encoders import HEAD, is_encoder
+from bench.catalog import modern_presets
 from bench.catalog.settings_file import TunedSettings, read_settings
 from bench.core.errors import BenchError, unknown
 from bench.core.options import Budget, Value
+from bench.core.recipe import PLAIN, Recipe
 
 SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
 SMOKE_BATCH = 32
+LONG = 15  # times `short`
 LONGER = 1.25  # than a preset, beyond the rounding of steps at equal compute
 
 
@@ -32,11 +35,14 @@ def resolve(
     budget: Budget,
     targets: Sequence[str],
     overrides: Mapping[str, Value] | None = None,
+    recipe: Recipe = PLAIN,
+    tuned: Mapping[str, Value] | None = None,
 ) -> Settings:
     """Later layers win: "all", then the budget, each plain and then as "LAYER/TARGET".
 
     `targets` runs from general to particular: the kind of input, the backbone, the dataset.
-    `smoke` is `short` cut down, so that it exercises the same code.
+    `smoke` is `short` cut down, so that it exercises the same code, and `long` is `short` drawn
+    out. `tuned` holds the settings that a study found for `short` or `paper`.
     """
     layers = ("all", *get_args(Budget))
     for key in method.presets:
@@ -47,7 +53,15 @@ def resolve(
         keys = [name, *(f"{name}/{target}" for target in targets)]
         return {k: v for key in keys for k, v in method.presets.get(key, {}).items()}
 
-    values = layer("all") | layer("short" if budget == "smoke" else budget)
+    values = layer("all") | layer("paper" if budget == "paper" else "short")
+    if recipe.name == "modern" and method.uses_network:
+        own = _validate(method, {**values, **method.switches})
+        values |= modern_presets.changes(method, own, budget, targets, recipe)
+    tuned = modern_presets.within(recipe, tuned or {})
+    if budget == "long":
+        short = _validate(method, values | tuned)
+        longer = {**dict(short), **method.at_length(short, LONG), **layer("long")}
+        values, tuned = dict(_with_the_presets_warmup(method, short, _validate(method, longer))), {}
     if budget == "smoke":
         short = _validate(method, values)
         values |= SMOKE | {
@@ -57,7 +71,7 @@ def resolve(
         if getattr(short, "warmup_epochs", 0):
             values["warmup_epochs"] = 1
         values |= layer("smoke")
-    values, overrides = {**values, **method.switches}, overrides or {}
+    values, overrides = {**values, **method.switches}, {**tuned, **(overrides or {})}
     settings = _validate(method, {**values, **overrides})
     if "steps" in overrides and not {"warmup_epochs", "warmup_steps"} & overrides.keys():
         return _with_the_presets_warmup(method, _validate(method, values), settings)
@@ -89,12 +103,16 @@ def settings_for(
     overrides: Mapping[str, Value],
     tuned_for: str = "",
     own: TunedSettings | None = None,
+    recipe: Recipe = PLAIN,
 ) -> Settings:
     """The presets, those of the dataset `tuned_for` if one is named, and then the user's."""
     # Two studies are never mixed: neither has measured the mixture.
-    shipped = None if own and own.study else tuned_preset(method, budget, tuned_for, backbone)
-    chosen = {**(shipped.settings if shipped else {}), **(own.settings if own else {}), **overrides}
-    return resolve(method, budget, [*targets_for(kind_of_input, backbone), tuned_for], chosen)
+    shipped = tuned_preset(method, budget, tuned_for, backbone, recipe)
+    tuned, chosen = shipped.settings if shipped else {}, own.settings if own else {}
+    if own and own.study:
+        tuned, chosen = ({}, chosen) if own.budget == "long" else (chosen, {})
+    targets = [*targets_for(kind_of_input, backbone), tuned_for]
+    return resolve(method, budget, targets, {**chosen, **overrides}, recipe, tuned)
 
 
 def check(
@@ -132,17 +150,18 @@ def overrides_by_method(
 
 
 def tuned_preset(
-    method: type[Method], budget: Budget, dataset: str, backbone: str
+    method: type[Method], budget: Budget, dataset: str, backbone: str, recipe: Recipe = PLAIN
 ) -> TunedSettings | None:
     """What `bench tune` chose for a built-in method under exactly these conditions, if anything."""
-    return tuned_presets().get((method.tuned_as or method.name, budget, dataset, backbone))
+    name, tuned_at = method.tuned_as or method.name, "short" if budget == "long" else budget
+    return tuned_presets().get((name, tuned_at, dataset, backbone, recipe.name))
 
 
 @functools.cache
 def tuned_presets() -> dict[tuple[str | None, ...], TunedSettings]:
-    """By method, budget, dataset and backbone. One file holds one entry a method and dataset."""
+    """By method, budget, dataset, backbone and recipe."""
     return {
-        (method, choice.budget, dataset, choice.backbone): choice
+        (method, choice.budget, dataset, choice.backbone, choice.recipe or PLAIN.name): choice
         for path in Path(str(resources.files("bench.methods"))).glob("tuned*.toml")
         for method, choices in read_settings(path).methods.items()
         for dataset, choice in choices.items()

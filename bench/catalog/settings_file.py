@@ -13,7 +13,7 @@ from bench.core.files import read_toml, write_text
 from bench.core.options import Value
 
 log = logging.getLogger(__name__)
-FORMAT = 2
+FORMAT = 3
 
 
 class TunedSettings(BaseModel):
@@ -22,9 +22,12 @@ class TunedSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     budget: str | None = None
+    recipe: str | None = None  # a study that names none had the plain one
     backbone: str | None = None
     data_hash: str | None = None
     study: str | None = None
+    datasets: list[str] | None = None  # that the study was scored on, if there were several
+    length: float | None = None  # of its trials, as a share of a whole one
     seeds: list[int] | None = None
     trials: int | None = None
     best_trial: int | None = None
@@ -52,7 +55,7 @@ class TunedSettings(BaseModel):
 class SettingsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     methods: dict[str, dict[str, TunedSettings]] = {}  # by method, then dataset
 
 

@@ -1,6 +1,6 @@
 """How an option is declared, once for Python, the command line and experiment files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -9,7 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from bench.core.errors import BenchError, option, unknown
 
 Value = bool | int | float | str
-Budget = Literal["smoke", "short", "paper"]
+Budget = Literal["smoke", "short", "long", "paper"]
+RecipeName = Literal["plain", "modern"]
+Ingredient = Literal["augmentation", "optimiser", "schedule", "averaging"]
+Augmentation = Literal["flip", "shift", "colour", "cutout"]
 Precision = Literal["auto", "fp32", "bf16"]
 Rule = Literal["val", "val_threshold", "last", "proxy", "proxy_auc", "oracle"]
 Labeling = Literal["random", "easy", "hard", "feature", "subclass", "natural"]
@@ -17,6 +20,7 @@ Sampling = Literal["inside", "one-sample", "two-sample"]
 Kept = Literal["scores", "weights"]
 DEFAULT_RESULTS = Path("results/runs")
 MAX_SEEDS = 1000
+AMERICAN_SPELLINGS = {"optimizer": "optimiser", "color": "colour"}
 
 
 def as_names(given: Any) -> Any:
@@ -51,6 +55,20 @@ def as_seeds(given: Any, first: int = 0) -> tuple[int, ...]:
     return tuple(range(first, first + count) if is_count else dict.fromkeys(map(int, words)))
 
 
+def some_of(kind: Any, what: str) -> Callable[[Any], str]:
+    """Some of a Literal's values as one string, spelt and ordered alike however they were given."""
+
+    def canonical(given: Any) -> str:
+        names = [str(name).lower() for name in as_names(given)]
+        names = [AMERICAN_SPELLINGS.get(name, name) for name in names]
+        for name in set(names) - set(get_args(kind)):
+            raise unknown(what, name, get_args(kind))
+        return ",".join(name for name in get_args(kind) if name in names)
+
+    return canonical
+
+
+as_augmentations = some_of(Augmentation, "augmentation")
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Methods = Annotated[tuple[str | type, ...], BeforeValidator(as_names)]  # names, or classes
 Assignments = Annotated[dict[str, Value], BeforeValidator(_as_assignments)]
@@ -102,6 +120,15 @@ class Conditions(Options):
     labeling: Labeling = declared("random", "", "Who gets a label: SCAR, or a SAR bias.")
     sampling: Sampling = declared("inside", "", "How U relates to P; two-sample is case-control.")
     precision: Precision = declared("auto", "", "Of the network's passes.")
+    recipe: RecipeName = declared(
+        "plain", "", "modern adds augmentation, AdamW with a schedule, and averaged weights."
+    )
+    without: Annotated[str, BeforeValidator(some_of(Ingredient, "ingredient"))] = declared(
+        "", "LIST", "Leave these out of the recipe: augmentation, optimiser, schedule, averaging."
+    )
+    augmentations: Annotated[str, BeforeValidator(as_augmentations)] = declared(
+        "", "LIST", "Use these in the recipe, not the dataset's own: flip, shift, colour, cutout."
+    )
 
     @field_validator("prior", mode="before")
     @classmethod
@@ -114,7 +141,7 @@ class Case(Conditions):
 
 
 class Training(Options):
-    methods: Methods = declared((), "LIST", "Methods or groups: all, ablation, extra, fit.")
+    methods: Methods = declared((), "LIST", "Methods or groups: all, recent, extra, ablation, fit.")
     budget: Budget = declared("short", "", "Training length.")
     backbone: str | type | None = declared(
         None, "NAME", "A network, or an image encoder: dinov2-small."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bench.core.options import Conditions, Rule, Value
 
-# Move this when a change outside `methods/` alters results. tests/test_golden.py notices.
+# Increment this when a change outside `methods/` alters results. The golden test notices.
 CORE_REVISION = 1
 
 Array = NDArray[Any]
@@ -59,6 +59,7 @@ class TrialSpec(Conditions):
     holdout_rule: Rule | None = None  # they are scored at the epochs that this rule can choose
     code_hash: str = ""  # of a user's method
     backbone_hash: str = ""  # of a user's backbone
+    recipe_revision: int = 0  # of the modern recipe
     task_hash: str = ""  # of the classes that a dataset plugin calls positive or labeled
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from bench.core.options import Augmentation
 from bench.data.cifar100_classes import SUPERCLASSES
 from bench.data.formats import cifar, folders, idx, stl, tables, uci
 from bench.data.formats.raw import Raw
@@ -32,6 +33,7 @@ class Source:
     downloads: Mapping[str, str] = field(default_factory=dict)  # address to md5
     rows: tuple[int, int] | None = None  # official training and test counts
     single_file: bool = False
+    augmentations: tuple[Augmentation, ...] = ("shift",)  # those that keep an image's class
 
 
 def _image_folders(classes: Mapping[str, int], shape: tuple[int, int, int]) -> Form:
@@ -54,6 +56,7 @@ def _idx_source(
     folders: tuple[str, ...],
     system_folder: Path | None = None,
     identifies: Callable[[list[Path]], bool],
+    augmentations: tuple[Augmentation, ...] = ("shift",),
 ) -> Source:
     return Source(
         name,
@@ -68,6 +71,7 @@ def _idx_source(
         system_folder=system_folder,
         downloads={f"{address}{file}.gz": md5 for file, md5 in zip(idx.NAMES, packed, strict=True)},
         rows=(60_000, 10_000),
+        augmentations=augmentations,
     )
 
 
@@ -113,6 +117,7 @@ _CIFAR100_FOLDERS = {
     for index, (superclass, fine) in enumerate(SUPERCLASSES.items())
     for name in (superclass, *fine.split())
 }
+_OF_PHOTOGRAPHS: tuple[Augmentation, ...] = ("flip", "shift", "colour", "cutout")
 _CIFAR_HOME = "https://www.cs.toronto.edu/~kriz/"
 
 _ALL = (
@@ -138,6 +143,7 @@ _ALL = (
         folders=("fashion-mnist", "FashionMNIST/raw", "FashionMNIST"),
         system_folder=Path("/usr/share/datasets/fashion-mnist"),
         identifies=lambda files: not idx.is_mnist(files),
+        augmentations=("flip", "shift"),
     ),
     _idx_source(
         "mnist",
@@ -164,6 +170,7 @@ _ALL = (
         ),
         folders=("cifar-10-batches-py", "cifar-10-batches-bin", "CIFAR-10-dataset"),
         downloads={f"{_CIFAR_HOME}cifar-10-python.tar.gz": "c58f30108f718f92721af3b95e74349a"},
+        augmentations=_OF_PHOTOGRAPHS,
         rows=(50_000, 10_000),
     ),
     Source(
@@ -177,6 +184,7 @@ _ALL = (
         ),
         folders=("cifar-100-python", "cifar-100-binary", "CIFAR-100-dataset"),
         downloads={f"{_CIFAR_HOME}cifar-100-python.tar.gz": "eb9058c3a382ffc7106e4002c42a8d85"},
+        augmentations=_OF_PHOTOGRAPHS,
         rows=(50_000, 10_000),
     ),
     Source(
@@ -192,6 +200,7 @@ _ALL = (
             )
         },
         rows=(105_000, 8_000),
+        augmentations=_OF_PHOTOGRAPHS,
     ),
     Source(
         "alzheimer",
@@ -201,6 +210,7 @@ _ALL = (
         forms=(_image_folders(_by_name_or_number(_ALZHEIMER), (1, 208, 176)),),
         folders=("Alzheimer_s Dataset", "Image-dataset"),
         rows=(5_121, 1_279),
+        augmentations=("flip", "shift"),
     ),
     Source(
         "creditcard",

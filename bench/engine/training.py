@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 
 from bench.api import Backbone, Loop, Method, Network, Settings, Setup
+from bench.api.views import Views
 from bench.backbones import build_backbone
+from bench.core.recipe import PLAIN, Recipe
 from bench.core.spec import stream
 from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged
+from bench.engine.schedule import scheduled
+from bench.engine.weight_average import WeightAverage
 from bench.store.record import Curves
 
 DIGITS = 6
@@ -25,12 +30,14 @@ class Training:
         backbone: str | type[Network],
         evaluate: Callable[[Method], dict[str, float]],
         bf16: bool = False,
+        recipe: Recipe = PLAIN,
     ) -> None:
         built: list[Backbone] = []
 
         def new_network() -> Backbone:
             network = build_backbone(backbone, on_device.data.row_shape)
             network.bf16 = bf16
+            network.prepare(data.unlabeled)
             built.append(network)
             return network
 
@@ -41,7 +48,11 @@ class Training:
         part = 0 if settings.redraw_unlabeled else settings.max_unlabeled
         data = on_device.training_data(needs, part, kind.assumes_population)
         self._seed_torch("initial weights", 0)
-        self.method = kind(Setup(settings, data, new_network)).to(on_device.device)
+        self._recipe, self._device, self._average = recipe, on_device.device, WeightAverage()
+        views = Views(recipe.augmentations if recipe.has("augmentation") else ())
+        self._augment = (views if kind.uses_network and not kind.makes_views else Views()).usual
+        setup = Setup(settings, data, new_network, views, self._average.averaged)
+        self.method = kind(setup).to(on_device.device)
         if on_device.device == "mps":  # batch normalisation's gradient was wrong on channels-last
             self.method.to(memory_format=torch.contiguous_format)
         ours = {parameter for network in built for parameter in network.blocks.parameters()}
@@ -56,9 +67,16 @@ class Training:
         self._seed_torch("torch", epoch)
         method.rng, method.current_epoch = stream(self.seed, "method", epoch), epoch
         draws, in_warmup = stream(self.seed, "batches", epoch), epoch < method.warmup_epochs
-        loop = Loop(method.data, method.settings, draws, method.step, in_warmup)
+        loop = Loop(
+            method.data, method.settings, draws, method.step, in_warmup, epoch, self._augment
+        )
         method.train()
-        method.epoch(epoch, loop)
+        with ExitStack() as ingredients:
+            if self._recipe.has("schedule"):
+                ingredients.enter_context(scheduled(lambda: loop.progress))
+            if self._recipe.has("averaging") and not method.keeps_average:
+                ingredients.enter_context(self._average.training(method))
+            method.epoch(epoch, loop)
         logged = loop.means()
         if not math.isfinite(logged.get("loss", 0)):
             raise Diverged(f"its loss is {logged['loss']}")
@@ -75,12 +93,15 @@ class Training:
             "history": self.history,
             "method": self.method.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers()],
+            "average": self._average.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.method.load_state_dict(state["method"])
         for optimizer, saved in zip(self._optimizers(), state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
+        if self._recipe.has("averaging"):
+            self._average.load_state_dict(state["average"], self._device)
         self.history = state["history"]
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:

@@ -19,6 +19,7 @@ from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, describe, first_line, option
 from bench.core.options import Rule
 from bench.core.pu_math import clip_prior
+from bench.core.recipe import Recipe
 from bench.core.spec import CORE_REVISION, digest
 from bench.data.decoded import Dataset, open_decoded
 from bench.data.split import Split, split_of
@@ -178,7 +179,9 @@ class Attempt:
         spec = self.spec
         registry = Registry(self.job.plugins, installed=False)
         kind = registry[spec.method]
-        if (kind.revision, CORE_REVISION) != (spec.method_revision, spec.core_revision):
+        recipe = Recipe.of(spec)
+        wanted = spec.method_revision, spec.core_revision, spec.recipe_revision
+        if (kind.revision, CORE_REVISION, recipe.revision) != wanted:
             raise BenchError("The worker has another version of the code. Install the same one.")
         data = open_decoded(spec.data_hash)
         split = split_of(data, self.job.task or get_task(spec.dataset), spec)
@@ -191,10 +194,9 @@ class Attempt:
         settings = settings_class(kind).model_validate(spec.settings)
         evaluator = self.evaluator = self.on_device.evaluator(spec.test_rows)
         if spec.encoder_hash:  # the precision is the encoder's; a head is too small to gain
-            return Training(kind, settings, self.on_device, HEAD, evaluator)
-        return Training(
-            kind, settings, self.on_device, registry.backbone(spec.backbone), evaluator, self.bf16
-        )
+            return Training(kind, settings, self.on_device, HEAD, evaluator, recipe=recipe)
+        backbone = registry.backbone(spec.backbone)
+        return Training(kind, settings, self.on_device, backbone, evaluator, self.bf16, recipe)
 
     def _prior(self, data: Dataset, split: Split) -> float:
         spec = self.spec

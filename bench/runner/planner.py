@@ -20,7 +20,7 @@ from bench.data.split import holdout_size, split_of
 from bench.data.tasks import TASKS
 from bench.engine.job import Job
 from bench.engine.precision import uses_bf16
-from bench.runner.estimates import gpu_bytes, seconds_per_row
+from bench.runner.estimates import seconds_per_row
 from bench.runner.grid import SWEEPABLE, Grid
 from bench.runner.problems import Problem, Problems
 from bench.store import Metadata, Trial
@@ -91,8 +91,11 @@ class Planner:
         # What was set for one dataset was chosen with its labeled negatives.
         tuned_for = task.name if grid.use_tuned and protocol == "paper" else ""
         own = grid.tuned.get(method.name, {}).get(task.name)
-        study = own or presets.tuned_preset(method, grid.budget, tuned_for, problem.backbone)
-        resolved = partial(presets.settings_for, method, grid.budget, data.kind, problem.backbone)
+        backbone, recipe = problem.backbone, problem.recipe
+        study = own or presets.tuned_preset(method, grid.budget, tuned_for, backbone, recipe)
+        resolved = partial(
+            presets.settings_for, method, grid.budget, data.kind, backbone, recipe=recipe
+        )
         preset, settings = resolved({}, tuned_for), resolved(given, tuned_for, own)
         presets.check(method, settings, problem.network, problem.validation, task.name)
 
@@ -132,14 +135,13 @@ class Planner:
         evaluated = 0 if holdout else settings.epochs * (test_rows or len(data.test_x))
         rows = rows_processed(method, settings, len(data.train_x)) + EVALUATION_COST * evaluated
         is_plugin = task.name.partition(":")[0] in self.registry.datasets
-        data_bytes = data.train_x.nbytes + data.test_x.nbytes
-        memory = gpu_bytes(method, settings, problem.network, problem.activation_bytes, data_bytes)
         shared: dict[str, Any] = problem.conditions | {"settings": identity(settings)}
         for seed in grid.seeds:
             spec = TrialSpec(
                 method=method.name,
                 method_revision=method.revision,
                 core_revision=CORE_REVISION,
+                recipe_revision=recipe.revision,
                 dataset=task.name,
                 data_hash=data.hash,
                 backbone=problem.backbone,
@@ -165,7 +167,7 @@ class Planner:
                 task,
                 plugins,
                 rows * problem.network.cost,
-                memory,
+                uses_network=method.uses_network,
             )
 
 

@@ -8,7 +8,7 @@ import joblib
 import torch
 from tabulate import tabulate
 
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, option
 from bench.core.run_options import RunOptions
 from bench.engine.job import Job
 from bench.runner.grid import Grid
@@ -69,6 +69,11 @@ def check_tuned(jobs: Sequence[Job], grid: Grid, path: Path | None) -> None:
     for trial, choice in uses:
         spec, budget = trial.spec, trial.metadata.budget
         tuned = f"{spec.method} on {spec.dataset} was tuned"
+        if choice.study and (recipe := choice.recipe or "plain") != spec.recipe:
+            raise BenchError(
+                f"{tuned} under the {recipe} recipe, and those settings do not suit the "
+                f"{spec.recipe} one. Give {option('recipe', recipe)}, or tune again."
+            )
         if spec.protocol == "pu" and choice.saw_negatives:
             warnings.append(f"{tuned} with labeled negatives.")
         if choice.data_hash not in (None, spec.data_hash):

@@ -3,19 +3,18 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-import torch
-
 from bench.api import Backbone, Network
+from bench.api import Dataset as DatasetPlugin
 from bench.api.backbone import Shape
-from bench.backbones import meta_backbone, usual_backbone
+from bench.backbones import MODERN_BACKBONE, meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.backbones.encoders.images import image_encoder
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option, unknown
-from bench.core.options import Conditions, Value
+from bench.core.options import Conditions, Value, as_augmentations, as_names
+from bench.core.recipe import Recipe
 from bench.data import copies
 from bench.data.decoded import Dataset, open_decoded
 from bench.data.formats.raw import UNKNOWN_CLASS
@@ -30,7 +29,6 @@ from bench.data.split import (
 )
 from bench.data.tasks import TASKS, Task, get_source, get_task, is_path
 from bench.prior import ESTIMATORS, MIN_ROWS, prior_source
-from bench.runner.estimates import activation_bytes
 from bench.runner.grid import Grid
 
 log = logging.getLogger(__name__)
@@ -50,11 +48,7 @@ class Problem:
     network: Backbone  # without weights
     builds: str | type[Network]  # what methods get: the backbone, or an encoder's head
     row_shape: Shape  # of what they get
-
-    @cached_property
-    def activation_bytes(self) -> float:
-        """It takes a second, and matters only where trials share a GPU."""
-        return activation_bytes(self.network, self.row_shape) if torch.cuda.device_count() else 0
+    recipe: Recipe
 
 
 class Problems:
@@ -88,6 +82,7 @@ class Problems:
 
     def build(self, grid: Grid, dataset: str, backbone: str | None) -> Problem:
         requested_prior = prior_source(grid.prior)
+        _check_recipe(grid)
         task, copy = self._obtain(grid, dataset)
         data = open_decoded(copy.hash)
         asked, grid = grid, _as_the_data_demands(grid, data, task)
@@ -109,7 +104,10 @@ class Problems:
             options["presets"] = "untuned"
         conditions.update(labeled=labeled, validation=validation, prior=prior)
         usual = get_source(task.source).backbone if task.source else usual_backbone(data.row_shape)
-        backbone = backbone or grid.backbone_of.get(dataset) or task.backbone or usual
+        usual = task.backbone or usual
+        if (grid.recipe, data.kind) == ("modern", "image") and not task.backbone:
+            usual = MODERN_BACKBONE
+        backbone = backbone or grid.backbone_of.get(dataset) or usual
         if not is_encoder(backbone):
             builds, shape = self._registry.backbone(backbone), data.row_shape
         elif data.kind == "image":
@@ -117,6 +115,7 @@ class Problems:
         else:
             raise BenchError(f"{backbone} encodes images, and {task.name} is a table.")
         network = meta_backbone(builds, shape)
+        conditions["augmentations"] = self._augmentations(grid, task) if len(shape) == 3 else ""
         return Problem(
             task,
             data,
@@ -129,7 +128,15 @@ class Problems:
             network,
             builds,
             shape,
+            Recipe(grid.recipe, as_names(grid.without), as_names(conditions["augmentations"])),
         )
+
+    def _augmentations(self, grid: Grid, task: Task) -> str:
+        if not Recipe.of(grid).has("augmentation"):
+            return ""
+        plugin = self._registry.datasets.get(task.name.partition(":")[0], DatasetPlugin)
+        owner = get_source(task.source) if task.source else plugin
+        return grid.augmentations or as_augmentations(owner.augmentations)
 
     def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.CachedDataset]:
         name, _, part = dataset.partition(":")
@@ -149,6 +156,15 @@ class Problems:
             if copy.caveat:
                 log.warning("This is not the official %s: %s. Tables say so.", name, copy.caveat)
         return task, self._copies[name]
+
+
+def _check_recipe(grid: Grid) -> None:
+    given = [option(name) for name in ("without", "augmentations") if getattr(grid, name)]
+    given += [option("budget", "long")] if grid.budget == "long" else []
+    if given and grid.recipe != "modern":
+        raise BenchError(
+            f"{given[0]} belongs to the modern recipe. Add {option('recipe', 'modern')}."
+        )
 
 
 def _as_the_data_demands(grid: Grid, data: Dataset, task: Task) -> Grid:

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 METRICS = [metric for metric in METRIC_TITLES if metric != "error"]
 COLUMNS = f"""
-    method dataset seed status role budget protocol backbone rule epoch {" ".join(METRICS)}
+    method dataset seed status role budget recipe protocol backbone rule epoch {" ".join(METRICS)}
     collapsed cpu_seconds wall_seconds peak_memory_mb labeled validation prior_source prior
     true_prior prior_factor labeling sampling needs device error id data_hash settings
-    revision reference uses_backbone
+    revision reference uses_backbone without augmentations
 """.split()
 
 

@@ -22,7 +22,7 @@ class View(Options):
 
 
 class Plan(BaseModel):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     name: str = ""  # of the experiment or sweep, if it is one
     view: View | None = None
     param: str = ""  # what a sweep varies

@@ -105,7 +105,7 @@ class Run(BaseModel):
 
 
 class Record(Trial):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     status: Literal["ok", "failed", "pruned"]
     error: str = ""
     warnings: list[str] = []
@@ -115,6 +115,7 @@ class Record(Trial):
     reference: bool = False  # it came with the package
     uses_backbone: bool = True
     diverged: bool = False  # unlike other failures, that depends on the seed
+    files_read: dict[str, str] = {}  # the hash of each file beside a plugin that it opened
     curves: Curves = {}  # one value per epoch
     run: Run
 

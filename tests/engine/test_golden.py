@@ -10,6 +10,7 @@ import torch
 from helpers import METHODS, device_split, digit_images, finish, training
 
 from bench.catalog.registry import Registry
+from bench.core.recipe import Recipe
 from bench.core.spec import CORE_REVISION
 from bench.engine.evaluator import logits_of
 
@@ -44,6 +45,8 @@ def on_a_table(name, **given):
     if Registry()[name].uses_network:
         epochs = training(name).method.settings.epochs + 2
         given = {"lr": 0.01, "epochs": epochs, "steps": 8, "max_unlabeled": 200} | given
+        if hasattr(training(name).method.settings, "warmup_steps"):
+            given["warmup_steps"] = 0
     return trajectory(training(name, device_split(labeled=20), backbone="mlp3", **given))
 
 
@@ -59,8 +62,25 @@ def agree(first, second):
 @pytest.mark.usefixtures("double_precision")
 @pytest.mark.parametrize("name", METHODS)
 def test_results_stand_until_a_revision_moves(name, request):
-    golden, revisions = json.loads(GOLDEN.read_text()), [CORE_REVISION, Registry()[name].revision]
-    found = {"table": on_a_table(name), "images": on_images(name)}
+    revisions = [CORE_REVISION, Registry()[name].revision]
+    found = {"table": on_a_table(name)}
+    if Registry()[name].uses_network:  # a solver that stops early on pixels differs between CPUs
+        found["images"] = on_images(name)
+    check(name, revisions, found, request)
+
+
+@pytest.mark.usefixtures("double_precision")
+@pytest.mark.parametrize("name", ["nnpu", "vpu", "self_training"])
+def test_the_modern_recipe_stands_until_its_revision_moves(name, request):
+    recipe = Recipe("modern", augmentations=("flip", "shift", "colour", "cutout"))
+    on_device = device_split(digit_images(16, channels=3), validation=20)
+    run = training(name, on_device, backbone="fastcnn", recipe=recipe, max_unlabeled=100)
+    revisions = [CORE_REVISION, Registry()[name].revision, recipe.revision]
+    check(f"modern/{name}", revisions, {"images": trajectory(run)}, request)
+
+
+def check(name, revisions, found, request):
+    golden = json.loads(GOLDEN.read_text())
     if golden.get(name, {}).get("revisions") != revisions:
         assert request.config.getoption("--update-golden"), "run this file with --update-golden"
         golden[name] = {"revisions": revisions, **found}
@@ -68,8 +88,8 @@ def test_results_stand_until_a_revision_moves(name, request):
         GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     for case, values in found.items():
         assert agree(values, golden[name][case]), (
-            f"{name} trains differently ({case}). Raise its revision, or CORE_REVISION if the "
-            "cause is shared."
+            f"{name} trains differently ({case}). Increment its revision or, if the cause is "
+            "shared, the core's or the recipe's."
         )
 
 

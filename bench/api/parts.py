@@ -1,0 +1,67 @@
+"""Parts of semi-supervised and contrastive methods: a teacher, a projection head and a loss."""
+
+import copy
+from typing import Generic, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Student = TypeVar("Student", bound=nn.Module)
+
+
+def averaging_rate(updates: Tensor, decay: float) -> Tensor:
+    """It starts high, so that the average soon forgets the initial weights."""
+    return (9 / (10 + updates)).clamp(min=1 - decay)
+
+
+class Teacher(nn.Module, Generic[Student]):
+    """A moving average of a module, with its normalisation statistics. `network` is the copy."""
+
+    updates: Tensor
+
+    def __init__(self, student: Student, decay: float = 0.99) -> None:
+        super().__init__()
+        self.network: Student = copy.deepcopy(student).requires_grad_(False).eval()
+        self.decay = decay
+        self.register_buffer("updates", torch.tensor(0.0))
+
+    def train(self, mode: bool = True) -> Self:
+        """It stays in evaluation mode, where its passes leave the averaged statistics alone."""
+        return super().train(False)
+
+    @torch.no_grad()
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = self.network(x)
+        return output
+
+    @torch.no_grad()
+    def update(self, student: Student) -> None:
+        """Call it after each step."""
+        ours, theirs = _floats(self.network), _floats(student)
+        torch._foreach_lerp_(ours, theirs, [averaging_rate(self.updates, self.decay)] * len(ours))
+        self.updates += 1
+
+
+def _floats(module: nn.Module) -> list[Tensor]:
+    return [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
+
+
+def projection_head(width: int, output: int = 128, hidden: int | None = None) -> nn.Sequential:
+    """Two layers from features to embeddings. The hidden one is usually as wide as the features."""
+    hidden = hidden or width
+    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, output))
+
+
+def contrastive_loss(
+    anchors: Tensor, others: Tensor, positive: Tensor, temperature: float
+) -> Tensor:
+    """InfoNCE of each of n unit `anchors` against the other anchors and m unit `others`.
+
+    `positive` is n × (n + m), with a column for each anchor and then for each of `others`. An
+    anchor's loss is its mean over the columns, weighted by that row; its own column is ignored.
+    """
+    similarity = anchors @ torch.cat([anchors, others]).T / temperature
+    itself = torch.eye(*similarity.shape, dtype=torch.bool, device=anchors.device)
+    losses = similarity.masked_fill(itself, -torch.inf).logsumexp(1, keepdim=True) - similarity
+    weights = positive * ~itself
+    return ((losses * weights).sum(1) / weights.sum(1).clamp(min=1e-12)).mean()

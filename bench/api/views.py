@@ -1,0 +1,77 @@
+"""The augmented views of a batch that a trial's recipe provides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.api.augment import pixels_at, strong_view, weak_view
+
+SHIFT_SHARE = 0.1  # of the side
+CUTOUT_SHARE = 0.3  # of the side
+SATURATION, CONTRAST, BRIGHTNESS = 0.8, 0.4, 0.25  # the largest changes, on pixels in [-1, 1]
+GREY_SHARE = 0.15  # of the images
+
+
+@dataclass(frozen=True)
+class Views:
+    """Each row gets its own random draws."""
+
+    augmentations: tuple[str, ...] = ()
+
+    def usual(self, x: Tensor) -> Tensor:
+        """What is done to every batch. Under the plain recipe, and on tables, that is nothing."""
+        x = self.moved(x)
+        if "colour" in self.augmentations:
+            x = _recoloured(x)
+        if "cutout" in self.augmentations:
+            x = x * _outside_a_square(x)
+        return x
+
+    def weak(self, x: Tensor) -> Tensor:
+        """`weak_view`, but with only the flips and shifts that the recipe allows, if it has any."""
+        return self.moved(x) if self.augmentations else weak_view(x)
+
+    def at_least_weak(self, x: Tensor) -> Tensor:
+        """For a batch that went through `usual`: its weak view, unless that has augmented it."""
+        return x if self.augmentations else weak_view(x)
+
+    def strong(self, x: Tensor, rng: np.random.Generator) -> Tensor:
+        """`strong_view`, ending with this weak view."""
+        return strong_view(x, rng, self.weak)
+
+    def moved(self, x: Tensor) -> Tensor:
+        """The flips and shifts of `usual` alone."""
+        if not {"flip", "shift"} & {*self.augmentations}:
+            return x
+        rows, columns = (self._shifted_line(side, len(x), x.device) for side in x.shape[2:])
+        if "flip" in self.augmentations:
+            flipped = torch.rand(len(x), 1, device=x.device) < 0.5
+            columns = torch.where(flipped, columns.flip(1), columns)
+        return pixels_at(x, rows, columns)
+
+    def _shifted_line(self, side: int, count: int, device: torch.device) -> Tensor:
+        """Where each pixel along one side is read from. The image is mirrored at its edges."""
+        reach = min(max(1, int(SHIFT_SHARE * side)), side - 1) * ("shift" in self.augmentations)
+        shifts = torch.randint(-reach, reach + 1, (count, 1), device=device)
+        line = (torch.arange(side, device=device) + shifts).abs()
+        return torch.minimum(line, 2 * (side - 1) - line)
+
+
+def _recoloured(x: Tensor) -> Tensor:
+    saturation, contrast, brightness, grey = torch.rand(4, len(x), 1, 1, 1, device=x.device)
+    saturation = (1 + SATURATION * (2 * saturation - 1)) * (grey > GREY_SHARE)
+    contrast = 1 + CONTRAST * (2 * contrast - 1)
+    # Channel by channel, since a mean over so short an axis is slow.
+    mean = torch.stack(x.split(1, 1)).mean(0)
+    offset = torch.addcmul(BRIGHTNESS * (2 * brightness - 1), mean, contrast * (1 - saturation))
+    return (x * (contrast * saturation)).add_(offset)
+
+
+def _outside_a_square(x: Tensor) -> Tensor:
+    def outside(side: int) -> Tensor:
+        centres = side * torch.rand(len(x), 1, device=x.device)
+        return (torch.arange(side, device=x.device) - centres).abs() >= CUTOUT_SHARE * side / 2
+
+    return (outside(x.shape[2])[:, :, None] | outside(x.shape[3])[:, None, :])[:, None]
