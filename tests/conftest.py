@@ -50,13 +50,18 @@ def here(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(here, capfd, monkeypatch):
-    """The command line in this process, in an empty folder. Its workers are real processes."""
-    from helpers import Outcome
+    """The command line in this process, in an empty folder. Its workers are real processes.
+
+    A later option replaces an earlier one, so that a test can vary a shared command.
+    """
+    from helpers import Outcome, without_replaced_options
 
     from bench.cli import main
 
-    def call(*arguments):
-        monkeypatch.setattr("sys.argv", ["bench", *map(str, arguments)])
+    def call(*arguments, verbatim=False):
+        words = list(map(str, arguments))
+        words = words if verbatim else without_replaced_options(words)
+        monkeypatch.setattr("sys.argv", ["bench", *words])
         with pytest.raises(SystemExit) as ended:
             main()
         return Outcome(ended.value.code, *capfd.readouterr())

@@ -131,6 +131,16 @@ def results_of(folder):
     return {r.spec.id: r.model_dump(exclude={"run", "warnings"}) for r in records}
 
 
+def without_replaced_options(words):
+    replaced = {
+        place
+        for place, word in enumerate(words)
+        if word.startswith("--") and word in words[place + 1 :]
+        if word not in ("--set", "--plugin", "--param") and not words[place + 1].startswith("--")
+    }
+    return [word for place, word in enumerate(words) if not {place, place - 1} & replaced]
+
+
 def start(*arguments, cwd, env=None, **options):
     return subprocess.Popen(
         [*BENCH, *map(str, arguments)],

@@ -8,11 +8,13 @@ import typer
 
 from bench.cli import data, fit, listing, prior, report, run, status, store
 from bench.cli.options import as_flag
+from bench.cli.repeats import CheckedGroup
 from bench.core.errors import BenchError, StorageError, option_spelling
 from bench.core.files import check_name
 from bench.core.text import show_messages
 
 app = typer.Typer(
+    cls=CheckedGroup,
     help="Benchmark positive-unlabeled learning methods.",
     no_args_is_help=True,
     add_completion=False,

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Typer
 
 from bench.cli.options import DataDir, Plugins
+from bench.cli.repeats import CheckedGroup
 
 if TYPE_CHECKING:
     from bench.data.copies import CachedDataset
 
-app = Typer(rich_markup_mode=None)
+app = Typer(cls=CheckedGroup, rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
 def show(context: Context, data_dir: DataDir = None) -> None:
     """Show which datasets are present; fetch or import others."""
     if context.invoked_subcommand:
+        context.obj = data_dir
         return
     from tabulate import tabulate
 
@@ -53,13 +55,16 @@ def show(context: Context, data_dir: DataDir = None) -> None:
 
 
 @app.command()
-def fetch(sources: Annotated[list[str], Argument()], data_dir: DataDir = None) -> None:
+def fetch(
+    context: Context, sources: Annotated[list[str], Argument()], data_dir: DataDir = None
+) -> None:
     """Download, verify and decode sources, unless a copy is at hand."""
     from bench.data.copies import obtain
     from bench.data.plugin_files import require_files
     from bench.data.tasks import TASKS, get_source
     from bench.datasets import DATASETS
 
+    data_dir = data_dir or context.obj
     for name in (name for name in sources if name in DATASETS):
         print(f"{name}: {require_files(DATASETS[name], data_dir)}")
     sources = [

@@ -38,7 +38,11 @@ def _as_assignments(given: Any) -> Any:
     parts = [[part.strip() for part in str(text).partition("=")] for text in given]
     if bad := [text for text, three in zip(given, parts, strict=True) if not all(three)]:
         raise ValueError(f"it takes NAME=VALUE, as in gamma=0.8, not '{bad[0]}'")
-    return {name: value for name, _, value in parts}
+    values: dict[str, str] = {}
+    for name, _, value in parts:
+        if values.setdefault(name, value) != value:
+            raise ValueError(f"{name} is given twice, as {values[name]} and as {value}")
+    return values
 
 
 def as_seeds(given: Any, first: int = 0) -> tuple[int, ...]:
