@@ -169,12 +169,11 @@ class Writer:
 
 def run_name(trial: Trial) -> str:
     """With all that departs from the presets, so that a sweep's points have different names."""
-    about = trial.metadata
+    about, spec = trial.metadata, trial.spec
     changes = [f"{name}={value}" for name, value in (about.options | about.overrides).items()]
-    if about.role == "tune":
-        changes.insert(0, "tuning")
-    name = f"{trial.spec} ({', '.join(changes)})" if changes else str(trial.spec)
-    return name[:LONGEST_NAME]
+    if about.role == "tune" or about.tuned:
+        changes.insert(0, "tuning" if about.role == "tune" else "tuned")
+    return f"{spec} ({', '.join([*changes, spec.backbone, about.budget])})"[:LONGEST_NAME]
 
 
 def _prepare(database: Path) -> None:

@@ -14,8 +14,11 @@ import requests
 from helpers import free_port, make_record, outcome, results_of, wait_until
 from runner.probing import GRID, launch
 
+from bench.catalog.registry import Registry
+from bench.runner.grid import Grid
 from bench.runner.mirror import Mirror
 from bench.runner.mlflow_writer import DONE_TAG, MlflowClient, run_name
+from bench.runner.planner import Planner
 from bench.store import Store
 
 RUN = ("run", "--methods", "nnpu_mixup", "--datasets", "digits", "--budget", "smoke", "--seeds", 1)
@@ -133,13 +136,20 @@ def test_a_server_that_is_down_or_busy_catches_up_with_no_duplicates(cli, here, 
             assert [r.info.status for r in runs if r.data.params["method"] == name] == ["FINISHED"]
 
 
-def test_run_names_tell_the_points_of_a_sweep_apart():
-    def name(**metadata):
-        return run_name(make_record(metadata=metadata))
-
-    assert name() == "nnpu on fmnist1, seed 0"
-    assert "labeled=100" in name(options={"labeled": 100})
-    assert "recipe=modern, beta=0.3" in name(options={"recipe": "modern"}, overrides={"beta": 0.3})
+def test_run_names_tell_sweep_points_recipes_and_backbones_apart():
+    grids = [
+        {"sweep": {"param": "beta", "values": [0.0, 0.3]}},
+        {"sweep": {"param": "labeled", "values": [20, 50]}},
+        {"recipe": "modern"},
+        {"recipe": "modern", "without": "averaging"},
+        {"backbones": ["mlp3"]},
+        {"budget": "smoke"},
+    ]
+    planner, shared = Planner(Registry(), None), {"methods": ["nnpu"], "datasets": ["digits"]}
+    jobs = [job for grid in grids for job in planner.jobs(Grid.of(**shared, **grid, seeds=1))]
+    names = {run_name(job.trial) for job in jobs}
+    assert len(names) == 8
+    assert "nnpu on digits, seed 0 (beta=0.3, mlp6, short)" in names
 
 
 def test_a_silent_server_does_not_hang_the_command(cli, monkeypatch):
