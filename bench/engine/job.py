@@ -31,7 +31,6 @@ class Job:
     task: Task | None = None  # none: the one that its dataset names
     plugins: tuple[Plugin, ...] = ()
     cost: float = 1.0
-    memory: float = 0  # bytes on a GPU, roughly
     uses_network: bool = True
     keep: tuple[Kept, ...] = ()
     force: bool = False

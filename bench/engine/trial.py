@@ -9,14 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from bench.backbones.encoders import HEAD
 from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.images import image_encoder, image_features
 from bench.catalog.presets import settings_class
 from bench.catalog.registry import Registry
-from bench.core.errors import BenchError, describe, first_line, option
+from bench.core.errors import BenchError, describe, option
 from bench.core.options import Rule
 from bench.core.pu_math import clip_prior
 from bench.core.recipe import Recipe
@@ -28,7 +26,7 @@ from bench.engine import machine
 from bench.engine.checkpoint import Checkpoint
 from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged
-from bench.engine.job import Job, OutOfMemory
+from bench.engine.job import Job, raise_if_crowded
 from bench.engine.kept import kept_files, snapshot
 from bench.engine.precision import uses_bf16
 from bench.engine.training import DIGITS, Training
@@ -37,14 +35,6 @@ from bench.prior.of_split import estimate_for
 from bench.store import Record
 from bench.store.record import CRITERION, HOLDOUT_SCORE, Curves, rule_under
 
-OUT_OF_MEMORY = (
-    "out of memory",
-    "can't allocate memory",
-    "CUBLAS_STATUS_ALLOC_FAILED",
-    "_DEVICE_ALLOCATION_FAILED",
-    "CUDNN_STATUS_ALLOC_FAILED",
-    "unable to find an engine",
-)
 OnEpoch = Callable[[int, Curves], None]
 
 
@@ -67,16 +57,9 @@ def run_trial(
             raise KeyboardInterrupt from None
         reason = f"It met a breakpoint, which takes {option('debug')} and a terminal."
     except (Exception, SystemExit) as error:
-        if _is_out_of_memory(error):
-            raise OutOfMemory(first_line(error)) from None
+        raise_if_crowded(error)
         reason = f"{describe(error)}\n{traceback.format_exc()}"
     return attempt.record("failed", reason), {}
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in OUT_OF_MEMORY)
-    )
 
 
 @functools.lru_cache(maxsize=2)

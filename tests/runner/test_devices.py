@@ -8,13 +8,19 @@ import sys
 import joblib
 import pytest
 import torch
-from helpers import ROOT, make_record
+from helpers import METHODS, ROOT, device_split, make_record, training
 
+from bench.api.augment import pixels_at
+from bench.api.views import Views
 from bench.backbones import cnn
+from bench.backbones.fastcnn import FastCNN
+from bench.catalog.registry import Registry
 from bench.core.errors import BenchError
 from bench.engine import machine, trial
 from bench.engine.job import Job, OutOfMemory, raise_if_crowded
-from bench.runner import devices, pool
+from bench.engine.schedule import scheduled
+from bench.engine.weight_average import WeightAverage
+from bench.runner import attempts, devices, pool
 from bench.runner.devices import Placement, usable_devices
 from bench.runner.events import Finished, Lost
 from bench.runner.progress import Progress
@@ -81,10 +87,35 @@ def test_mps_is_used_only_on_request(monkeypatch):
     assert "MPS" in machine.hardware("mps")
 
 
-def test_on_mps_pooling_takes_the_form_with_a_forward_derivative(monkeypatch):
-    class OnMps(torch.Tensor):
-        device = torch.device("mps")
+class OnMps(torch.Tensor):
+    device = torch.device("mps")
 
+
+def test_on_mps_augmented_images_are_not_channels_last():
+    images, lines = torch.randn(2, 3, 6, 6), torch.arange(6).repeat(2, 1)
+    assert not pixels_at(images, lines, lines).is_contiguous()
+    assert pixels_at(images.as_subclass(OnMps), lines, lines).is_contiguous()
+
+
+def test_no_method_starts_with_float64_which_mps_lacks():
+    on_device = device_split()
+    networks = [name for name in METHODS if Registry()[name].uses_network]
+    states = {name: training(name, on_device).method.state_dict().values() for name in networks}
+    assert not [name for name in networks if torch.float64 in {t.dtype for t in states[name]}]
+
+
+def test_the_modern_recipe_reads_nothing_from_the_device():
+    """Meta tensors have no values, and cannot be mixed with those of the CPU."""
+    holder = torch.nn.ModuleList([FastCNN((3, 32, 32))]).to("meta")
+    optimizer, average = torch.optim.SGD(holder.parameters(), 0.1), WeightAverage()
+    views = Views(("flip", "shift", "colour", "cutout"))
+    with scheduled(lambda: 0.5), average.training(holder):
+        holder[0](views.usual(torch.empty(4, 3, 32, 32, device="meta"))).sum().backward()
+        optimizer.step()
+    assert {tensor.device.type for tensor in average.state_dict()["trained"].values()} == {"meta"}
+
+
+def test_on_mps_pooling_takes_the_form_with_a_forward_derivative(monkeypatch):
     maps = torch.randn(2, 3, 6, 6)
     expected = cnn._max_pool(maps)
     monkeypatch.delattr(cnn.functional, "max_pool2d")
@@ -177,6 +208,18 @@ def test_trees_do_not_wait_behind_networks_that_wait_for_a_gpu(exclusive_gpu, tm
     jobs = [job(0, cost=3), job(1, cost=2), job(2, cost=1, uses_network=False)]
     schedule(jobs, Placement(["cuda:0"], jobs=1), tmp_path)
     assert exclusive_gpu == [(0, "cuda:0"), (2, "cpu"), (1, "cuda:0")]
+
+
+def test_a_worker_reports_a_busy_gpu_and_gives_its_memory_back(tmp_path, monkeypatch):
+    def set_device(index):
+        raise RuntimeError("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
+
+    emptied = []
+    monkeypatch.setattr(torch.cuda, "set_device", set_device)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: emptied.append(True))
+    event = attempts.attempt(job(), "cuda:0", tmp_path / "checkpoint.pt", lambda event: None)
+    assert event.gpu_busy
+    assert emptied
 
 
 @pytest.mark.parametrize(
