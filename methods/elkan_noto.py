@@ -6,7 +6,7 @@ from torch import Tensor
 
 from bench.api import Loop, Range, Setup, setting
 
-from .trees import TreeMethod, TreeSettings, classification_tree
+from .trees import TreeMethod, TreeSettings, classification_tree, grown
 
 FLOOR = 1e-4
 
@@ -47,21 +47,24 @@ class ElkanNoto(TreeMethod):
 
         settings, known = self.settings, len(self.data.positive)
         rows = np.concatenate([self.data.positive_index, self.data.unlabeled_only_index])
+        trees = []
         for _ in range(settings.trees):
             drawn = self.rng.choice(rows, min(len(rows), settings.most_rows))
             drawn, weights = np.unique(drawn, return_counts=True)
-            fitted = ExtraTreeClassifier(
+            blank = ExtraTreeClassifier(
                 min_samples_leaf=settings.leaf_rows,
                 max_features=settings.feature_share,
                 random_state=self.new_seed(),
-            ).fit(self.table[drawn], drawn < known, weights)
+            )
+            fitted = grown(blank, self.table[drawn], drawn < known, weights)
             tree = classification_tree(fitted)
             unseen = ~np.isin(np.arange(known), drawn)
-            scores = tree.value[fitted.apply(self.table[:known])]
+            scores = tree.value[fitted.tree_.apply(self.table[:known])]
             self.out_of_bag += torch.from_numpy(np.stack([scores * unseen, unseen])).to(
                 self.out_of_bag
             )
-            self.forest.extend([tree])
+            trees.append(tree)
+        self.forest.extend(trees)
         loop.log("label_frequency", self.frequency)
 
     @property

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from bench.api import Loop, Range, Setup, prior_threshold, setting
 
-from .trees import TreeMethod, TreeSettings, classification_tree
+from .trees import TreeMethod, TreeSettings, classification_tree, grown
 
 FLOOR = 1e-3
 
@@ -44,16 +44,18 @@ class PUBagging(TreeMethod):
             positive = self.rng.permutation(known)[: settings.most_positives]
             bag = self.rng.choice(pool, max(1, round(settings.bag_ratio * len(positive))))
             rows = np.concatenate([positive, bag])
-            fitted = DecisionTreeClassifier(
+            sizes = np.array([len(positive), len(bag)])
+            tree = DecisionTreeClassifier(
                 min_samples_leaf=settings.leaf_rows,
                 max_features="sqrt",
-                class_weight="balanced",
                 random_state=self.new_seed(),
-            ).fit(self.table[rows], rows < known)
+            )
+            balanced = (len(rows) / (2 * sizes)).repeat(sizes)
+            fitted = grown(tree, self.table[rows], rows < known, balanced)
             trees.append(classification_tree(fitted))
             unseen = np.ones(len(data.unlabeled), bool)
             unseen[bag - known] = False
-            votes = trees[-1].value[fitted.apply(self.table[known:])]
+            votes = trees[-1].value[fitted.tree_.apply(self.table[known:])]
             self.out_of_bag += torch.from_numpy(np.stack([votes * unseen, unseen])).to(
                 self.out_of_bag
             )

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from bench.api import Method, Settings, Setup, setting
 
 Array = NDArray[Any]
-SCORED_AT_ONCE = 400_000  # rows times trees
+SCORED_AT_ONCE = 50_000  # rows times trees
+STEPS_AT_ONCE = 4
 
 
 class Tree(NamedTuple):
@@ -25,6 +26,14 @@ class Tree(NamedTuple):
     left: Array
     right: Array
     value: Array
+
+
+def grown(tree: Any, x: Array, labeled: Array, weights: Array) -> Any:
+    """Without scikit-learn's checks, which take as long as a small tree does."""
+    from sklearn import config_context  # slow to import
+
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        return tree.fit(x, labeled, weights, check_input=False)
 
 
 def classification_tree(fitted: Any) -> Tree:
@@ -69,27 +78,38 @@ class Forest(nn.Module):
 
     def forward(self, x: Tensor, trees: int | None = None) -> Tensor:
         """The sum of the values of the first `trees` trees, or of all."""
-        roots = self.roots[:trees]
-        blocks = x.flatten(1).split(max(1, SCORED_AT_ONCE // max(len(roots), 1)))
-        return torch.cat([self._values(block, roots).sum(1) for block in blocks])
+        walk = _Walk(self, trees)
+        blocks = x.flatten(1).cpu().split(max(1, SCORED_AT_ONCE // max(len(walk.roots), 1)))
+        sums = [torch.from_numpy(walk.values(block.numpy())).sum(1) for block in blocks]
+        return torch.cat(sums).to(x.device)
 
-    def _values(self, x: Tensor, roots: Tensor) -> Tensor:
-        cells, reached = x.flatten(), roots.repeat(len(x))
-        walking = torch.arange(len(reached), device=x.device)
-        starts, nodes = walking // max(len(roots), 1) * x.shape[1], reached.clone()
-        for _ in range(len(self.value) + 1):  # bounded, in case a damaged file holds a loop
-            feature = self.feature.index_select(0, nodes)
-            inner = (feature >= 0).nonzero().squeeze(1)
-            if len(inner) < len(nodes):
-                reached.index_copy_(0, walking, nodes)
-                walking, starts, nodes, feature = (
-                    values.index_select(0, inner) for values in (walking, starts, nodes, feature)
-                )
-            if not len(nodes):
+
+class _Walk:
+    """Rows on their way to the leaves. NumPy does this three times as fast as torch."""
+
+    def __init__(self, forest: Forest, trees: int | None) -> None:
+        held = {name: buffer.cpu().numpy() for name, buffer in forest.named_buffers()}
+        self.roots, self.is_leaf = held["roots"][:trees].astype(np.intp), held["feature"] < 0
+        self.threshold, self.value = held["threshold"], held["value"]
+        self.feature = held["feature"].clip(0).astype(np.intp)
+        # A leaf leads to itself, so rows that have arrived need not be set aside at every step.
+        itself = np.arange(len(self.is_leaf)).repeat(2)
+        self.branches = np.where(self.is_leaf.repeat(2), itself, held["branches"])
+
+    def values(self, x: Array) -> Array:
+        """For each row and tree."""
+        cells, reached = x.ravel(), self.roots.repeat(len(x))
+        walking, nodes = np.arange(len(reached)), reached
+        starts = np.tile(np.arange(len(x)) * x.shape[1], len(self.roots))
+        for _ in range(len(self.value)):  # bounded, in case a damaged file holds a loop
+            for _ in range(STEPS_AT_ONCE):
+                right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
+                nodes = self.branches.take(2 * nodes + right)
+            reached[walking] = nodes
+            if not len(inner := np.flatnonzero(~self.is_leaf.take(nodes))):
                 break
-            right = cells.index_select(0, starts + feature) > self.threshold.index_select(0, nodes)
-            nodes = self.branches.index_select(0, 2 * nodes + right)
-        return self.value.index_select(0, reached).view(len(x), len(roots))
+            walking, starts, nodes = walking.take(inner), starts.take(inner), nodes.take(inner)
+        return np.ascontiguousarray(self.value.take(reached).reshape(len(self.roots), len(x)).T)
 
 
 def _take_saved_sizes(forest: Forest, state: dict[str, Tensor], prefix: str, *_: object) -> None:
