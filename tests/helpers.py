@@ -15,7 +15,7 @@ import torch
 
 from bench.catalog import presets
 from bench.catalog.registry import Registry
-from bench.core.recipe import PLAIN
+from bench.core.recipe import PLAIN, Recipe
 from bench.core.spec import TrialSpec
 from bench.data.copies import obtain
 from bench.data.decoded import Dataset, open_decoded
@@ -28,6 +28,7 @@ from bench.store import Metadata, Record, Run, Store
 
 ROOT = Path(__file__).parents[1]
 METHODS = list(Registry().methods)
+MODERN = Recipe("modern")
 PLUGIN = ROOT / "tests" / "runner" / "probe_plugin.py"
 BENCH = [sys.executable, "-m", "bench"]
 

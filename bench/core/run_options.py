@@ -41,6 +41,8 @@ class TuneOptions(RunOptions):
     seeds: Any = declared(1, "N|LIST", "A count, from 100 up, or a list.")
     trials: int = declared(20, "N", "Trials in each study.", ge=1)
     reference: bool = declared(False, "", "As many trials as the baselines got, unless given.")
+    together: bool = declared(False, "", "One study for each method, scored on all the datasets.")
+    length: float = declared(1, "SHARE", "Shorten each trial to this share.", gt=0, le=1)
     prune: bool = declared(False, "", "Stop trials that trail the median.")
     select: Literal["val", "val_threshold", "proxy", "proxy_auc"] | None = declared(
         None, "", "The rule for epoch and score. Usually val, or proxy under `pu`."

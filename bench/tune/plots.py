@@ -61,4 +61,5 @@ def _importance(study: Study) -> Figure:
 
 def _title(study: Study) -> str:
     metadata = study.first_jobs[0].trial.metadata
-    return f"{metadata.title} on {metadata.dataset_title}"
+    datasets = dict.fromkeys(job.trial.metadata.dataset_title for job in study.first_jobs)
+    return f"{metadata.title} on {', '.join(datasets)}"

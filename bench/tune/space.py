@@ -33,7 +33,7 @@ def space_around(method: type[Method], start: Settings, pinned: Collection[str])
     """The declared ranges, stretched where needed to hold the starting point."""
     space: Space = {}
     left_out = {*pinned, *method.switches, *_without_effect(method, start, pinned)}
-    for name, search in search_space(type(start)).items():
+    for name, search in search_space(type(start), start.optimizer).items():
         value = getattr(start, name)
         if name in left_out:
             continue
@@ -71,10 +71,10 @@ def nearest_point(settings: Settings, space: Space) -> Point:
     return point
 
 
-def at_an_edge(values: Point, kind: type[Settings]) -> list[str]:
+def at_an_edge(values: Point, kind: type[Settings], optimizer: str = "") -> list[str]:
     """The settings that lie at an end of their range, or past it."""
     names = []
-    for name, search in search_space(kind).items():
+    for name, search in search_space(kind, optimizer).items():
         value = values.get(name)
         if isinstance(search, Range) and isinstance(value, int | float) and value > 0:
             scale = math.log if search.log else float

@@ -1,4 +1,4 @@
-"""One study: a method on a dataset, kept in a journal file that plain Optuna opens."""
+"""One study: a method on its datasets, kept in a journal file that plain Optuna opens."""
 
 import re
 from collections.abc import Sequence
@@ -11,16 +11,17 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
-from bench.catalog.presets import settings_class, tuned_preset
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, option
 from bench.core.options import Rule
 from bench.core.spec import digest
 from bench.engine.job import Job
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 from bench.store import Record, Store
-from bench.store.record import holdout_scores, rule_under
+from bench.store.record import holdout_scores
+from bench.tune.noise import least_clear_gain
 from bench.tune.space import ROUND, Point, draw_round, nearest_point, point_count, space_around
+from bench.tune.subject import Subject
 
 FORMAT = 2
 PRUNE_FROM_SHARE = 1 / 3
@@ -28,23 +29,30 @@ PRUNE_FROM_SHARE = 1 / 3
 
 class Study:
     def __init__(
-        self, planner: Planner, grid: Grid, trials: int, prune: bool, rule: Rule | None = None
+        self,
+        planner: Planner,
+        grid: Grid,
+        trials: int,
+        prune: bool,
+        rule: Rule | None = None,
+        length: float = 1,
     ) -> None:
-        """`grid` has one method and one dataset."""
-        self._planner, self._grid, self._prune, self.wanted = planner, grid, prune, trials
-        self.rule = rule_under(planner.jobs(grid)[0].trial.spec.protocol, rule)
-        self.first_jobs = planner.jobs(grid, self.rule)
-        self.spec = spec = self.first_jobs[0].trial.spec
-        self._method = planner.registry[spec.method]
-        self.start = settings_class(self._method).model_validate(spec.settings)
-        pinned = [key.rpartition(".")[2] for key in grid.set]
-        from_file = grid.tuned.get(spec.method, {}).get(spec.dataset)
-        # The result takes the shipped entry's place, so it must hold all that that one sets.
-        shipped = tuned_preset(self._method, grid.budget, spec.dataset, spec.backbone)
-        given = [*(name for e in (shipped, from_file) if e for name in e.settings), *pinned]
-        self._fixed: Point = {name: getattr(self.start, name) for name in given}
-        self._pinned = pinned
-        self.space = space_around(self._method, self.start, pinned)
+        """`grid` has one method. A point's score is the mean over its datasets and seeds."""
+        self._prune, self.wanted, self.length = prune, trials, length
+        self.subjects = [
+            Subject(planner, grid.model_copy(update={"datasets": (dataset,)}), rule, length)
+            for dataset in grid.datasets
+        ]
+        first = self.subjects[0]
+        self.spec, self.rule, self.start = first.spec, first.rule, first.start
+        spec, self.datasets = first.spec, [subject.spec.dataset for subject in self.subjects]
+        if len({subject.rule for subject in self.subjects}) > 1:
+            raise BenchError(
+                "Only some of these datasets have known negatives, so their scores cannot be "
+                f"averaged. Tune them apart, or give {option('protocol', 'pu')}."
+            )
+        self.first_jobs = [job for subject in self.subjects for job in subject.jobs({})]
+        self.space = space_around(first.method, self.start, first.pinned)
         self._start = nearest_point(self.start, self.space)
         if not self.space:
             raise BenchError(
@@ -55,9 +63,10 @@ class Study:
                 f"{spec.method} has only {point_count(self.space)} points to try as trials."
             )
         # The data's hash names the study but does not seed it: it covers the test rows too.
-        self._key = digest([spec.method, spec.dataset, grid.seeds])
+        self._key = digest([spec.method, *self.datasets, grid.seeds])
         identity = [[job.id for job in self.first_jobs], str(self.space), prune]
-        self.name = re.sub(r"[^\w-]+", "_", f"{spec.method}-{spec.dataset}-{digest(identity)[:8]}")
+        named = self.datasets if len(self.datasets) <= 2 else [spec.dataset, "and_others"]
+        self.name = re.sub(r"[^\w-]+", "_", "-".join([spec.method, *named, digest(identity)[:8]]))
 
     @property
     def objective(self) -> str:
@@ -66,13 +75,12 @@ class Study:
         by_proxy = self.rule == "proxy" or self.spec.protocol == "pu"
         return "Holdout proxy accuracy" if by_proxy else "Holdout accuracy"
 
-    def settings_at(self, point: Point) -> Point:
-        """All that a point sets: what is fixed, itself, and what keeps the compute equal."""
+    def settings_at(self, point: Point, subject: Subject | None = None) -> Point:
+        """At the starting point, each dataset keeps the settings that it has."""
+        subject = subject or self.subjects[0]
         if point == self._start:
-            point = {name: getattr(self.start, name) for name in point}
-        derived = self._method.at_equal_compute(self.start, self.start.model_copy(update=point))
-        free = {name: value for name, value in derived.items() if name not in self._pinned}
-        return self._fixed | free | point
+            point = {name: getattr(subject.start, name) for name in point}
+        return subject.settings_at(point)
 
     def path(self, store: Store) -> Path:
         return store.root / "studies" / f"{self.name}.log"
@@ -109,8 +117,18 @@ class Study:
         complete = self.stored.get_trials(states=[TrialState.COMPLETE])
         return max(complete, key=lambda trial: round(trial.value or 0, 9), default=None)
 
+    @property
+    def chosen(self) -> FrozenTrial | None:
+        """The best, if it beats the starting point by more than the holdout rows' noise."""
+        best = self.best
+        if best is None or (start := self.stored.trials[0]).value is None:
+            return best
+        assert best.value is not None
+        least = least_clear_gain(start.value, best.value, self.first_jobs)
+        return best if best.value - start.value > least else start
+
     def ask(self) -> list[tuple[Point, list[Job]]]:
-        """The rest of the current round, each point with its job for every seed."""
+        """The rest of the current round, each point with its job for every dataset and seed."""
         trials = self.stored.trials
         earlier = trials[: len(trials) - len(trials) % ROUND]
         count = min(ROUND, self.wanted - len(earlier))
@@ -119,14 +137,15 @@ class Study:
         return [(point, self._jobs(point, median_curve)) for point in points[len(trials) % ROUND :]]
 
     def tell(self, point: Point, records: Sequence[Record]) -> None:
-        """The objective is the holdout score at the selected epoch, averaged over seeds."""
+        """The objective is the holdout score at the selected epoch, averaged over the trials."""
         statuses = {record.status for record in records}
         state, value, curve = TrialState.FAIL, None, {}
         if "failed" not in statuses:
             state = TrialState.PRUNED if "pruned" in statuses else TrialState.COMPLETE
             by_seed = [holdout_scores(record.curves) for record in records]
-            curve = {epoch: fmean(scores[epoch] for scores in by_seed) for epoch in by_seed[0]}
-            value = curve[max(curve)]
+            shared = [epoch for epoch in by_seed[0] if all(epoch in each for each in by_seed)]
+            curve = {epoch: fmean(scores[epoch] for scores in by_seed) for epoch in shared}
+            value = fmean(scores[max(scores)] for scores in by_seed)
         self.stored.add_trial(
             optuna.create_trial(
                 state=state,
@@ -139,12 +158,10 @@ class Study:
         )
 
     def _jobs(self, point: Point, prune_below: dict[int, float]) -> list[Job]:
-        settings = {
-            f"{self.spec.method}.{name}": value for name, value in self.settings_at(point).items()
-        }
-        grid = self._grid.model_copy(update={"set": self._grid.set | settings})
         return [
-            replace(job, prune_below=prune_below) for job in self._planner.jobs(grid, self.rule)
+            replace(job, prune_below=prune_below)
+            for subject in self.subjects
+            for job in subject.jobs(self.settings_at(point, subject))
         ]
 
 

@@ -16,7 +16,8 @@ from bench.catalog.registry import Registry
 from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.core.errors import BenchError, option
 from bench.core.files import check_writable
-from bench.core.options import Rule, as_seeds
+from bench.core.options import as_seeds
+from bench.core.recipe import Recipe
 from bench.core.run_options import TuneOptions
 from bench.core.text import show_messages
 from bench.runner.execution import Runner, open_executor, running
@@ -34,7 +35,7 @@ FIRST_SEED = 100
 
 
 def run_tuning(**given: Any) -> pd.DataFrame:
-    """Run a study for each method and dataset, write the best settings, and return a row for each.
+    """Tune each method on each dataset, write the chosen settings, and return a row for each.
 
     The keywords are the options of `bench tune`, with underscores. `methods` may hold classes.
     """
@@ -45,8 +46,11 @@ def run_tuning(**given: Any) -> pd.DataFrame:
     index, count = parse_shard(options.shard)
     store = Store(options.results).tuning
     settings_path = (options.out or store.root) / "settings.toml"
-    if options.prune and len(grid.seeds) > 1:
-        raise BenchError(f"{option('prune')} compares single trials, so it takes one seed.")
+    if options.prune and (len(grid.seeds) > 1 or options.together):
+        raise BenchError(
+            f"{option('prune')} compares single trials, so it takes one seed, and does not go "
+            f"with {option('together')}."
+        )
     check_writable(settings_path)
     if settings_path.exists():
         read_settings(settings_path)  # a file that cannot be updated is refused before training
@@ -62,10 +66,7 @@ def run_tuning(**given: Any) -> pd.DataFrame:
         )
     if options.keep or options.force:
         raise BenchError(f"Tuning takes neither {option('keep')} nor {option('force')}.")
-    like_baselines = options.reference and "trials" not in options.model_fields_set
-    trials = None if like_baselines else options.trials
-    studies = plan_studies(planner, grid, trials, options.prune, options.select)
-    studies = studies[index::count]
+    studies = plan_studies(planner, grid, options)[index::count]
     if options.dry_run:
         return pd.DataFrame(
             {"study": s.name, "trials": s.wanted, "searched": ", ".join(s.space)} for s in studies
@@ -80,30 +81,31 @@ def run_tuning(**given: Any) -> pd.DataFrame:
         with running(options, store, executor, expected) as run:
             run_studies(studies, store, run)
         with store.writing(settings_path):
-            rows = [_conclude(study, store, settings_path) for study in studies]
+            rows = [row for study in studies for row in _conclude(study, store, settings_path)]
     if studies:
         usage = option("settings", str(settings_path))
-        log.info("Scores: %s. Run the best with %s", studies[0].objective.lower(), usage)
+        log.info("Scores: %s. Use the settings with %s", studies[0].objective.lower(), usage)
     return pd.DataFrame(rows)
 
 
-def plan_studies(
-    planner: Planner, grid: Grid, trials: int | None, prune: bool, rule: Rule | None = None
-) -> list[Study]:
-    """With no number of `trials`, each study gets as many as the baselines got on its dataset."""
+def plan_studies(planner: Planner, grid: Grid, options: TuneOptions) -> list[Study]:
     pairs = {
         (job.trial.spec.method, job.trial.spec.dataset): dataset
         for dataset in planner.expand(grid.datasets)
         for job in planner.jobs(grid.model_copy(update={"datasets": (dataset,)}))
         if job.trial.applicable
     }
+    datasets_of: dict[tuple[str, str], list[str]] = {}
+    for (method, name), dataset in pairs.items():
+        datasets_of.setdefault((method, "" if options.together else name), []).append(dataset)
+    like_baselines = options.reference and "trials" not in options.model_fields_set
     studies = []
-    for (method, _), dataset in pairs.items():
+    for (method, _), datasets in datasets_of.items():
         fields = settings_class(planner.registry[method]).model_fields
         own = {k: v for k, v in grid.set.items() if k.removeprefix(f"{method}.") in fields}
-        single = grid.model_copy(update={"methods": (method,), "datasets": (dataset,), "set": own})
-        count = trials or _baselines_trials(planner, single)
-        studies.append(Study(planner, single, count, prune, rule))
+        part = grid.model_copy(update={"methods": (method,), "datasets": (*datasets,), "set": own})
+        count = _baselines_trials(planner, part) if like_baselines else options.trials
+        studies.append(Study(planner, part, count, options.prune, options.select, options.length))
     return studies
 
 
@@ -111,7 +113,8 @@ def _baselines_trials(planner: Planner, grid: Grid) -> int:
     """The most common number."""
     spec = planner.jobs(grid)[0].trial.spec
     baselines = planner.registry.expand(["all"])
-    studies = (tuned_preset(kind, grid.budget, spec.dataset, spec.backbone) for kind in baselines)
+    conditions = grid.budget, spec.dataset, spec.backbone, Recipe.of(spec)
+    studies = (tuned_preset(kind, *conditions) for kind in baselines)
     if grid.protocol != "paper" or not (
         counts := [study.trials for study in studies if study and study.trials]
     ):
@@ -143,30 +146,41 @@ def run_studies(studies: Sequence[Study], store: Store, run: Runner) -> None:
                 study.tell(point, [records[job.id] for job in jobs])
 
 
-def _conclude(study: Study, store: Store, settings_path: Path) -> dict[str, object]:
-    spec, best, trials = study.spec, study.best, study.stored.trials
+def _conclude(study: Study, store: Store, settings_path: Path) -> Iterator[dict[str, object]]:
+    """Write the settings for each of its datasets, and give a row for each."""
+    best, chosen, trials = study.best, study.chosen, study.stored.trials
     if failed := sum(trial.state == TrialState.FAIL for trial in trials):
         log.warning("A study has failed trials. To try them again, delete %s.", study.path(store))
-    row = {"method": spec.method, "dataset": spec.dataset, "trials": len(trials), "failed": failed}
-    if best is None or best.value is None:
+    counts = {"trials": len(trials), "failed": failed}
+    if best is None or chosen is None:
         log.warning("Every trial of %s failed, so it has no settings.", study.name)
-        return row
-    choice = TunedSettings(
-        budget=study.first_jobs[0].trial.metadata.budget,
-        backbone=spec.backbone,
-        data_hash=spec.data_hash,
-        study=study.name,
-        seeds=[job.trial.spec.seed for job in study.first_jobs],
-        trials=len(trials),
-        best_trial=best.number,
-        protocol=spec.protocol,
-        rule=study.rule,
-        holdout_score=round(best.value, 6),
-        settings=study.settings_at(best.params),
-    )
-    searched = {name: choice.settings[name] for name in study.space}
-    if edges := at_an_edge(searched, type(study.start)):
+        yield from ({"method": study.spec.method, "dataset": d, **counts} for d in study.datasets)
+        return
+    if chosen.number != best.number:
+        log.info("%s keeps its starting point: the best gain is within the noise.", study.name)
+    searched = {name: study.settings_at(chosen.params)[name] for name in study.space}
+    if edges := at_an_edge(searched, type(study.start), study.start.optimizer):
         log.warning("%s: the best %s lies at the edge of its range.", study.name, ", ".join(edges))
-    update_settings(settings_path, spec.method, spec.dataset, choice)
     write_plots(study, settings_path.parent)
-    return row | {"start": trials[0].value, "best": best.value, "settings": choice.settings}
+    scores = {"start": trials[0].value, "best": best.value, "chosen": chosen.value}
+    for subject in study.subjects:
+        spec = subject.spec
+        choice = TunedSettings(
+            budget=study.first_jobs[0].trial.metadata.budget,
+            recipe=None if spec.recipe == "plain" else spec.recipe,
+            backbone=spec.backbone,
+            data_hash=spec.data_hash,
+            study=study.name,
+            datasets=study.datasets if len(study.datasets) > 1 else None,
+            length=None if study.length == 1 else study.length,
+            seeds=list(dict.fromkeys(job.trial.spec.seed for job in study.first_jobs)),
+            trials=len(trials),
+            best_trial=chosen.number,
+            protocol=spec.protocol,
+            rule=study.rule,
+            holdout_score=round(chosen.value or 0, 6),
+            settings=study.settings_at(chosen.params, subject),
+        )
+        update_settings(settings_path, spec.method, spec.dataset, choice)
+        names = {"method": spec.method, "dataset": spec.dataset}
+        yield names | counts | scores | {"settings": choice.settings}

@@ -5,23 +5,26 @@ from dataclasses import replace
 import numpy as np
 import optuna
 import pytest
-from helpers import PLUGIN, digits, outcome, results_of, wait_until
+from helpers import MODERN, PLUGIN, digits, make_record, outcome, results_of, wait_until
 from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 from runner.probing import launch, trace
 
+from bench import run_tuning
 from bench.api.method import STEP_OVERHEAD_ROWS
 from bench.catalog import presets
 from bench.catalog.registry import Registry
 from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
+from bench.core.recipe import PLAIN
 from bench.data import copies, decoded
 from bench.engine import evaluator
 from bench.engine.trial import run_trial
 from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 from bench.store import Store
+from bench.tune.noise import least_clear_gain
 from bench.tune.space import at_an_edge, draw_round, space_around
 from bench.tune.study import Study
 
@@ -61,9 +64,9 @@ def test_a_study_killed_in_its_fourth_trial_ends_as_an_undisturbed_one(cli, here
     assert len(list(killed.glob("tuning/*.png"))) == len(list(killed.glob("tuning/*.pdf"))) == 2
 
     settings = killed / "tuning" / "settings.toml"
+    entry = tomllib.loads(settings.read_text())["methods"]["probe"]["digits"]
     best = max(trials, key=lambda trial: trial[1])[0]
-    written = tomllib.loads(settings.read_text())["methods"]["probe"]["digits"]["settings"]
-    assert written == best | {"steps": round(4 * (256 + 16) / (best["batch_size"] + 16))}
+    assert entry["settings"] == best | {"steps": round(4 * (256 + 16) / (best["batch_size"] + 16))}
     assert cli("run", *PROBE, "--settings", settings, "--seeds", 1, "--no-mlflow").code == 0
     (record,) = Store(killed).records()
     assert best.items() <= record.spec.settings.items()
@@ -155,6 +158,57 @@ def test_every_point_of_a_study_costs_what_its_start_does(name):
         assert cost(moved) == pytest.approx(cost(start), rel=0.1)
 
 
+def study_with_scores(store, scores, datasets=("digits",), **options):
+    grid = Grid(methods=["nnpu"], datasets=datasets, seeds=[100], **options)
+    study = Study(Planner(Registry(), None), grid, len(scores), False)
+    study.open(Store(store))
+    for (point, jobs), score in zip(study.ask(), scores, strict=True):
+        study.tell(point, [make_record(curves={"holdout_score": [score]}) for _ in jobs])
+    return study
+
+
+@pytest.mark.parametrize(("best", "chosen"), [(0.93, 0), (0.95, 2)])
+def test_the_start_is_replaced_only_by_a_gain_beyond_the_noise(best, chosen, tmp_path):
+    study = study_with_scores(tmp_path, [0.9, 0.8, best])
+    assert study.best.number == 2
+    assert study.chosen.number == chosen
+
+
+def test_the_noise_falls_with_more_trials_and_rises_without_negatives(tmp_path):
+    jobs = study_with_scores(tmp_path, [0.9]).first_jobs
+    of_one = least_clear_gain(0.9, 0.9, jobs)
+    assert of_one == pytest.approx(1.645 * (2 * 0.09 / jobs[0].trial.spec.holdout) ** 0.5, rel=0.02)
+    assert least_clear_gain(0.9, 0.9, jobs * 4) == pytest.approx(of_one / 2)
+    without = study_with_scores(tmp_path, [1.4], protocol="pu").first_jobs
+    assert least_clear_gain(1.4, 1.4, without) > 2 * of_one
+
+
+def test_one_study_is_scored_on_several_datasets_with_shortened_trials(here):
+    datasets, pinned = ["digits", "digits:1+7"], {"epochs": 2, "steps": 6}
+    options = {"methods": ["nnpu"], "datasets": datasets, "recipe": "modern", "no_mlflow": True}
+    table = run_tuning(**options, set=pinned, trials=3, together=True, length=0.5, debug=True)
+    store = Store(here / "results" / "runs").tuning
+    records = list(store.records())
+    assert sorted(r.spec.dataset for r in records) == sorted(3 * datasets)
+    assert {r.spec.settings["steps"] for r in records} == {3}
+    for point, value, _ in trials_in(store.root.parent):
+        own = [r for r in records if r.spec.settings["lr"] == point["lr"]]
+        assert value == pytest.approx(np.mean([r.selected("val")["holdout_score"] for r in own]))
+
+    first, second = read_settings(store.root / "settings.toml").methods["nnpu"].values()
+    assert first.settings == second.settings
+    assert first.settings["steps"] == 6
+    assert first.recipe == "modern"
+    assert list(table["dataset"]) == first.datasets == datasets
+
+
+def test_adamw_is_searched_over_ranges_of_its_own():
+    method = Registry()["nnpu"]
+    plain, modern = (presets.resolve(method, "short", (), recipe=r) for r in (PLAIN, MODERN))
+    assert space_around(method, plain, ())["weight_decay"].low < 1e-6
+    assert space_around(method, modern, ())["weight_decay"].low > 1e-3
+
+
 def test_pinned_steps_keep_the_batch_out_of_the_search():
     method = Registry()["nnpu"]
     start = presets.resolve(method, "short", ())
@@ -209,7 +263,7 @@ def test_a_tuned_method_and_its_ablations_differ_only_in_the_partner(family):
 @pytest.fixture
 def shipped_for_digits(monkeypatch):
     entry = TunedSettings(budget="short", backbone="mlp6", settings={"batch_size": 22, "steps": 9})
-    shipped = {("nnpu", "short", "digits", "mlp6"): entry}
+    shipped = {("nnpu", "short", "digits", "mlp6", "plain"): entry}
     monkeypatch.setattr(presets, "tuned_presets", lambda: shipped)
 
 

@@ -1,0 +1,44 @@
+"""One dataset's part in a study: where it starts, and the trials that score a point on it."""
+
+from bench.api import Settings
+from bench.catalog.presets import settings_class, tuned_preset
+from bench.core.options import Rule
+from bench.core.recipe import Recipe
+from bench.engine.job import Job
+from bench.runner.grid import Grid
+from bench.runner.planner import Planner
+from bench.store.record import rule_under
+from bench.tune.space import Point
+
+
+class Subject:
+    def __init__(self, planner: Planner, grid: Grid, rule: Rule | None, length: float) -> None:
+        """`grid` has one method and one dataset."""
+        self._planner, self._grid, self._length = planner, grid, length
+        self.rule = rule_under(planner.jobs(grid)[0].trial.spec.protocol, rule)
+        self.spec = spec = planner.jobs(grid, self.rule)[0].trial.spec
+        self.method = planner.registry[spec.method]
+        self.start: Settings = settings_class(self.method).model_validate(spec.settings)
+        self.pinned = [key.rpartition(".")[2] for key in grid.set]
+        from_file = grid.tuned.get(spec.method, {}).get(spec.dataset)
+        # The result takes the shipped entry's place, so it must hold all that that one sets.
+        shipped = tuned_preset(
+            self.method, grid.budget, spec.dataset, spec.backbone, Recipe.of(spec)
+        )
+        given = [*(name for e in (shipped, from_file) if e for name in e.settings), *self.pinned]
+        self._fixed: Point = {name: getattr(self.start, name) for name in given}
+
+    def settings_at(self, point: Point) -> Point:
+        """All that a point sets: what is fixed, itself, and what keeps the compute equal."""
+        derived = self.method.at_equal_compute(self.start, self.start.model_copy(update=point))
+        free = {name: value for name, value in derived.items() if name not in self.pinned}
+        return self._fixed | free | point
+
+    def jobs(self, settings: Point) -> list[Job]:
+        """One for each seed, at the study's length."""
+        if self._length != 1:
+            whole = self.start.model_copy(update=settings)
+            settings = settings | self.method.at_length(whole, self._length)
+        named = {f"{self.spec.method}.{name}": value for name, value in settings.items()}
+        grid = self._grid.model_copy(update={"set": self._grid.set | named})
+        return self._planner.jobs(grid, self.rule)
