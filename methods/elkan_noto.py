@@ -28,6 +28,7 @@ class ElkanNoto(TreeMethod):
     name, title, order = "elkan_noto", "Elkan-Noto", 700
     groups = {"extra"}
     assumes_population = False
+    scores_with = ("forest", "out_of_bag")
     settings: ElkanNotoSettings
     presets = {
         **TreeMethod.presets,

@@ -62,6 +62,7 @@ class FixMatch(SupportMethod):
     name, title, order = "fixmatch", "FixMatch", 610
     groups = {"ablation"}
     settings: FixMatchSettings
+    scores_with = ("average",)
     makes_views = keeps_average = True
     passes = 2.5
     presets = {

@@ -69,6 +69,7 @@ class HolisticPU(Method):
     assumes_population = False
     makes_views = keeps_average = True
     settings: HolisticSettings
+    scores_with = ("average",)
     passes = 1.7
     history: Tensor
     pseudo_labels: Tensor

@@ -1,5 +1,7 @@
 """LBE (Gong et al., 2021): models of the class and of the labeling, by EM with gradient steps."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,6 +10,7 @@ from torch.nn import functional
 from bench.api import (
     Backbone,
     Batch,
+    Blueprint,
     Loop,
     Method,
     Report,
@@ -23,6 +26,10 @@ from bench.api import (
 
 from .naive import balanced_loss
 from .sar_em import expected_class
+
+
+def linear_network(width: int) -> Backbone:
+    return Backbone([nn.Flatten()], nn.Identity(), width, cost=0)
 
 
 class LbeSettings(Settings):
@@ -59,7 +66,7 @@ class LBE(Method):
         super().__init__(setup)
         width = self.data.rows[:1].numel()
         if self.settings.linear:
-            self.net = Backbone([nn.Flatten()], nn.Identity(), width, cost=0)
+            self.net = linear_network(width)
             self.optimizer = self.new_optimizer(self.net.parameters())
         self.propensity = nn.Sequential(nn.Flatten(), nn.Linear(width, 1), nn.Flatten(0))
         for parameter in self.propensity.parameters():
@@ -68,6 +75,12 @@ class LBE(Method):
             {"params": self.propensity.parameters(), "lr": self.settings.propensity_lr}
         )
         self.register_buffer("positive", torch.zeros(len(self.data.rows)))
+
+    @classmethod
+    def new_part(cls, name: str, blueprint: Blueprint) -> nn.Module:
+        assert isinstance(blueprint.settings, LbeSettings)
+        is_linear, width = blueprint.settings.linear, math.prod(blueprint.row_shape)
+        return linear_network(width) if is_linear else blueprint.new_network()
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         for _ in range(self.settings.rounds):

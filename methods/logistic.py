@@ -7,13 +7,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bench.api import Loop, Method, Range, Settings, Setup, setting
+from bench.api import Loop, Method, Range, SettingsWithoutNetwork, Setup, retired, setting
 
 Array = NDArray[Any]
 
 
-class LinearSettings(Settings):
-    lr: float = setting(1.0, "Unused, as are the other settings of networks.", gt=0)
+class LinearSettings(SettingsWithoutNetwork):
+    lr: float = retired(1.0)
     weight_decay: float = setting(
         1.0,
         "L2 penalty, against a loss that is summed over rows.",
@@ -55,6 +55,7 @@ class LinearMethod(Method):
 
     uses_network = False
     assumes_population = False
+    scores_with = ("coefficients",)
     settings: LinearSettings
     presets = {"all/image": {"max_unlabeled": 10_000}}
     coefficients: Tensor

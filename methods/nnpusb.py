@@ -25,6 +25,7 @@ class NnPUSB(NnPU):
     name, title, order = "nnpusb", "nnPUSB", 650
     groups = {"extra"}
     settings: NnPUSBSettings
+    scores_with = ("net", "threshold")
     threshold: Tensor
     presets = {
         **NnPU.presets,

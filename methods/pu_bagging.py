@@ -24,6 +24,7 @@ class PUBagging(TreeMethod):
     groups = {"extra", "fit"}
     needs = {"prior"}
     assumes_population = False
+    scores_with = ("forest", "threshold")
     settings: BaggingSettings
     out_of_bag: Tensor
     threshold: Tensor

@@ -66,6 +66,7 @@ class PUBoosting(TreeMethod):
     name, title, order = "pu_boosting", "PU boosting", 720
     groups = {"extra", "fit"}
     needs = {"prior"}
+    scores_with = ("forest", "in_use")
     settings: BoostingSettings
     presets = {**TreeMethod.presets, "all/features": {"max_unlabeled": 4000, "leaves": 6}}
     in_use: Tensor

@@ -86,6 +86,7 @@ class PULNS(Method):
     groups = {"all"}
     needs = {"support"}
     settings: PULNSSettings
+    scores_with = ("kept",)
     passes = 2.5
     best_trial: Tensor
     best_kept: Tensor

@@ -68,6 +68,7 @@ class PuNCE(Method):
     needs = {"prior"}
     makes_views = True
     settings: PuNCESettings
+    scores_with = ("net", "head")
     passes = 2.2
     head: Tensor
     presets = {

@@ -58,6 +58,7 @@ class RobustPU(Method):
     groups = {"extra"}
     needs = {"prior", "support"}
     settings: RobustSettings
+    scores_with = ("best",)
     best_accuracy: Tensor
     stale_rounds: Tensor
     presets = {

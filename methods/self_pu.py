@@ -16,6 +16,7 @@ from torch.nn import functional
 from bench.api import (
     Backbone,
     Batch,
+    Blueprint,
     Indices,
     Loop,
     Need,
@@ -132,6 +133,7 @@ class SelfPU(SupportMethod):
     groups = {"all"}
     needs = {"prior", "support"}
     settings: SelfPUSettings
+    scores_with = ("networks", "chosen")
     passes = 4.5
     trusted: Tensor
     chosen: Tensor
@@ -179,6 +181,10 @@ class SelfPU(SupportMethod):
     @property
     def distilling(self) -> bool:
         return self.stages >= DISTIL_FROM_STAGE
+
+    @classmethod
+    def new_part(cls, name: str, blueprint: Blueprint) -> nn.Module:
+        return nn.ModuleList(blueprint.new_network() for _ in range(4))
 
     def score(self, x: Tensor) -> Tensor:
         logits: Tensor = self.networks[int(self.chosen)](x)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from bench.api import (
     Batch,
+    Blueprint,
     Loop,
     Method,
     Range,
@@ -62,6 +63,7 @@ class SelfTraining(Method):
     needs = {"prior"}
     makes_views = keeps_average = True
     settings: SelfTrainingSettings
+    scores_with = ("teacher",)
     passes = 1.2
     recent: Tensor
     prior: Tensor
@@ -111,6 +113,10 @@ class SelfTraining(Method):
         turns = torch.arange(4 * each, device=x.device) // each
         loss = functional.cross_entropy(self.turn_head(features[len(x) :]), turns)
         return self.net.classify(features[: len(x)]), self.settings.rotation_weight * loss
+
+    @classmethod
+    def new_part(cls, name: str, blueprint: Blueprint) -> nn.Module:
+        return Teacher(blueprint.new_network())
 
     def score(self, x: Tensor) -> Tensor:
         logits: Tensor = self.teacher(x)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from bench.api import Method, Settings, Setup, setting
+from bench.api import Blueprint, Method, SettingsWithoutNetwork, Setup, retired, setting
 
 Array = NDArray[Any]
 SCORED_AT_ONCE = 50_000  # rows times trees
@@ -29,7 +29,7 @@ class Tree(NamedTuple):
 
 
 def grown(tree: Any, x: Array, labeled: Array, weights: Array) -> Any:
-    """Without scikit-learn's checks, which take as long as a small tree does."""
+    """Fit it without scikit-learn's checks, which take as long as a small tree does."""
     from sklearn import config_context  # slow to import
 
     with config_context(skip_parameter_validation=True, assume_finite=True):
@@ -123,9 +123,8 @@ def _rounded_down(thresholds: Array) -> Array:
     return np.where(near > thresholds, np.nextafter(near, np.float32(-np.inf)), near)
 
 
-class TreeSettings(Settings):
-    lr: float = setting(0.1, "Unused, as are the other settings of networks.", gt=0)
-    weight_decay: float = setting(0.0, "Unused.", ge=0)
+class TreeSettings(SettingsWithoutNetwork):
+    lr: float = retired(0.1)
     trees: int = setting(5, "Trees added in each epoch.", ge=1)
 
 
@@ -142,11 +141,15 @@ class TreeMethod(Method):
         self.forest = Forest()
         self._table: Array | None = None
 
+    @classmethod
+    def new_part(cls, name: str, blueprint: Blueprint) -> nn.Module:
+        return Forest()
+
     @property
     def table(self) -> Array:
         """All rows, flattened, on the host."""
         if self._table is None:
-            self._table = self.data.rows[:].flatten(1).cpu().numpy()
+            self._table = self.data.rows[:].flatten(1).cpu().numpy().astype(np.float32, copy=False)
         return self._table
 
     def new_seed(self) -> int:

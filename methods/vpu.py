@@ -60,6 +60,7 @@ class VPU(Method):
     name, title, order = "vpu", "VPU", 60
     groups = {"all"}
     settings: VPUSettings
+    scores_with = ("net", "top_logit")
     passes = 1.8
     top_logit: Tensor
     presets = {

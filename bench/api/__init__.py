@@ -4,16 +4,18 @@ from bench.api.augment import strong_view, weak_view
 from bench.api.backbone import Backbone
 from bench.api.batches import Batch, Indices, upload
 from bench.api.loop import Loop, Report
-from bench.api.method import Method, Setup
+from bench.api.method import Blueprint, Method, Setup
 from bench.api.parts import Teacher, contrastive_loss, projection_head
 from bench.api.plugins import Dataset, Network
 from bench.api.rows import Rows, Support, TrainingData
 from bench.api.settings import (
     Range,
     Settings,
+    SettingsWithoutNetwork,
     l2_penalty,
     learning_rate,
     redrawn_part,
+    retired,
     setting,
     warmup_length,
 )
@@ -36,6 +38,7 @@ from bench.core.spec import Need
 __all__ = [
     "Backbone",
     "Batch",
+    "Blueprint",
     "Dataset",
     "Indices",
     "Loop",
@@ -46,6 +49,7 @@ __all__ = [
     "Report",
     "Rows",
     "Settings",
+    "SettingsWithoutNetwork",
     "Setup",
     "Support",
     "Teacher",
@@ -66,6 +70,7 @@ __all__ = [
     "projection_head",
     "ramp",
     "redrawn_part",
+    "retired",
     "set_learning_rate",
     "setting",
     "strong_view",

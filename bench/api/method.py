@@ -1,16 +1,16 @@
 """The base class of every method."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bench.api.backbone import Backbone
+from bench.api.backbone import Backbone, Shape
 from bench.api.batches import Batch
 from bench.api.loop import Loop, Report
 from bench.api.rows import TrainingData
@@ -30,6 +30,15 @@ class Setup:
     new_network: Callable[[], Backbone]
     views: Views = field(default_factory=Views)
     averaged: Callable[[], AbstractContextManager[None]] = nullcontext
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What a predictor is built from. Unlike a `Setup`, it holds no data."""
+
+    settings: Settings
+    row_shape: Shape
+    new_network: Callable[[], Backbone]
 
 
 class Method(nn.Module):
@@ -53,6 +62,8 @@ class Method(nn.Module):
     uses_network: ClassVar[bool] = True  # False leaves out `net` and `optimizer`
     makes_views: ClassVar[bool] = False  # it gets raw batches, and augments them with `views`
     keeps_average: ClassVar[bool] = False  # `score` uses averaged weights of its own
+    scores_with: ClassVar[Sequence[str]] = ("net",)  # the modules and buffers that `score` reads
+    takes_sparse: ClassVar[bool] = False  # `bench fit` gives it text and sparse matrices as such
 
     settings: Settings  # annotate it with your own subclass
     rng: np.random.Generator  # for draws on the host; it and torch are reseeded each epoch
@@ -82,6 +93,32 @@ class Method(nn.Module):
         """Logits of shape (n,), positive above zero."""
         logits: Tensor = self.net(x)
         return logits
+
+    def export_predictor(self) -> dict[str, Tensor]:
+        """The tensors that `load_predictor` needs."""
+        state = self.state_dict().items()
+        return {name: value for name, value in state if name.split(".")[0] in self.scores_with}
+
+    @classmethod
+    def load_predictor(cls, blueprint: Blueprint, state: Mapping[str, Tensor]) -> Self:
+        """The method with only what `score` reads, so it has no data and cannot train."""
+        predictor = cls.__new__(cls)
+        nn.Module.__init__(predictor)
+        predictor.settings = blueprint.settings
+        for name in cls.scores_with:
+            if name in state:
+                predictor.register_buffer(name, state[name])
+                continue
+            part, prefix = cls.new_part(name, blueprint), f"{name}."
+            own = {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+            part.load_state_dict(own)
+            predictor.add_module(name, part)
+        return predictor.eval()
+
+    @classmethod
+    def new_part(cls, name: str, blueprint: Blueprint) -> nn.Module:
+        """An untrained module of `scores_with`. Override it if that is not a copy of `net`."""
+        return blueprint.new_network()
 
     @classmethod
     def warmup_for(cls, settings: Settings) -> int:

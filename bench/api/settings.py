@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.fields import FieldInfo
 
 from bench.core.options import Value
 
@@ -26,6 +27,7 @@ ADAMW_RANGES = {"lr": Range(2e-4, 1e-2, log=True), "weight_decay": Range(2e-3, 0
 class _Declared:
     search: Search | None
     added_later: bool
+    retired: bool = False
 
 
 def setting(
@@ -46,6 +48,13 @@ def setting(
     """
     field: Any = Field(default, description=doc, gt=gt, ge=ge, lt=lt, le=le)
     field.metadata.append(_Declared(search, added_later))
+    return field
+
+
+def retired(value: Value) -> Any:
+    """Take an inherited setting away. Its value stays in trials' ids, so that they remain valid."""
+    field: Any = Field(value)
+    field.metadata.append(_Declared(None, added_later=False, retired=True))
     return field
 
 
@@ -102,6 +111,24 @@ class Settings(BaseModel):
     momentum: float = setting(0.9, "SGD's momentum, or Adam's first beta.", gt=0, lt=1)
     beta2: float = setting(0.999, "Adam's second beta.", ge=0, lt=1)
     weight_decay: float = l2_penalty(0.0)
+
+
+class SettingsWithoutNetwork(Settings):
+    """For trees and linear models, which have no batches and no optimiser."""
+
+    steps: int = retired(0)
+    batch_size: int = retired(256)
+    positives: int = retired(0)
+    optimizer: Literal["adam", "adamw", "sgd", "nesterov"] = retired("adam")
+    lr: float = retired(1e-3)
+    momentum: float = retired(0.9)
+    beta2: float = retired(0.999)
+    weight_decay: float = retired(0.0)
+
+
+def offered(kind: type[Settings]) -> dict[str, FieldInfo]:
+    """The settings that a user can see and change."""
+    return {name: f for name, f in kind.model_fields.items() if not _declared(kind, name).retired}
 
 
 def _declared(kind: type[Settings], name: str) -> _Declared:

@@ -10,6 +10,7 @@ from typing import get_args
 from pydantic import ValidationError
 
 from bench.api import Backbone, Method, Settings
+from bench.api.settings import offered
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.catalog import modern_presets
 from bench.catalog.settings_file import TunedSettings, read_settings
@@ -134,7 +135,7 @@ def overrides_by_method(
 ) -> dict[type[Method], dict[str, Value]]:
     """From keys that are "METHOD.SETTING", or "SETTING" for every method that has it."""
     by_name = {method.name: method for method in methods}
-    fields = {method: settings_class(method).model_fields for method in methods}
+    fields = {method: offered(settings_class(method)) for method in methods}
     overrides: dict[type[Method], dict[str, Value]] = {method: {} for method in methods}
     # Plain names first, so that a method's own setting wins.
     for key, value in sorted(given.items(), key=lambda item: "." in item[0]):
@@ -145,6 +146,8 @@ def overrides_by_method(
         if not owners:
             raise unknown("setting", name, sorted({n for known in fields.values() for n in known}))
         for method in owners:
+            if name not in fields[method]:
+                raise unknown(f"setting of {method.name}:", name, fields[method])
             overrides[method][name] = value
     return overrides
 

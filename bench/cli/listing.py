@@ -58,7 +58,7 @@ def _print_settings(method: "type[Method]") -> None:
     from tabulate import tabulate
 
     from bench.api import Range
-    from bench.api.settings import search_space
+    from bench.api.settings import offered, search_space
     from bench.catalog import presets
 
     kind = presets.settings_class(method)
@@ -69,7 +69,7 @@ def _print_settings(method: "type[Method]") -> None:
     short, paper = presets.resolve(method, "short", ()), presets.resolve(method, "paper", ())
     rows = [
         [name, getattr(short, name), getattr(paper, name), ranges.get(name), field.description]
-        for name, field in kind.model_fields.items()
+        for name, field in offered(kind).items()
     ]
     print(tabulate(rows, ["setting", "short", "paper", "tuned over", "meaning"]))
     print("\nPresets adjust these by input, backbone and dataset. trials.csv has the final values.")

@@ -10,13 +10,14 @@ from helpers import METHODS, device_split, digit_images, digits, finish, same_we
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from bench.api import Loop
-from bench.backbones import BACKBONES, meta_backbone
+from bench.api import Blueprint, Loop
+from bench.backbones import BACKBONES, build_backbone, meta_backbone
 from bench.catalog import presets
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError
 from bench.engine.checkpoint import Checkpoint
 from bench.engine.device_split import DeviceSplit
+from bench.engine.evaluator import logits_of
 
 every_method = pytest.mark.parametrize("name", METHODS)
 
@@ -38,6 +39,21 @@ def test_the_seed_decides_the_weights(name):
     on_device = device_split()
     other_seed = DeviceSplit(on_device.data, on_device.split, on_device.prior, 1, "cpu")
     assert not same_weights(first, finish(training(name, other_seed)))
+
+
+@every_method
+def test_the_exported_predictor_gives_the_methods_scores(name):
+    run = finish(training(name, backbone="mlp3"))
+    method, rows, shape = run.method, run.evaluate.test.rows, digits().row_shape
+    blueprint = Blueprint(method.settings, shape, lambda: build_backbone("mlp3", shape))
+    predictor = type(method).load_predictor(blueprint, method.export_predictor())
+    assert logits_of(predictor, rows).tolist() == logits_of(method, rows).tolist()
+
+
+@pytest.mark.parametrize("key", ["batch_size", "pu_bagging.lr", "logistic.steps"])
+def test_trees_and_linear_models_have_no_network_settings(key):
+    with pytest.raises(BenchError, match="Unknown setting"):
+        presets.overrides_by_method({key: 1}, Registry().expand(["pu_bagging", "logistic"]))
 
 
 @every_method
