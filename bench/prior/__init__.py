@@ -12,10 +12,10 @@ from bench.core.spec import Array, stream
 from bench.data.groups import noise_factor
 from bench.prior.result import Estimate as Estimate
 
-# Move this when an estimate would change, so that cached ones are made again.
-REVISION = 2
+# Increment an estimator's revision when its estimates change. It is part of a trial's id.
+REVISIONS = {"auto": 1, "bbe": 1, "dedpul": 1, "en": 1, "tice": 1, "km1": 1, "km2": 1}
+ESTIMATORS = tuple(REVISIONS)
 KERNEL_ESTIMATORS = ("km1", "km2")
-ESTIMATORS = ("auto", "bbe", "dedpul", "en", "tice", *KERNEL_ESTIMATORS)
 KERNEL_ROWS = 2000
 MAX_ROWS = 30_000
 MAX_COLUMNS = 50

@@ -15,6 +15,8 @@ from bench.data.decoded import Dataset
 from bench.data.scaling import scaling
 from bench.data.split import Split
 
+CACHE_FORMAT = 3  # increment it when an estimate's interval, status or warning changes
+
 
 def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prior.Estimate:
     """Of the share of positives in the split's U."""
@@ -38,7 +40,8 @@ def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prio
 
 
 def _cached(data: Dataset, samples: list[Array], estimator: str) -> prior.Estimate:
-    key = digest([prior.REVISION, estimator, data.hash, *(rows.tolist() for rows in samples)])
+    version = [CACHE_FORMAT, estimator, prior.REVISIONS[estimator]]
+    key = digest([*version, data.hash, *(rows.tolist() for rows in samples)])
     path = cache_dir() / "priors" / f"{key}.json"
     with FileLock(cache_dir() / "locks" / f"{key}.lock"):
         with suppress(FileNotFoundError, ValueError, TypeError):

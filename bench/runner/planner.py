@@ -20,6 +20,7 @@ from bench.data.split import holdout_size, split_of
 from bench.data.tasks import TASKS
 from bench.engine.job import Job
 from bench.engine.precision import uses_bf16
+from bench.prior import REVISIONS
 from bench.runner.estimates import seconds_per_row
 from bench.runner.grid import SWEEPABLE, Grid
 from bench.runner.problems import Problem, Problems
@@ -141,6 +142,7 @@ class Planner:
                 method=method.name,
                 method_revision=method.revision,
                 core_revision=CORE_REVISION,
+                prior_revision=REVISIONS.get(shared["prior"], 1),
                 recipe_revision=recipe.revision,
                 dataset=task.name,
                 data_hash=data.hash,
