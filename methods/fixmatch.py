@@ -63,7 +63,7 @@ class FixMatch(SupportMethod):
     groups = {"ablation"}
     settings: FixMatchSettings
     scores_with = ("average",)
-    makes_views = keeps_average = True
+    makes_views = True
     passes = 2.5
     presets = {
         "all": {"optimizer": "nesterov", "weight_decay": 5e-4},
@@ -85,8 +85,9 @@ class FixMatch(SupportMethod):
         factor = math.cos(7 * math.pi * epoch / (16 * self.settings.epochs))
         set_learning_rate(self.optimizer, self.settings.lr, factor)
         loop.run(loop.shuffled(self.data.unlabeled_index))
-        for kept, new in zip(self.average.buffers(), self.net.buffers(), strict=True):
-            kept.copy_(new)
+        with self.averaged():
+            for kept, new in zip(self.average.buffers(), self.net.buffers(), strict=True):
+                kept.copy_(new)
 
     def step(self, batch: Batch) -> Report:
         x, labels = self.draw_support()

@@ -67,7 +67,7 @@ class HolisticPU(Method):
     name, title, order = "holistic_pu", "HolisticPU", 620
     groups = {"extra"}
     assumes_population = False
-    makes_views = keeps_average = True
+    makes_views = True
     settings: HolisticSettings
     scores_with = ("average",)
     passes = 1.7
@@ -124,8 +124,9 @@ class HolisticPU(Method):
         self.steps_done = round_ * len(batches)
         self.schedule_steps = max(rounds, self.warmup_epochs) * len(batches)
         loop.run(batches)
-        for kept, new in zip(self.average.buffers(), self.net.buffers(), strict=True):
-            kept.copy_(new)
+        with self.averaged():
+            for kept, new in zip(self.average.buffers(), self.net.buffers(), strict=True):
+                kept.copy_(new)
         if first_phase:
             logits = predict(
                 self.average,

@@ -3,6 +3,7 @@ import torch
 from torch.nn import functional
 
 from bench.backbones import BACKBONES, build_backbone, meta_backbone
+from bench.backbones.fastcnn import ConvNorm, Whitening
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,27 @@ def test_scores_are_the_same_to_the_bit_without_gradients(name, shape):
     with_gradients = net(x)
     with torch.no_grad():
         assert torch.equal(net(x), with_gradients)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 4), (1, 28, 28), (3, 5, 70), (4, 64, 64), (3, 224, 224)])
+def test_fastcnn_trains_on_one_image_of_any_size(shape):
+    assert build_backbone("fastcnn", shape)(torch.randn(1, *shape)).shape == (1,)
+
+
+def test_whitened_patches_are_uncorrelated_with_unit_variance():
+    torch.manual_seed(0)
+    images = 3 + functional.avg_pool2d(torch.randn(300, 3, 13, 13), 2, 1)
+    layer = Whitening(3)
+    layer.fit(images)
+    signed = functional.conv2d(images, layer.weight, layer.bias, stride=2)[:, :24]
+    patches = signed.transpose(0, 1).flatten(1)
+    torch.testing.assert_close(patches.cov(), torch.eye(24), atol=0.02, rtol=0)
+    assert patches.mean(1).abs().max() < 1e-3
+
+
+def test_a_folded_normalisation_computes_what_the_two_layers_do():
+    layer, x = ConvNorm(3, 4, stride=2), 2 + torch.randn(5, 3, 8, 8)
+    layer(x)
+    torch.nn.init.normal_(layer.norm.weight)
+    torch.nn.init.normal_(layer.norm.bias)
+    torch.testing.assert_close(layer.eval()(x), layer.norm(layer.conv(x)).relu())
