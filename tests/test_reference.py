@@ -76,7 +76,7 @@ def test_no_id_revision_or_preset_has_moved_past_its_records():
 
 
 def test_no_tuned_preset_hides_another():
-    files = [read_settings(path) for path in (ROOT / "methods").glob("*.toml")]
+    files = [read_settings(path) for path in (ROOT / "methods").glob("tuned*.toml")]
     entries = sum(len(choices) for file in files for choices in file.methods.values())
     assert len(presets.tuned_presets()) == entries
 
@@ -91,7 +91,7 @@ def test_each_short_preset_is_its_studys_best():
     trials = {record.spec.id: record for record in STORE.tuning.records()}
     assert min(record.spec.seed for record in trials.values()) >= 100
     registry = Registry()
-    for (method, budget, dataset, backbone), choice in presets.tuned_presets().items():
+    for (method, budget, dataset, backbone, _), choice in presets.tuned_presets().items():
         if budget != "short":
             continue
         study, kind = stored_study(choice.study), presets.settings_class(registry[method])
