@@ -23,6 +23,7 @@ SHOWS = {
     "data.md": "comes with scikit-learn",
     "priors.md": '"estimator": "auto"',
     "protocols.md": "labeling easy",
+    "recipes.md": "averaging",
     "reports.md": "Test precision, recall",
     "running.md": "weight_decay",
     "tuning.md": "nnPU (tuned)",
@@ -74,5 +75,6 @@ def test_every_method_is_documented():
 
 def test_every_pu_method_has_a_reference():
     references, registry = (ROOT / "docs/methods/references.bib").read_text("utf-8"), Registry()
-    names = {kind.name for kind in registry.expand(["all", "extra"])} - {"supervised", "logistic"}
+    unpublished = {"supervised", "logistic", "naive", "self_training", "self_training_no_prior"}
+    names = {kind.name for kind in registry.expand(["all", "extra", "recent"])} - unpublished
     assert names <= set(re.findall(r"\w+", references))
