@@ -11,6 +11,9 @@ class Parsing(Options):
 
     id: str | None = declared(None, "COLUMN", "Names each row; never a feature. Usually id.")
     sheet: str | None = declared(None, "NAME", "The workbook's sheet.")
+    no_header: bool = declared(
+        False, "", "The first row is data. Columns are named 1, 2 and so on."
+    )
     encoding: str | None = declared(None, "NAME", "Of text that is not Unicode, such as cp1252.")
     decimal: Literal[".", ","] | None = declared(None, "", "The decimal mark, where it is unclear.")
     dates: Literal["dmy", "mdy"] | None = declared(None, "", "The order in 01/02/2024.")

@@ -1,5 +1,6 @@
 """A dataset that comes as arrays, frames or a torch dataset: from a plugin, or an npz file."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,28 @@ from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.data.formats.raw import Part, Raw
 from bench.data.train_test import hold_out_test, in_test_set
+from bench.userdata.codes import with_codes
 from bench.userdata.features import TableFeatures
 from bench.userdata.kinds import infer_kinds
 from bench.userdata.preprocess import read_cells
-from bench.userdata.readers.values import ValueReader
+from bench.userdata.readers.values import Dialect, ValueReader
 
 CHANNELS = (1, 3, 4)
 MOST_CLASSES = 2**15
 
 
-def raw_of(name: str, train: Any, test: Any, text_encoder: str | None = None) -> Raw:
+def raw_of(
+    name: str,
+    train: Any,
+    test: Any,
+    text_encoder: str | None = None,
+    positive: Sequence[int] = (1,),
+) -> Raw:
     """With no `test`, a fixed part of `train` is held out."""
     x, classes = _pair(name, train)
     test_x, test_classes = (None, classes[:0]) if test is None else _pair(name, test)
     if isinstance(x, pd.DataFrame):
-        return _from_frames(x, classes, test_x, test_classes, text_encoder)
+        return _from_frames(x, classes, test_x, test_classes, text_encoder, positive)
     if test_x is None:
         known = classes >= 0
         raw, unknown = hold_out_test(x[known], classes[known]), Part(x[~known], classes[~known])
@@ -82,13 +90,20 @@ def _rows(name: str, given: Any) -> Array:
 
 
 def _from_frames(
-    train: pd.DataFrame, classes: Array, test: Any, test_classes: Array, encoder: str | None
+    train: pd.DataFrame,
+    classes: Array,
+    test: Any,
+    test_classes: Array,
+    encoder: str | None,
+    positive: Sequence[int],
 ) -> Raw:
     """The training rows alone shape the features."""
     if test is not None and set(getattr(test, "columns", ())) != set(train.columns):
         raise BenchError("The test rows must have the training rows' columns.")
     frame = read_cells(pd.concat([train, test], ignore_index=True), Parsing())
-    kinds, reader = infer_kinds(read_cells(train, Parsing()), {})[0], ValueReader(Reading())
+    cells = read_cells(train, Parsing())
+    kinds = with_codes(cells, infer_kinds(cells, {})[0], np.isin(classes, positive))[0]
+    reader = ValueReader(Reading(), earlier=Dialect.of(frame, kinds))
     values, classes = reader.read(frame, kinds), np.append(classes, test_classes)
     tested = np.arange(len(frame)) >= len(train)
     if test is None:

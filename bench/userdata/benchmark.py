@@ -72,7 +72,7 @@ def import_plugin(
     """It is loaded on every run, so that no edit to it or to its files goes unnoticed."""
     with _loading(kind):
         dataset, encoder = kind(folder, part), reading.text_encoder or kind.text_encoder
-        raw = raw_of(kind.name, dataset.train(), dataset.test(), encoder or None)
+        raw = raw_of(kind.name, dataset.train(), dataset.test(), encoder or None, kind.positive)
         region = dataset.tasks()[part] if part else ""
     task = Task(
         f"{kind.name}:{part}" if part else kind.name,

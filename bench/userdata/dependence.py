@@ -13,7 +13,7 @@ from bench.data.groups import row_groups
 from bench.userdata.kinds import ID_NAME
 from bench.userdata.late_labels import are_as_likely, falls_along, may_be_a_clock, running_numbers
 from bench.userdata.near_copies import near_copy_groups
-from bench.userdata.preprocess import Table
+from bench.userdata.preprocess import PreparedTable
 from bench.userdata.recurring_codes import SHARED, is_a_scale, shared_label_key
 
 # With true labels, even a loose tie to a column that is named like an id leaks into the test.
@@ -23,7 +23,7 @@ FOLLOWS_A_CLOCK = 0.8  # the share of its variance that another column explains
 SAMPLE_ROWS = 5000
 
 
-def with_dependence(table: Table, labeled: Array, are_true: bool = False) -> Table:
+def with_dependence(table: PreparedTable, labeled: Array, are_true: bool = False) -> PreparedTable:
     """With keys for its related rows, and without the columns that only say who or when.
 
     `are_true` says that no positive lacks a label.
@@ -44,7 +44,7 @@ def near_copy_keys(x: Array, labeled: Array, groups: Array) -> tuple[list[Array]
     ]
 
 
-def _with_codes(table: Table, labeled: Array, are_true: bool) -> Table:
+def _with_codes(table: PreparedTable, labeled: Array, are_true: bool) -> PreparedTable:
     known, keys, remarks, codes = row_groups(table.x, *table.keys), list(table.keys), [], []
     # A column that is named like an id is the likeliest subject, so it goes first.
     for name, kind in sorted(table.doubted.items(), key=lambda item: not ID_NAME.search(item[0])):
@@ -75,7 +75,7 @@ def _with_codes(table: Table, labeled: Array, are_true: bool) -> Table:
     return replace(table.without(codes), keys=keys, remarks=table.remarks + remarks)
 
 
-def _tells(table: Table, name: str, labeled: Array, rows: Array) -> bool:
+def _tells(table: PreparedTable, name: str, labeled: Array, rows: Array) -> bool:
     """Whether a number's size or a date's season goes with the label, over independent `rows`."""
     from scipy.stats import chi2  # slow to import
 
@@ -85,7 +85,7 @@ def _tells(table: Table, name: str, labeled: Array, rows: Array) -> bool:
     return bool(chi2.sf(len(rows) * _explained(labeled[rows], x), x.shape[1]) < 0.01)
 
 
-def _without_late_labels(table: Table, labeled: Array) -> Table:
+def _without_late_labels(table: PreparedTable, labeled: Array) -> PreparedTable:
     groups, clocks = row_groups(table.x, *table.keys), dict(_clocks(table))
     falls = ((name, fall) for name in clocks for fall in falls_along(clocks[name], labeled, groups))
     warnings = []
@@ -116,7 +116,7 @@ def _without_late_labels(table: Table, labeled: Array) -> Table:
     return replace(table, warnings=table.warnings + warnings[:1])
 
 
-def _clocks(table: Table) -> Iterator[tuple[str, Array]]:
+def _clocks(table: PreparedTable) -> Iterator[tuple[str, Array]]:
     """The columns that may say when a row was made: dates, then numbers, then ids."""
     for wanted in ("date", "number"):
         for name in (name for name, kind in table.doubted.items() if kind == wanted):
@@ -128,7 +128,7 @@ def _clocks(table: Table) -> Iterator[tuple[str, Array]]:
             yield name, numbers
 
 
-def _follows(table: Table, name: str, clock: Array) -> bool:
+def _follows(table: PreparedTable, name: str, clock: Array) -> bool:
     """As the quarter, the day of shipping or the days since then follow an order's date."""
     rows = stream(0, "clock").permutation(np.flatnonzero(~np.isnan(clock)))[:SAMPLE_ROWS]
     x, rank = table.x[rows, table.features.places[name]], pd.Series(clock[rows]).rank().to_numpy()

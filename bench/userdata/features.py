@@ -3,24 +3,18 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from bench.backbones.encoders.cache import cached_features
-from bench.backbones.encoders.hub import fingerprint, require_same
-from bench.backbones.encoders.text import text_encoder
 from bench.core.spec import Array
 from bench.userdata.inputs import Inputs
-from bench.userdata.readers.cells import fold
-from bench.userdata.readers.values import Dialect, Kind
+from bench.userdata.readers.cells import FEW_ROWS, fold
+from bench.userdata.readers.values import Dialect, Kind, marks_of
+from bench.userdata.strings import Category, Text
 
-MAX_LEVELS = 100
-MAX_WORDS = 500
-MAX_TERMS = 50_000
 CYCLES = {"number": [], "time": [1.0], "date": [365.2425, 7.0]}  # in days
 
 
@@ -35,9 +29,13 @@ class Scaled(BaseModel):
     cycles: list[float] = []
     extent: tuple[float, float] | None = None
     no_data: list[float] = []  # such as -9999
+    flags: list[str] = []  # for the limit signs and the words that some cells have
 
     @classmethod
-    def fit(cls, name: str, kind: Literal["number", "date", "time"], column: Array) -> "Scaled":
+    def fit(
+        cls, name: str, kind: Literal["number", "date", "time"], values: pd.DataFrame
+    ) -> "Scaled":
+        column, marks = values[name].to_numpy(), values.get(marks_of(name), pd.Series())
         no_data = _no_data_codes(column) if kind == "number" else []
         missing = np.isnan(column) | np.isin(column, no_data)
         present = np.zeros(1) if missing.all() else column[~missing]
@@ -52,22 +50,25 @@ class Scaled(BaseModel):
             cycles=CYCLES[kind] + CYCLES["time"] if has_times else CYCLES[kind],
             extent=(least, most),
             no_data=no_data,
+            flags=sorted(set(marks.dropna()) - {""}),
         )
 
     @property
     def width(self) -> int:
-        return 1 + self.marks_missing + 2 * len(self.cycles)
+        return 1 + self.marks_missing + 2 * len(self.cycles) + len(self.flags)
 
     def without_codes(self, column: Array) -> Array:
         return np.where(np.isin(column, self.no_data), np.nan, column)
 
-    def transform(self, column: Array, cache: bool) -> Array:
-        column = self.without_codes(column)
+    def transform(self, values: pd.DataFrame, cache: bool) -> Array:
+        column = self.without_codes(values[self.name].to_numpy())
         parts = [np.arcsinh((column - self.centre) / self.spread)]
         if self.marks_missing:
             parts.append(np.isnan(column))
         for days in self.cycles:
             parts += [wave(math.tau * (column % days) / days) for wave in (np.sin, np.cos)]
+        marks = values.get(marks_of(self.name), np.full(len(values), ""))
+        parts += [np.asarray(marks == flag, bool) for flag in self.flags]
         return np.asarray(np.nan_to_num(np.column_stack(parts)))
 
 
@@ -85,109 +86,64 @@ def _no_data_codes(column: Array) -> list[float]:
     return sorted(v for v in values[ends].tolist() if np.abs(v - rest).min() > 3 * np.ptp(rest))
 
 
-class Category(BaseModel):
-    """One column for each frequent level. Rare and new levels are all zeros."""
+class Vector(BaseModel):
+    """A list of numbers in each cell, such as an embedding. A missing number is the mean."""
 
-    kind: Literal["category"] = "category"
+    kind: Literal["vector"] = "vector"
     name: str
-    levels: list[str]
-    covered: float  # the share of training rows that have one of `levels`
+    centre: list[float]
+    spread: list[float]
 
     @classmethod
-    def fit(cls, name: str, column: Array) -> "Category":
-        if not (column == "").any():  # beside empty cells NA is a name, and else it is their mark
-            column = np.where(column == "na", "", column)
-        counts = pd.Series(column).value_counts().sort_index()
-        kept = counts.sort_values(ascending=False, kind="stable").iloc[:MAX_LEVELS]
-        return cls(name=name, levels=sorted(map(str, kept.index)), covered=kept.sum() / len(column))
+    def fit(cls, name: str, column: Array, length: int) -> "Vector":
+        numbers = np.ma.masked_invalid(_as_matrix(column, length))
+        centre, spread = numbers.mean(0, float).filled(0), numbers.std(0, float).filled(0)
+        return cls(name=name, centre=centre.tolist(), spread=np.where(spread, spread, 1).tolist())
 
     @property
     def width(self) -> int:
-        return len(self.levels)
+        return len(self.centre)
 
-    def codes(self, column: Array) -> Array:
-        """-1 for a level with no column. A spreadsheet may have dropped or added leading zeros."""
-
-        def loosely(level: str) -> str:
-            return level.lstrip("0") or "0" if level.isdecimal() else "" if level == "na" else level
-
-        known = {
-            key(level): code for key in (loosely, str) for code, level in enumerate(self.levels)
-        }
-        places, texts = pd.factorize(column)
-        return np.array([known.get(text, known.get(loosely(text), -1)) for text in texts])[places]
-
-    def transform(self, column: Array, cache: bool) -> Array:
-        return np.asarray(self.codes(column)[:, None] == np.arange(self.width))
+    def transform(self, values: pd.DataFrame, cache: bool) -> Array:
+        numbers = _as_matrix(values[self.name].to_numpy(), self.width)
+        return np.asarray(np.nan_to_num(np.arcsinh((numbers - self.centre) / self.spread)))
 
 
-class Text(BaseModel):
-    """Which frequent words occur, or a sentence encoder's features; and TF-IDF of all words."""
+def _as_matrix(column: Array, length: int) -> Array:
+    missing = np.full(length, np.nan, np.float32).tobytes()
+    content = b"".join(cell or missing for cell in column)
+    return np.frombuffer(content, np.float32).reshape(-1, length)
 
-    kind: Literal["text"] = "text"
-    name: str
-    width: int
-    words: list[str] = []
-    encoder: str = ""
-    encoder_hash: str = ""
-    pooling: Literal["own", "mean"] = "own"
-    idf: dict[str, float] = {}
 
-    @classmethod
-    def fit(cls, name: str, column: Array, encoder: str | None) -> "Text":
-        from sklearn.feature_extraction import text  # slow to import
-
-        words, idf = [], {}
-        with suppress(ValueError):  # it has no word, or none that recurs
-            words = sorted(
-                text.CountVectorizer(binary=True, max_features=MAX_WORDS).fit(column).vocabulary_
-            )
-            terms = text.TfidfVectorizer(min_df=2, max_features=MAX_TERMS).fit(column)
-            idf = dict(
-                zip(terms.get_feature_names_out(), terms.idf_.round(4).tolist(), strict=True)
-            )
-        if encoder:
-            width = text_encoder(encoder, "own").width
-            return cls(
-                name=name, width=width, encoder=encoder, encoder_hash=fingerprint(encoder), idf=idf
-            )
-        return cls(name=name, width=len(words), words=words, idf=idf)
-
-    def tf_idf(self, column: Array) -> Any:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        terms = TfidfVectorizer(vocabulary=list(self.idf), sublinear_tf=True, dtype=np.float32)
-        terms.idf_ = np.array(list(self.idf.values()), np.float32)
-        return terms.transform(column)
-
-    def transform(self, column: Array, cache: bool) -> Array:
-        from sklearn.feature_extraction.text import CountVectorizer
-
-        if self.encoder:
-            require_same(self.encoder, self.encoder_hash)
-            encode = text_encoder(self.encoder, self.pooling)
-            return cached_features(encode.key, column, encode) if cache else encode(column)
-        if not self.words:
-            return np.empty((len(column), 0))
-        counter = CountVectorizer(binary=True, vocabulary=self.words, dtype=np.uint8)
-        return np.asarray(counter.transform(column).toarray())
+Column = Scaled | Vector | Category | Text
 
 
 class TableFeatures(BaseModel):
     input: Literal["table"] = "table"
-    columns: list[Scaled | Category | Text]
+    columns: list[Column]
     dialect: Dialect = Dialect()
 
     @classmethod
     def fit(
-        cls, values: pd.DataFrame, kinds: Mapping[str, Kind], encoder: str | None, dialect: Dialect
+        cls,
+        values: pd.DataFrame,
+        kinds: Mapping[str, Kind],
+        encoder: str | None,
+        dialect: Dialect,
+        is_stored: bool = False,
     ) -> "TableFeatures":
-        def one(name: str, kind: Kind) -> Scaled | Category | Text:
-            if kind == "text":
-                return Text.fit(name, values[name].to_numpy(), encoder)
-            if kind == "category":
-                return Category.fit(name, values[name].to_numpy())
-            return Scaled.fit(name, kind, values[name].to_numpy())
+        """Features that are stored in a model leave out rare words and categories."""
+        fewest_rows = FEW_ROWS if is_stored else 1
+
+        def one(name: str, kind: Kind) -> Column:
+            match kind:
+                case "number" | "date" | "time":
+                    return Scaled.fit(name, kind, values)
+                case "vector":
+                    return Vector.fit(name, values[name].to_numpy(), dialect.lengths[name])
+                case "category":
+                    return Category.fit(name, values[name].to_numpy(), fewest_rows)
+            return Text.fit(name, kind, values[name].to_numpy(), encoder, fewest_rows)
 
         # By name, so that the order of a file's columns changes nothing.
         names = sorted(kinds, key=lambda name: (fold(name), name))
@@ -215,7 +171,7 @@ class TableFeatures(BaseModel):
     def transform(self, values: pd.DataFrame, cache: bool = False) -> Array:
         matrix = np.empty((len(values), self.width), np.float32)
         for column, place in zip(self.columns, self.places.values(), strict=True):
-            matrix[:, place] = column.transform(values[column.name].to_numpy(), cache)
+            matrix[:, place] = column.transform(values, cache)
         return matrix
 
     @property
@@ -229,5 +185,5 @@ class TableFeatures(BaseModel):
         parts = [text.tf_idf(values[text.name].to_numpy()) for text in self.texts]
         return csr_array(hstack(parts)) if parts else None
 
-    def inputs(self, values: pd.DataFrame) -> Inputs:
-        return Inputs(self.transform(values), self.sparse(values))
+    def inputs(self, values: pd.DataFrame, cells: pd.DataFrame) -> Inputs:
+        return Inputs(self.transform(values), self.sparse(values), cells)

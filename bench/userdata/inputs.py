@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from bench.core.errors import BenchError
@@ -17,12 +18,16 @@ SKETCH_COLUMNS = 128
 class Inputs:
     dense: Array
     sparse: Any = None  # a CSR array: all the words of texts, or all of a sparse matrix
+    cells: pd.DataFrame | None = None  # of a table's new rows: as typed, under the model's names
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: Array) -> "Inputs":
-        return Inputs(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return Inputs(
+            self.dense[rows], sparse, None if self.cells is None else self.cells.iloc[rows]
+        )
 
 
 class SparseFeatures(BaseModel):

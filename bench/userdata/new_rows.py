@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from bench.core.reading_options import Parsing
 from bench.core.text import listed
 from bench.userdata.drift import count_oddities, misfits, unit_changes
 from bench.userdata.examples import ROW_NUMBER, Features
-from bench.userdata.features import Category, Scaled, TableFeatures
+from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, in_pieces, list_images
 from bench.userdata.inputs import Inputs, SparseFeatures
 from bench.userdata.preprocess import named, read_cells
@@ -27,9 +27,16 @@ SCORED_ROWS = 20_000
 
 
 def new_rows(
-    source: Any, features: Features, id_name: str | None, parsing: Parsing
+    source: Any,
+    features: Features,
+    id_name: str | None,
+    parsing: Parsing,
+    importances: Mapping[str, float] | None = None,
 ) -> Iterator[tuple[pd.Series, Inputs]]:
-    """Ids and features, a chunk at a time. A refusal may come after the last chunk."""
+    """Ids and features, a chunk at a time. A refusal may come after the last chunk.
+
+    `importances` is the proxy AUC that shuffling each column loses, which a warning then gives.
+    """
     if isinstance(features, ImageFeatures):
         if not source.is_dir():
             raise BenchError(f"The model was fitted on images, and {source} is not a folder.")
@@ -53,10 +60,12 @@ def new_rows(
     for chunk in (
         read_chunks(source, features.kinds, parsing) if is_file else [read_cells(source, parsing)]
     ):
-        values = reader.read(_needed_columns(chunk, features), features.kinds)
+        if parsing.no_header and features.dialect.unnamed:
+            chunk = _numbered_as_in_training(chunk, features.dialect.unnamed)
+        cells = _needed_columns(chunk, features)
+        values = reader.read(cells, features.kinds)
         for column in features.columns:
-            if isinstance(column, Scaled | Category):
-                oddities[column.name].update(count_oddities(column, values[column.name].to_numpy()))
+            oddities[column.name].update(count_oddities(column, values[column.name].to_numpy()))
         found = (
             named(chunk, parsing.id, "id")
             if parsing.id
@@ -68,15 +77,25 @@ def new_rows(
         ids = as_text(chunk[found]).rename(found) if found else numbers
         for start in range(0, len(chunk), SCORED_ROWS):
             part = slice(start, start + SCORED_ROWS)
-            yield ids.iloc[part], features.inputs(values.iloc[part])
+            yield ids.iloc[part], features.inputs(values.iloc[part], cells.iloc[part])
         done += len(chunk)
     problems = unit_changes(features.dialect.units, reader.units)
-    problems = misfits(features, oddities, done) | problems
+    problems = misfits(features, oddities, done, importances or {}) | problems
     if doubted := [name for name in problems if fold(name) not in map(fold, parsing.trust)]:
         raise BenchError(
             f"These rows are not like the training rows: {listed(problems[n] for n in doubted)}. "
             f"Correct them, or score them as they are with {option('trust', ','.join(doubted))}."
         )
+
+
+def _numbered_as_in_training(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Without the label, the columns after it have moved up."""
+    if frame.shape[1] not in (len(names), len(names) + 1):
+        raise BenchError(
+            f"The data has {frame.shape[1]} columns, and the training data had {len(names)} "
+            "besides its label. Without a header, they must be the same and in the same order."
+        )
+    return frame.set_axis(names, axis=1) if frame.shape[1] == len(names) else frame
 
 
 def _needed_columns(frame: pd.DataFrame, features: TableFeatures) -> pd.DataFrame:

@@ -40,14 +40,15 @@ def with_positives(
         rows = pd.DataFrame(cells)
         rows.attrs = known.attrs
         return [frame, rows], np.repeat([UNLABELED, POSITIVE], [len(frame), len(rows)]), []
-    column = found.get(id_name or "") or (known.columns[0] if known.shape[1] == 1 else None)
+    column = known.columns[0] if known.shape[1] == 1 else found.get(id_name or "")
     if not (id_name and column):
         raise BenchError(
             f"{positives} lacks the column {listed(absent)}. Add it, or name it in "
             f"{option('ignore')}. A list of ids needs {option('id')} and a column of that name."
         )
     # A list may have no header.
-    ids, wanted, first = (as_text(c) for c in (frame[id_name], known[column], pd.Series([column])))
+    top = pd.Series([] if reading.no_header else [column])
+    ids, wanted, first = (as_text(c) for c in (frame[id_name], known[column], top))
     for loosen in (loose_ids, lambda texts: texts.map(fold)):
         if loosen(ids).nunique() == ids.nunique():  # it must not make two ids one
             ids, wanted, first = loosen(ids), loosen(wanted), loosen(first)

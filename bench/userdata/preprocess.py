@@ -13,6 +13,7 @@ from bench.core.errors import BenchError, option, unknown
 from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.core.text import listed
+from bench.userdata.codes import NO_SIGNAL, with_codes
 from bench.userdata.drift import unit_changes
 from bench.userdata.features import Scaled, TableFeatures
 from bench.userdata.kinds import IDENTIFIER, infer_kinds
@@ -20,6 +21,7 @@ from bench.userdata.late_labels import SERIAL_DAYS
 from bench.userdata.leaks import leaking_columns
 from bench.userdata.readers import columnar, read_chunks
 from bench.userdata.readers.cells import (
+    FEW_ROWS,
     MAX_BYTES,
     MISSING,
     SAMPLE_INSTEAD,
@@ -29,14 +31,14 @@ from bench.userdata.readers.cells import (
     find_columns,
     fold,
 )
-from bench.userdata.readers.values import Kind, ValueReader
+from bench.userdata.readers.values import Dialect, Kind, ValueReader
 
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
 FILLER = re.compile(r"(-?9{2,}|-1|0+)([.,]0+)?")
 
 
 @dataclass(frozen=True)
-class Table:
+class PreparedTable:
     x: Array
     features: TableFeatures
     cells: pd.DataFrame  # as typed, without the id and the ignored columns
@@ -60,10 +62,10 @@ class Table:
         """The features that a check may remove."""
         return {n: kind for n, kind in self.features.kinds.items() if n not in self.trusted}
 
-    def without(self, names: Collection[str]) -> "Table":
+    def without(self, names: Collection[str]) -> "PreparedTable":
         columns = [column for column in self.features.columns if column.name not in names]
         if not columns:
-            gone = self.left_out | dict.fromkeys(names, "it gives the labels away")
+            gone = dict.fromkeys(names, "it gives the labels away") | self.left_out
             raise BenchError(
                 f"There is no column to learn from. Left out: {_with_reasons(gone) or 'none'}."
             )
@@ -115,7 +117,7 @@ def to_table(
     reading: Reading,
     judged: Array,
     are_true: bool = False,
-) -> Table:
+) -> PreparedTable:
     """`parts` have the same columns. One that gives `labeled` away in the `judged` rows goes."""
     frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
     id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
@@ -124,26 +126,22 @@ def to_table(
     ids = as_text(frame[id_name]).rename(id_name) if id_name else None
     ignored = [named(frame, name, "ignore") for name in reading.ignore]
     trusted = {named(frame, name, "trust") for name in reading.trust}
-    options: dict[str, Kind] = {"categorical": "category", "numeric": "number", "text": "text"}
-    told = {named(frame, n, by): kind for by, kind in options.items() for n in getattr(reading, by)}
     cells = frame.drop(columns=list(filter(None, {id_name, group, *ignored})))
-    kinds, left_out = infer_kinds(cells, told)
-    for part in parts if parts[1:] else ():  # each file may number its own rows
-        found = infer_kinds(part[list(kinds)], told)[1]
-        left_out |= {name: why for name, why in found.items() if why == IDENTIFIER}
-    kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
-    if all(part.attrs.get("is_matrix") for part in parts):  # every column is then a feature
-        kinds, left_out = {name: told.get(name, "number") for name in cells.columns}, {}
-    if reading.text_encoder and "text" not in kinds.values():
-        raise BenchError(f"The encoder has no column of text; {option('text')} names one.")
+    kinds, left_out = _kinds(frame, cells, parts, labeled, reading)
     remedy = f"Correct it, or name the column in {option('categorical')} or {option('ignore')}."
-    readers = [ValueReader(reading, remedy) for _ in parts]
+    dialect = Dialect.of(cells, kinds)
+    dialect.unnamed = list(frame.columns) if reading.no_header else []
+    readers = [ValueReader(reading, remedy, dialect) for _ in parts]
     values = pd.concat(
         [r.read(p, kinds) for r, p in zip(readers, parts, strict=True)], ignore_index=True
     )
     if changes := unit_changes(readers[0].units, readers[-1].units):
         raise BenchError(f"In the second file, {listed(changes.values())}. Use the same units.")
-    features = TableFeatures.fit(values, kinds, reading.text_encoder, readers[-1].dialect)
+    features = TableFeatures.fit(
+        values, kinds, reading.text_encoder, readers[-1].dialect, is_stored=not are_true
+    )
+    blank = [column.name for column in features.columns if not column.width]
+    left_out |= dict.fromkeys(blank, f"no value or word of it is in {FEW_ROWS} rows")
     check_size("The table", len(values), features.width, "features")
     x, places = features.transform(values, cache=True), features.places
     doubted = {name: x[judged, place] for name, place in places.items() if name not in trusted}
@@ -168,15 +166,48 @@ def to_table(
         if isinstance(c, Scaled)
         for code in c.no_data
     ]
-    remarks = []
+    remarks = [
+        f"Column {name} holds {listed(map(repr, words))} in place of some values. Those count as "
+        "missing, and each word gets a flag."
+        for name, words in dialect.words.items()
+    ]
     if ids is not None and (repeated := ids[ids.duplicated() & (ids != "")]).size:
         remarks.append(f"Some ids recur, such as '{repeated.iloc[0]}'. Their rows stay together.")
     shown = frame.drop(columns=list(filter(None, {id_name, *ignored})))
-    naming = [id_name, *(name for name, why in left_out.items() if why == IDENTIFIER)]
+    naming = [id_name, *(name for name, why in left_out.items() if why in (IDENTIFIER, NO_SIGNAL))]
     identifiers = {name: as_text(frame[name]) for name in naming if name and not parts[1:]}
-    return Table(
+    return PreparedTable(
         x, features, shown, values, ids, keys, identifiers, trusted, left_out, remarks, warnings
-    ).without(leaks)
+    ).without([*leaks, *blank])
+
+
+def _kinds(
+    frame: pd.DataFrame,
+    cells: pd.DataFrame,
+    parts: list[pd.DataFrame],
+    labeled: Array,
+    reading: Reading,
+) -> tuple[dict[str, Kind], dict[str, str]]:
+    options: dict[str, Kind] = {"categorical": "category", "numeric": "number", "text": "text"}
+    told = {named(frame, n, by): kind for by, kind in options.items() for n in getattr(reading, by)}
+    if all(part.attrs.get("is_matrix") for part in parts):  # every column is then a feature
+        return {name: told.get(name, "number") for name in cells.columns}, {}
+    for name in (name for name, kind in told.items() if kind == "text"):
+        if not reading.text_encoder and as_text(frame[name]).str.count(" ").mean() < 0.5:
+            told[name] = "code"  # it has no words to count
+    kinds, left_out = infer_kinds(cells, told)
+    if parts[1:]:  # each file may number its own rows
+        each = [infer_kinds(part[list(kinds)], told)[1] for part in parts]
+        for name, kind in list(kinds.items()):
+            # A short file of positives may well have a category's every value once.
+            agree = any if kind == "number" else all
+            if agree(found.get(name) == IDENTIFIER for found in each):
+                del kinds[name]
+                left_out[name] = IDENTIFIER
+    kinds, silent = with_codes(cells, kinds, labeled, {*told, *find_columns(frame, reading.trust)})
+    if reading.text_encoder and "text" not in kinds.values():
+        raise BenchError(f"The encoder has no column of text; {option('text')} names one.")
+    return kinds, left_out | silent
 
 
 def _key(column: pd.Series, labeled: Array) -> Array:

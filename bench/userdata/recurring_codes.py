@@ -14,9 +14,9 @@ CHANCE = 1e-6
 
 def shared_label_key(column: Array, labeled: Array, groups: Array, least: float) -> Array | None:
     """For each row its value's number, or -1, if the values are subjects that have one label."""
-    key = pd.factorize(np.where(column == "", None, column) if column.dtype == object else column)[
-        0
-    ]
+    key = pd.factorize(column)[0]
+    if column.dtype == object:
+        key[column == ""] = -1
     sizes = np.bincount(key + 1)
     key[sizes[key + 1] > LARGEST_SHARE * len(key)] = -1
     if (sizes[1:] > 1).sum() < FEWEST_VALUES:

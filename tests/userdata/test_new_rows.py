@@ -18,10 +18,11 @@ def as_frame(cells):
     return pd.DataFrame({"z": list(map(str, cells))}, dtype="string")
 
 
-def features_of(new, trained_on, **options):
-    model = examples_of([as_frame(trained_on)], np.arange(200) % 7 % 2, Reading()).features
-    chunks = module.new_rows(as_frame(new), model, None, Parsing(**options))
-    return np.concatenate([x for _, x in chunks]).tolist()
+def features_of(new, trained_on, importances=None, **options):
+    labels = np.arange(len(trained_on)) % 7 % 2
+    model = examples_of([as_frame(trained_on)], labels, Reading()).features
+    chunks = module.new_rows(as_frame(new), model, None, Parsing(**options), importances)
+    return np.concatenate([x.dense for _, x in chunks]).tolist()
 
 
 def written(form, scale=1):
@@ -60,8 +61,43 @@ def test_other_units_and_codes_are_refused_until_trusted(before, now, message):
     assert len(features_of(now, before, trust="z")) == 200
 
 
-def test_a_few_unseen_categories_are_counted_and_named(monkeypatch):
-    said = []
-    monkeypatch.setattr(drift.log, "warning", lambda form, *words: said.append(form % words))
-    features_of(["Oslo"] * 20 + ["Bern"] * 3, ["Oslo", "Rome"] * 100)
-    assert said == ["The column z has 3 rows of categories that the model lacks: 'bern' (3)."]
+@pytest.fixture
+def said(monkeypatch):
+    lines = []
+    monkeypatch.setattr(drift.log, "warning", lambda form, *words: lines.append(form % words))
+    return lines
+
+
+CITIES = ["Oslo", "Rome"] * 100
+AIRCRAFT = [f"N{n}X" for n in np.random.default_rng(0).integers(1000, size=3000)]
+
+
+def test_a_few_unseen_categories_are_counted_and_named(said):
+    features_of(["Oslo"] * 20 + ["Bern"] * 3, CITIES)
+    assert "3 rows of values that training never saw: 'bern' (3)" in said[0]
+
+
+def test_rare_values_that_training_saw_raise_no_alarm(said):
+    rarest = pd.Series(AIRCRAFT).drop_duplicates(keep=False)
+    features_of(rarest, AIRCRAFT)
+    assert said == []
+
+
+def test_an_ordinary_month_of_many_categories_raises_no_alarm(said):
+    features_of(AIRCRAFT[2000:], AIRCRAFT[:2000])
+    assert said == []
+
+
+def test_a_new_system_of_many_codes_is_refused():
+    with pytest.raises(BenchError, match="never saw"):
+        features_of([f"G-{code}" for code in AIRCRAFT], AIRCRAFT)
+
+
+@pytest.mark.parametrize(("weight", "words"), [(0.001, "matters little"), (0.2, "matters a lot")])
+def test_a_warning_says_how_much_the_column_matters(weight, words, said):
+    features_of(["Oslo"] * 20 + ["Bern"] * 3, CITIES, importances={"z": weight})
+    assert words in said[0]
+
+
+def test_new_values_of_a_column_that_matters_little_are_scored():
+    assert len(features_of(["Bern"] * 30, CITIES, importances={"z": 0.001})) == 30

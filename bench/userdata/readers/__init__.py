@@ -30,7 +30,7 @@ def read_chunks(path: Path, known: Collection[str], parsing: Parsing) -> Iterato
         raise BenchError(f"Cannot read {path}. Save it as one of {', '.join(READERS)}.")
     empty = True
     try:
-        for chunk in read(path, known, parsing):
+        for chunk in read(path, () if parsing.no_header else known, parsing):
             empty = empty and chunk.empty
             yield chunk
     except OSError as error:

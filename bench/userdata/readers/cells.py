@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError
@@ -15,6 +16,8 @@ MAX_ROWS = 2_000_000
 MAX_COLUMNS = 5_000
 MAX_VALUES = 200_000_000
 MAX_BYTES = 2 * 2**30
+FEW_ROWS = 5  # a word or a category in fewer rows teaches nothing, and may name a person
+LISTS = (list, tuple, np.ndarray)
 SAMPLE_INSTEAD = "Fit on a random sample of the rows, then score them all with the model."
 NO_LEVEL = ("", "na", "n/a", "nan", "<na>", "null", "?", "#n/a")
 _GAPS = r"n.a. nat none missing unknown . - -- – — \n inf -inf #div/0! #value! #num! #ref!"
@@ -58,6 +61,8 @@ def check_size(where: object, rows: int, columns: int, unit: str = "columns") ->
 def cell_text(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
+    if isinstance(value, LISTS):
+        return f"[{', '.join(map(cell_text, value))}]"
     if value is None or pd.isna(value) is True:
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:

@@ -28,7 +28,7 @@ def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.Da
     top = list(itertools.islice(lines, HEADER_SEARCH_ROWS))
     delimiter = max(DELIMITERS, key=lambda mark: _fit(top, mark, known))
     rows = _rows(itertools.chain(top, lines), delimiter, where)
-    for frame in frames(rows, known, where, "string", pad=False):
+    for frame in frames(rows, known, where, "string", False, parsing.no_header):
         frame.attrs["delimiter"] = delimiter
         yield frame
 
@@ -68,10 +68,11 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def _fit(top: list[str], delimiter: str, known: Collection[str]) -> tuple[int, ...]:
-    """Decimal commas can cut the rows into more cells than the separator, but not the header."""
+    """Decimal commas can cut the rows into more cells than the separator, but not a header."""
     rows = list(csv.reader(top, delimiter=delimiter, skipinitialspace=True)) or [[]]
     has_name, width, place = find_header(list(enumerate(rows)), known)
-    return has_name, width > 1, sum(len(row) == len(rows[place]) for row in rows), width
+    alike = sum(len(row) == len(rows[place]) for row in rows)
+    return has_name, width > 1, alike, not has_name and delimiter != ",", width
 
 
 def _rows(lines: Iterable[str], delimiter: str, where: str) -> Iterator[Row]:

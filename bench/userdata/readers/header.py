@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from bench.core.errors import BenchError
-from bench.userdata.readers.cells import CHUNK_CELLS, cell_text, check_names, fold
+from bench.core.errors import BenchError, option
+from bench.userdata.readers.cells import CHUNK_CELLS, MISSING, cell_text, check_names, fold
+from bench.userdata.readers.spellings import DATE, NUMBER
 
 log = logging.getLogger(__name__)
 Row = tuple[int, Sequence[Any]]
@@ -39,18 +40,18 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> tuple[bool, int,
 
 
 def frames(
-    rows: Iterator[Row], known: Collection[str], where: str, dtype: Any, pad: bool
+    rows: Iterator[Row], known: Collection[str], where: str, dtype: Any, pad: bool, no_header: bool
 ) -> Iterator[pd.DataFrame]:
     """With `pad`, a short row is filled up; otherwise it is taken for a cut-off one."""
     rows = (row for row in rows if any(map(cell_text, row[1])))
     top = list(itertools.islice(rows, HEADER_SEARCH_ROWS))
     if not top:
         return
-    place = find_header(top, known)[2]
-    names = [cell_text(cell) for cell in top[place][1]]
-    while not names[-1]:
-        names.pop()
-    check_names(f"{where} {top[place][0]}", filter(None, names))
+    if no_header:
+        place, names = -1, [str(n + 1) for n in range(max(len(cells) for _, cells in top))]
+    else:
+        place = find_header(top, known)[2]
+        names = _names(top[place:], known, where)
     body, warned = itertools.chain(top[place + 1 :], rows), False
     size = max(FEWEST_CHUNK_ROWS, CHUNK_CELLS // len(names))
     following = list(itertools.islice(body, size))
@@ -65,6 +66,49 @@ def frames(
         frame = frame.drop(columns="", errors="ignore")
         frame.attrs["where"] = where
         yield frame
+
+
+def _names(rows: list[Row], known: Collection[str], where: str) -> list[str]:
+    """Of the first of `rows`."""
+    number, cells = rows[0]
+    names = list(map(cell_text, cells))
+    while not names[-1]:
+        names.pop()
+    if _are_values(names, [cells for _, cells in rows[1:]], known):
+        raise BenchError(
+            f"{where} {number} holds values and not names, so the file seems to have no header. "
+            f"Add one, or give {option('no_header')} and name the columns by number, from 1."
+        )
+    check_names(f"{where} {number}", filter(None, names))
+    return names
+
+
+def _are_values(names: list[str], rows: list[Sequence[Any]], known: Collection[str]) -> bool:
+    """Whether most are like the cells below them, and none is plainly a name."""
+    filled = [name for name in names if name]
+    if len(filled) < 2 or _count_columns(filled):
+        return False
+    wanted, alike = set(map(fold, known)), 0
+    for place, name in enumerate(map(fold, names)):
+        below = [fold(cell_text(row[place])) for row in rows if place < len(row)]
+        below = [text for text in below if text not in MISSING]
+        if name in MISSING or not below:
+            continue
+        are_measured = 2 * sum(map(_is_measured, below)) > len(below)
+        if name in below or (are_measured and _is_measured(name)):
+            alike += 1
+        elif are_measured or name in wanted:
+            return False
+    return alike > 1 and 3 * alike > len(filled)
+
+
+def _count_columns(names: list[str]) -> bool:
+    """As 0, 1, 2 do, which pandas writes for a frame without names."""
+    return names in ([str(n + start) for n in range(len(names))] for start in (0, 1))
+
+
+def _is_measured(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text) or DATE.fullmatch(text))
 
 
 def _check_footer(rows: list[Row], where: str) -> None:

@@ -24,6 +24,7 @@ NUMBER = re.compile(
     r"(?P<digits>[.,]?\d(?:[\d.,'’]| (?=\d))*(?:e[-+]?\d+)?)(?P<last>-)? ?"
     r"(?P<after>(?:[^\W\d_]|[°%‰/$€£¥₹₽₩₺₪₫]){1,12}[23]?)?\.?(?(open)\))"
 )
+LIMIT = re.compile(r"^(?:(?P<below>[<≤]=?|=<)|[>≥]=?|=>) ?(?=\S*\d)|(?<=\d)\+(?=$| ?[^\d\s])")
 _WHOLE = r"(?:[1-9]\d{0,2}(?:G\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3}|\d+)"  # by threes, or as in India
 _DIGITS = {
     point: re.compile(
@@ -39,13 +40,25 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_CLOCK}|(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
 _YEAR_LAST = r"(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)" + _CLOCK
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_NAMED = rf"(?:[a-z]+,? )?(?:{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}),?[- ](?:\d{{4}}|\d\d){_CLOCK}"
+_DAY_AND_MONTH = rf"(?:[a-z]+,? )?(?:{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}),?[- ]"
+_NAMED = rf"{_DAY_AND_MONTH}(?:\d{{4}}|\d\d){_CLOCK}"
+_SHORT_YEAR = re.compile(rf"^(\d\d?[-/.]\d\d?[-/.]|{_DAY_AND_MONTH})(\d\d)\b")
+_FULL_YEAR = re.compile(r"\b(?:1[89]|2[01])\d\d\b")
+FIRST_YEAR = 1930  # of the hundred that two digits stand for, as spreadsheets read them
+MIDDLE_YEAR = 1995
 DATE = re.compile(f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}")
 # CST, IST and BST each name several zones, so they are refused.
 ZONES = {
     -8: "pst", -7: "pdt|mst", -6: "mdt", -5: "est|cdt", -4: "edt", 0: "utc|gmt|wet", 1: "cet|west",
     2: "cest|eet", 3: "eest|msk", 8: "sgt|hkt", 9: "jst|kst", 10: "aest", 11: "aedt",
 }  # fmt: skip
+
+
+def split_limit(text: str) -> tuple[str, str]:
+    """The sign of a limit such as <0.5, ≥90 or 10+, and the text without it."""
+    if not (found := LIMIT.search(text)):
+        return "", text
+    return "<" if found["below"] else ">", text[: found.start()] + text[found.end() :]
 
 
 def parse_number(text: str) -> tuple[float, float, str]:
@@ -74,12 +87,28 @@ def parse_times(texts: Sequence[str]) -> Parses:
     return {"clock": np.array([days(m) if m else np.nan for m in map(TIME.fullmatch, texts)])}
 
 
-def parse_dates(texts: Sequence[str]) -> Parses:
+def first_year_for(texts: Sequence[str]) -> int:
+    """Of the hundred years in which these dates lie closest together."""
+    short = {int(found[2]) for found in map(_SHORT_YEAR.match, texts) if found}
+    full = {int(found[0]) for found in map(_FULL_YEAR.search, texts) if found}
+    if not (short or full):
+        return FIRST_YEAR
+    years = np.unique((np.array([*short, *full]) - FIRST_YEAR) % 100) + FIRST_YEAR
+    gaps = np.diff(years, prepend=years[-1] - 100)
+    # A stray 1970 among recent dates leaves two wide gaps, and the usual one is then right.
+    cut = 0 if 2 * gaps[0] >= gaps.max() else gaps.argmax()
+    first = years[cut] - gaps[cut] // 2
+    middle = np.median(list(full)) if full else MIDDLE_YEAR
+    return int(first + 100 * ((middle - first) // 100))
+
+
+def parse_dates(texts: Sequence[str], first_year: int) -> Parses:
     """Days since 1970 in UTC, with the day first and with the month first."""
-    text = pd.Series(texts, dtype="string")
-    for century, years in (("20", "[0-2]"), ("19", "[3-9]")):  # as spreadsheets read them
-        short_year = rf"^(\d\d?[-/.](?:\d\d?|[a-z]{{3}})[-/.])({years}\d)\b"
-        text = text.str.replace(short_year, rf"\g<1>{century}\2", regex=True)
+
+    def in_full(found: re.Match[str]) -> str:
+        return f"{found[1]}{first_year + (int(found[2]) - first_year) % 100}"
+
+    text = pd.Series([_SHORT_YEAR.sub(in_full, text) for text in texts], dtype="string")
     for hours, names in ZONES.items():
         text = text.str.replace(rf" (?:{names})$", f" {hours:+03}:00", regex=True)
     text = text.mask(text.str.contains(r":\d\d.* [a-z/_]{3,}$"), "")

@@ -14,11 +14,14 @@ from pydantic import BaseModel
 from bench.core.errors import BenchError, option
 from bench.core.reading_options import Parsing
 from bench.core.spec import Array
-from bench.userdata.readers import spellings
-from bench.userdata.readers.cells import NO_LEVEL, cell_error, tidy
-from bench.userdata.readers.spellings import CURRENCIES, Parses
+from bench.userdata.readers import lists, spellings
+from bench.userdata.readers.cells import FEW_ROWS, NO_LEVEL, cell_error, fold, tidy
+from bench.userdata.readers.header import SUMMARY_ROW
+from bench.userdata.readers.spellings import CURRENCIES, Parses, parse_dates, parse_times
 
-Kind = Literal["number", "date", "time", "category", "text"]
+Kind = Literal["number", "date", "time", "vector", "category", "text", "tags", "code", "string"]
+MEASURED = ("number", "date", "time")
+MOST_WORDS = 5  # among the numbers of a column
 TRUTH = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
@@ -28,6 +31,45 @@ class Dialect(BaseModel):
     delimiter: str | None = None
     conventions: list[str] = []
     units: dict[str, str] = {}  # by column of numbers; empty where it has none
+    words: dict[str, list[str]] = {}  # that stand in place of a number or a date, such as "pending"
+    first_years: dict[str, int] = {}  # of the hundred that a two-digit year lies in
+    lengths: dict[str, int] = {}  # of vectors
+    unnamed: list[str] = []  # if it had no header: the numbers of its columns, but for the label's
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> "Dialect":
+        """What takes a whole column to see, and must hold for each file that adds rows to it."""
+        dialect = cls()
+        for name, kind in kinds.items():
+            column = frame[name]
+            if kind == "vector":
+                dialect.lengths[name] = lists.usual_length(column)
+            elif (kind, typed_kind(column)) == ("date", "date"):
+                years = list(map(str, column.dt.year.unique()))
+                dialect.first_years[name] = spellings.first_year_for(years)
+            elif kind in MEASURED and not plain_numbers(column):
+                places, texts = tidy(column)
+                if words := recurring_words(places, texts, name):
+                    dialect.words[name] = words
+                if kind == "date":
+                    dialect.first_years[name] = spellings.first_year_for(texts)
+        return dialect
+
+
+def marks_of(name: str) -> str:
+    """The column of values that holds, beside a number, its cell's limit sign or word."""
+    return f"{name}\0marks"
+
+
+def recurring_words(places: Array, texts: list[str], name: str) -> list[str]:
+    """Such as "ND" among measurements. A rare word is a mistake, and so is a subtotal's row."""
+    counts = pd.Series(np.bincount(places), texts).groupby(level=0).sum()
+    words = [
+        text
+        for text in map(str, counts.index[counts >= FEW_ROWS])
+        if re.fullmatch(r"\D+", text) and text != fold(name) and not SUMMARY_ROW.fullmatch(text)
+    ]
+    return words if len(words) <= MOST_WORDS else []
 
 
 @dataclass
@@ -40,37 +82,48 @@ class ValueReader:
     units: dict[str, str] = field(default_factory=dict)
     _shown: set[str] = field(default_factory=set)
     _delimiter: str | None = None
+    _marks: dict[str, Array] = field(default_factory=dict)
 
     @property
     def dialect(self) -> Dialect:
         shown = {*self._shown, *filter(None, [self.parsing.decimal, self.parsing.dates])}
-        return Dialect(delimiter=self._delimiter, conventions=sorted(shown), units=self.units)
+        found = {"delimiter": self._delimiter, "conventions": sorted(shown), "units": self.units}
+        return self.earlier.model_copy(update=found)
 
     def read(self, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
         """Numbers, dates and times become floats, with NaN where missing; the rest is tidy text."""
-        self._delimiter = frame.attrs.get("delimiter")
+        self._delimiter, self._marks = frame.attrs.get("delimiter"), {}
         possible = {name: self._possible(frame[name], kind) for name, kind in kinds.items()}
         self._shown |= {key for ways in possible.values() if len(ways) == 1 for key in ways}
         values = {name: self._settle(frame, name, ways) for name, ways in possible.items()}
-        return pd.DataFrame(values, frame.index)
+        return pd.DataFrame(values | self._marks, frame.index)
 
     def _possible(self, column: pd.Series, kind: Kind) -> Parses:
+        name = str(column.name)
+        if kind == "vector":
+            return {"typed": lists.read_vectors(column, self.earlier.lengths[name])}
         if (kind, typed_kind(column)) == ("date", "date"):
             return {"typed": spellings.days_since_1970(column)}
         if kind == "number" and (plain := plain_numbers(column)):
-            self.units.setdefault(str(column.name), "")
+            self.units.setdefault(name, "")
             return {way: np.where(np.isfinite(v), v, np.nan) for way, v in plain.items()}
-        if kind == "category":
+        if kind in ("category", "code"):
             places, texts = tidy(column, {*NO_LEVEL} - {"na"})  # "None" and "-" are levels too
             return {"typed": np.array(list(map(_level, texts)), object)[places]}
         places, texts = tidy(column)
-        if kind == "text":
+        if kind not in MEASURED:
             return {"typed": np.array(texts, object)[places]}
+        words = self.earlier.words.get(name, ())
+        split = [(text, "") if text in words else spellings.split_limit(text) for text in texts]
+        marks, texts = [mark for mark, _ in split], [text for _, text in split]
+        if any(marks):
+            self._marks[marks_of(name)] = np.array(marks, object)[places]
         if kind == "number":
             parses = self._numbers(column, places, texts)
         else:
-            parse = spellings.parse_dates if kind == "date" else spellings.parse_times
-            parses = {way: values[places] for way, values in parse(texts).items()}
+            first_year = self.earlier.first_years.get(name, spellings.FIRST_YEAR)
+            each = parse_dates(texts, first_year) if kind == "date" else parse_times(texts)
+            parses = {way: values[places] for way, values in each.items()}
         present = (np.array(texts, object) != "")[places]
         failures = {way: ~np.isfinite(values) & present for way, values in parses.items()}
         if (fewest := min(failures.values(), key=np.count_nonzero)).any():
@@ -148,8 +201,8 @@ def plain_numbers(column: pd.Series) -> Parses:
 
 
 def typed_kind(column: pd.Series) -> Kind | None:
-    if column.dtype == object and not all(map(pd.api.types.is_scalar, column.iloc[:100])):
-        raise BenchError(f"Column {column.name} holds lists or records. Give each value a column.")
+    if column.dtype == object and any(isinstance(cell, dict) for cell in column.iloc[:100]):
+        raise BenchError(f"Column {column.name} holds records. Give each of their fields a column.")
     if pd.api.types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
     if pd.api.types.is_datetime64_any_dtype(column):

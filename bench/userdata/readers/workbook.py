@@ -49,7 +49,8 @@ def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.Da
         raise BenchError(
             f"{path} is not a whole workbook, or it has a password. Save it again without one."
         ) from None
-    header = find_header(list(enumerate(rows[:HEADER_SEARCH_ROWS])), known)[2]
+    first_rows = list(enumerate(rows[:HEADER_SEARCH_ROWS]))
+    header = -1 if parsing.no_header else find_header(first_rows, known)[2]
     for (top, left), (bottom, right) in merged:
         # A merged title, or a note across the columns, is no value.
         for row in rows[top : bottom + 1] if top > header and right - left < 2 else ():
@@ -59,7 +60,9 @@ def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.Da
         (number, [_value(cell, widths.get(column)) for column, cell in enumerate(row)])
         for number, row in enumerate(rows, 1)
     )
-    for frame in frames(numbered, known, f"{path}, sheet {name}, row", object, pad=True):
+    for frame in frames(
+        numbered, known, f"{path}, sheet {name}, row", object, True, parsing.no_header
+    ):
         yield frame.infer_objects()
 
 
