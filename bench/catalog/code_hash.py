@@ -1,24 +1,29 @@
-"""A hash of a user's code that comments, docstrings and layout do not change."""
+"""Hashes of a user's code: of source files, and of a class that has no file of its own."""
 
 import ast
-import dis
+import functools
 import hashlib
+import io
 import sys
 import types
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import torch
 from pydantic import BaseModel
 
 from bench.core.errors import is_users_file
 from bench.core.spec import digest
 
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (types.ModuleType, type, types.FunctionType, type(functools.cache(abs)))
 
 
 def hash_of_sources(sources: Iterable[bytes]) -> str:
+    """Comments, docstrings and layout do not change it."""
     texts = []
     for tree in map(ast.parse, sources):
         for node in ast.walk(tree):
@@ -28,111 +33,71 @@ def hash_of_sources(sources: Iterable[bytes]) -> str:
     return digest(sorted(texts))
 
 
-def is_users_module(module: types.ModuleType | None) -> bool:
-    if module is None or module.__name__ == "__main__":
-        return True
-    return bool(path := getattr(module, "__file__", None)) and is_users_file(str(path))
+def pickle_and_hash(value: object) -> tuple[bytes, str, set[str]]:
+    """A pickle that holds all of the user's code that `value` reaches, its hash and its strings."""
+    with ExitStack() as registered:
+        hasher = _Hasher(registered, set())
+        fingerprint = hasher.hash(value)
+        return cloudpickle.dumps(value), fingerprint, hasher.strings
 
 
-class ClassWalk:
-    """A class with no file of its own, and all of the user's code and values that it reaches."""
+class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
+    """It pickles as for a worker, but without addresses, line numbers and the order of sets."""
 
-    def __init__(self, *roots: type) -> None:
-        self.modules: set[types.ModuleType] = set()
-        self._seen: dict[int, object] = {}
-        self._own = roots[0].__module__
-        self.hash = digest([self._facts(root) for root in roots])
+    def __init__(self, registered: ExitStack, strings: set[str]) -> None:
+        super().__init__(output := io.BytesIO())
+        self._output, self._registered, self.strings = output, registered, strings
+        self._seen: set[object] = set()
 
-    def _facts(self, value: Any) -> object:
-        if isinstance(value, str | int | float | bytes | None | types.EllipsisType):
-            return repr(value)
-        if isinstance(value, list | tuple):
-            return [self._facts(item) for item in value]
-        if isinstance(value, set | frozenset):
-            return sorted(str(self._facts(item)) for item in value)
-        if isinstance(value, staticmethod | classmethod | types.MethodType):
-            return self._facts(value.__func__)
-        if isinstance(value, property):
-            return self._facts(value.fget)
+    def hash(self, value: object) -> str:
+        self.dump(value)
+        return hashlib.sha256(self._output.getvalue()).hexdigest()[:16]
+
+    def persistent_id(self, value: Any) -> object:
+        """What is pickled in a value's place, or None."""
+        if type(value) is str:  # equal strings may or may not be one object
+            self.strings.add(value)
+            return value.encode(errors="surrogatepass")
         if isinstance(value, types.CodeType):
-            steps = (
-                step
-                for step in dis.get_instructions(value)
-                if step.opname not in ("NOP", "EXTENDED_ARG")
-            )
-            return [
-                [
-                    step.opname,
-                    self._facts(
-                        value.co_consts[step.arg or 0]
-                        if step.opcode in dis.hasconst
-                        else step.argval
-                    ),
-                ]
-                for step in steps
-            ]
-        name = str(getattr(value, "__qualname__", getattr(value, "__name__", "")))
-        if id(value) in self._seen or isinstance(value, types.ModuleType):
-            return name
-        self._seen[id(value)] = value
-        if isinstance(value, dict):
-            return [[self._facts(key), self._facts(item)] for key, item in value.items()]
-        if hasattr(value, "__wrapped__"):  # a decorator of the user's hides under the wrapped name
-            is_own = isinstance(value, types.FunctionType) and self._is_users(
-                value.__globals__["__name__"]
-            )
-            return [self._facts(value.__wrapped__), self._of_function(value) if is_own else ""]
-        if isinstance(value, type | types.FunctionType):
-            if not self._is_users(value.__module__):
-                return f"{value.__module__}.{name}"
-            return self._of_class(value) if isinstance(value, type) else self._of_function(value)
-        if self._is_users(type(value).__module__):
-            return [self._facts(type(value)), self._facts(getattr(value, "__dict__", None))]
-        if hasattr(value, "func") and hasattr(value, "keywords"):  # a partial
-            return self._facts([value.func, value.args, value.keywords])
-        if hasattr(value, "state_dict"):
-            return [repr(value), self._facts(dict(value.state_dict()))]
-        with suppress(Exception):  # a tensor's pickle holds its address
-            plain = value.detach().cpu().numpy() if hasattr(value, "detach") else value
-            return hashlib.sha256(cloudpickle.dumps(plain)).hexdigest()
-        return type(value).__name__
+            return value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
+        if isinstance(value, set | frozenset):
+            return sorted(self._hash_of_member(member) for member in value)
+        if isinstance(value, torch.Tensor):
+            data = value.detach().cpu().to_dense().reshape(-1).contiguous().view(torch.uint8)
+            return str(value.dtype), tuple(value.shape), data.numpy().tobytes()
+        if not (isinstance(value, _DEFINITIONS) and self._register_if_users(value)):
+            return None
+        if isinstance(value, types.FunctionType):
+            return None
+        is_new = value not in self._seen
+        self._seen.add(value)
+        return value.__name__, _members(value) if is_new else None
 
-    def _is_users(self, name: str) -> bool:
-        module = sys.modules.get(name)
-        if (is_users := name == self._own or is_users_module(module)) and module:
-            self.modules.add(module)
-        return is_users
+    def _hash_of_member(self, member: object) -> str:
+        hasher = _Hasher(self._registered, self.strings)
+        hasher._seen = set(self._seen)
+        return hasher.hash(member)
 
-    def _of_class(self, kind: type) -> object:
-        members = {
-            name: value
-            for name, value in vars(kind).items()
-            if isinstance(value, types.FunctionType) or not name.startswith(("__", "_abc"))
-        }
-        if issubclass(kind, BaseModel):  # the settings' values are in a trial's id anyway
-            members = {k: v for k, v in members.items() if not k.startswith("model_")}
-        return [self._facts(kind.__bases__), self._facts(members)]
-
-    def _of_function(self, function: types.FunctionType) -> object:
-        names = sorted(_names(function.__code__))
-        reached = {
-            name: function.__globals__[name] for name in names if name in function.__globals__
-        }
-        cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        # A module that is imported inside the function is no global.
-        modules = [*reached.values(), *cells, *map(sys.modules.get, names)]
-        for module in modules:
-            if isinstance(module, types.ModuleType) and self._is_users(module.__name__):
-                used = {
-                    f"{module.__name__}.{n}": vars(module)[n] for n in names if n in vars(module)
-                }
-                modules += [value for key, value in used.items() if key not in reached]
-                reached |= used
-        return self._facts(
-            [function.__code__, function.__defaults__, function.__kwdefaults__, cells, reached]
-        )
+    def _register_if_users(self, value: Any) -> bool:
+        """cloudpickle would send a user's module by name, and a worker may not find it."""
+        name = value.__name__ if isinstance(value, types.ModuleType) else value.__module__
+        if name == "__main__" or (module := sys.modules.get(name)) is None:
+            return True
+        path = Path(getattr(module, "__file__", None) or "")
+        if not (path.is_absolute() and is_users_file(str(path))):
+            return False
+        if name not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            self._registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        return True
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (_names(const) for const in code.co_consts if isinstance(const, types.CodeType))
-    return set(code.co_names).union(*inner)
+def _members(owner: object) -> object:
+    members = {
+        name: value
+        for name, value in vars(owner).items()
+        if isinstance(value, types.FunctionType) or not name.startswith(("__", "_abc"))
+    }
+    if isinstance(owner, type) and issubclass(owner, BaseModel):
+        members |= {name: field.default for name, field in owner.model_fields.items()}
+    return getattr(owner, "__bases__", ()), members

@@ -1,36 +1,36 @@
 """A user's code by value. Workers run this copy, which no later edit reaches."""
 
 import ast
-import builtins
-import functools
-import hashlib
 import importlib
-import importlib.abc
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import cloudpickle
 
 from bench.api import Method
-from bench.catalog.code_hash import ClassWalk, hash_of_sources
+from bench.catalog.code_hash import hash_of_sources, pickle_and_hash
+from bench.catalog.opened_files import PLUGIN_MARK, WRITTEN, Opened, content_hash, watching
 from bench.catalog.presets import settings_class
-from bench.core.errors import BenchError, describe, is_users_file, option
+from bench.catalog.user_modules import (
+    COPY_PREFIX,
+    SourceFile,
+    find_original,
+    is_copy,
+    sources_of,
+    with_imports,
+)
+from bench.core.errors import BenchError, describe, option
+from bench.core.files import cache_dir, write_text, writing
+from bench.core.spec import digest
 
-
-@dataclass(frozen=True)
-class Source:
-    module: str
-    path: str
-    text: bytes
-    is_package: bool = False
+MAIN = "_plugin"  # stands for the file that was given
+LONGEST_PATH = 255
 
 
 @dataclass(frozen=True)
@@ -38,175 +38,183 @@ class Plugin:
     """A file with the user's own modules that it imports, or a pickled class."""
 
     label: str
-    code_hash: str
-    sources: tuple[Source, ...] = ()  # the plugin's own comes first
+    folder: str
+    code_hash: str = field(compare=False)  # it also covers the data files, once they are known
+    strings: frozenset[str] = field(compare=False)  # in its code; some may name data files
+    sources: tuple[SourceFile, ...] = ()  # the plugin's own comes first
     pickled: bytes = b""
+    named_files: Opened = field(default_factory=dict, compare=False)
 
     @classmethod
     def of_class(cls, kind: type) -> "Plugin":
         """A worker cannot import a script or a notebook."""
         parts = (kind, settings_class(kind)) if issubclass(kind, Method) else (kind,)
-        walk = ClassWalk(*parts)
-        for module in walk.modules:
-            cloudpickle.register_pickle_by_value(module)
         try:
-            return cls(kind.__qualname__, walk.hash, pickled=cloudpickle.dumps(parts))
+            pickled, code_hash, strings = pickle_and_hash(parts)
         except (TypeError, pickle.PicklingError) as error:
             raise BenchError(
-                f"{kind.__qualname__} cannot be sent to a worker ({error}). Put it in a file, for "
-                f"{option('plugin')}."
+                f"{kind.__qualname__} cannot be sent to a worker ({error}). Put it in a file, and "
+                f"give that as {option('plugin')}."
             ) from error
-        finally:
-            for module in walk.modules:
-                cloudpickle.unregister_pickle_by_value(module)
+        return cls(kind.__qualname__, str(Path.cwd()), code_hash, _short(strings), pickled=pickled)
 
     @classmethod
     def read(cls, path: Path) -> "Plugin":
         try:
-            main = Source("_plugin", str(path.absolute()), path.read_bytes())
+            main = SourceFile(MAIN, str(path.absolute()), path.read_bytes())
         except OSError as error:
             raise BenchError(f"Cannot read the plugin {path}: {error.strerror}.") from error
         if b"sys.path" in main.text:  # its imports can be found only once it has run
             with suppress(BenchError):
-                cls._with_imports(main, path.resolve().parent).classes()
-        return cls._with_imports(main, path.resolve().parent)
+                cls._of_sources([main], path.resolve().parent).load()
+        return cls._of_sources([main], path.resolve().parent)
 
     @classmethod
     def installed(cls, module: str) -> "Plugin":
         top = module.partition(".")[0]
-        spec = find_spec(top)
-        home = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]))
-        found = list(_sources(module, [str(Path(home).parent)])) if home else []
-        if not found or found[-1].module != module:
+        spec = find_original(top)
+        place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]))
+        found = list(sources_of(module, Path(place).parent)) if place else []
+        if not (place and found and found[-1].module == module):
             raise BenchError(f"The installed plugin {module} is missing. Fix or uninstall it.")
-        return cls._with_imports(found[-1], Path(str(home)).parent, found[:-1], only=top)
+        return cls._of_sources(found, Path(place).parent, only=top)
 
     @classmethod
-    def _with_imports(
-        cls, main: Source, folder: Path, parents: Sequence[Source] = (), only: str = ""
-    ) -> "Plugin":
-        found, waiting = {}, [*parents, main]
+    def _of_sources(cls, start: Sequence[SourceFile], home: Path, only: str = "") -> "Plugin":
+        path = start[-1].path
         try:
-            while waiting:
-                if (source := waiting.pop()).module not in found:
-                    found[source.module] = source
-                    for name in _imports(source):
-                        waiting += _sources(name, _homes(name.partition(".")[0], folder, only))
+            sources = with_imports(start, home, only)
         except (SyntaxError, OSError, ImportError) as error:
-            raise BenchError(f"The plugin {main.path} failed to load: {describe(error)}") from error
-        return cls(
-            main.path, hash_of_sources(s.text for s in found.values()), tuple(found.values())
-        )
+            raise BenchError(f"The plugin {path} failed to load: {describe(error)}") from error
+        texts = [source.text for source in sources]
+        nodes = (node for text in texts for node in ast.walk(ast.parse(text)))
+        strings = _short(node.value for node in nodes if isinstance(node, ast.Constant))
+        return cls(path, str(Path(path).parent), hash_of_sources(texts), strings, tuple(sources))
 
-    @functools.cache  # noqa: B019 - a class must be the same object on every use
-    def classes(self) -> tuple[type, ...]:
-        """Those that it defines."""
-        if self.pickled:
-            kind, *settings = cloudpickle.loads(self.pickled)
-            if settings:  # a name in quotes would mean nothing here
-                kind.__annotations__["settings"] = settings[0]
-            return (kind,)
-        importer = _Importer(self.sources)
-        sys.meta_path.insert(0, importer)
-        try:
-            module = importlib.import_module(f"{importer.root}.{self.sources[0].module}")
-        except (Exception, SystemExit) as error:
-            raise BenchError(
-                f"The plugin {self.label} failed to load: {describe(error)}"
-            ) from error
+    @property
+    def opened(self) -> Opened:
+        """The files that it has opened in this process, any of which it may still remember."""
+        return _opened[self]
+
+    def load(self) -> tuple[type, ...]:
+        """The classes that it defines. It runs again only if what it has read is out of date."""
+        changed = [
+            path for path, seen in self.opened.items() if seen not in (WRITTEN, content_hash(path))
+        ]
+        if changed or self not in _classes:
+            self._forget_modules()
+            self.opened.clear()
+            try:
+                with watching(self.opened):
+                    _classes[self] = self._unpickle() if self.pickled else self._import()
+            except (Exception, SystemExit) as error:
+                _classes.pop(self, None)
+                message = f"The plugin {self.label} failed to load: {describe(error)}"
+                raise BenchError(message) from error
+        return _classes[self]
+
+    def _unpickle(self) -> tuple[type, ...]:
+        kind, *settings = cloudpickle.loads(self.pickled)
+        if settings:  # a name in quotes would mean nothing here
+            kind.__annotations__["settings"] = settings[0]
+        return (kind,)
+
+    def _import(self) -> tuple[type, ...]:
+        folder = _write_copy(self.sources)
+        sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+        importlib.invalidate_caches()
+        name = self.sources[0].module
+        module = importlib.import_module(folder.name if name == MAIN else name)
         members = (value for value in vars(module).values() if isinstance(value, type))
         return tuple(kind for kind in members if kind.__module__ == module.__name__)
 
+    def _forget_modules(self) -> None:
+        """Those of an earlier version of it, and those of another plugin with the same names."""
+        _forget({_copy_name(self.sources), *(source.top for source in self.sources)})
+        _forget_late_imports()
 
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Each plugin's modules live in a package of their own, so two may both have a `utils`."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self.root = "bench_plugin_" + hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
-        self._sources = {f"{self.root}.{source.module}": source for source in sources}
-        self._sources[self.root] = Source("", sources[0].path, b"", is_package=True)
+_classes: dict[Plugin, tuple[type, ...]] = {}
+_displaced: dict[str, ModuleType] = {}  # the caller's own modules, while copies have their names
+_opened: defaultdict[Plugin, Opened] = defaultdict(dict)
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        source = self._sources.get(name)
-        return ModuleSpec(name, self, is_package=source.is_package) if source else None
 
-    def exec_module(self, module: ModuleType) -> None:
-        source = self._sources[module.__name__]
-        vars(module).update(
-            __file__=source.path, __builtins__=vars(builtins) | {"__import__": self._import}
+def load_together(plugins: Iterable[Plugin]) -> dict[Plugin, tuple[type, ...]]:
+    """Two plugins may each have their own `utils`, if they import it when they are loaded."""
+    loaded = {plugin: plugin.load() for plugin in plugins}
+    paths = defaultdict(set)
+    for source in (source for plugin in loaded for source in plugin.sources):
+        if source.module == source.top != MAIN:
+            paths[source.top].add(source.path)
+    for name in (name for name in paths if len(paths[name]) > 1):
+        _forget({name})
+        sys.modules[name] = _Ambiguous(name)
+    return loaded
+
+
+def unload_all() -> None:
+    """Give a script or a notebook its own modules back, in place of the copies."""
+    _forget({source.top for plugin in _opened for source in plugin.sources})
+    _forget_late_imports()
+    sys.modules.update(_displaced)
+    sys.path[:] = [entry for entry in sys.path if not is_copy(entry)]
+    for cache in (_classes, _displaced, _opened):
+        cache.clear()
+
+
+class _Ambiguous(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise BenchError(
+            f"Two plugins have a module named {self.__name__}. Rename one, or import it at the top "
+            "of the file and not inside a function."
         )
-        exec(compile(source.text, source.path, "exec"), vars(module))
-
-    def _import(
-        self, name: str, scope: Any = None, _: Any = None, names: Any = (), level: int = 0
-    ) -> Any:
-        top = f"{self.root}.{name.partition('.')[0]}"
-        if level or top not in self._sources:
-            if not level and _is_users(name.partition(".")[0]):
-                raise BenchError(
-                    f"A plugin imports {name} from a place that it adds as it runs. Put that on "
-                    "PYTHONPATH."
-                )
-            return __import__(name, scope, None, names, level)
-        module = __import__(f"{self.root}.{name}", scope, None, names)
-        return module if names else sys.modules[top]
 
 
-def _imports(source: Source) -> Iterator[str]:
-    """Every name that may be a module, also inside functions."""
-    package = source.module if source.is_package else source.module.rpartition(".")[0]
-    for node in ast.walk(ast.parse(source.text, source.path)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            relative = "." * node.level + (node.module or "")
-            base = (
-                resolve_name(relative, f"root.{package}".strip(".")).removeprefix("root")
-                if node.level
-                else relative
-            )
-            yield from (f"{base}.{alias.name}".lstrip(".") for alias in node.names)
+def _forget(tops: set[str]) -> None:
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] in tops]:
+        module = sys.modules.pop(name)
+        if not (isinstance(module, _Ambiguous) or PLUGIN_MARK in getattr(module, "__dict__", ())):
+            _displaced.setdefault(name, module)
+    for plugin in list(_classes):
+        if any(source.top in tops - {MAIN} for source in plugin.sources):
+            del _classes[plugin]
 
 
-@functools.cache
-def _is_users_on(top: str, path: tuple[str, ...]) -> bool:
-    return bool(_homes(top, Path(), only="."))
+def _forget_late_imports() -> None:
+    """Modules that plugins imported by a name made at run time, which have no copy."""
+    code = {path for opened in _opened.values() for path in opened if path.endswith(".py")}
+    for name, module in list(sys.modules.items()) if code else ():
+        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in code:
+            del sys.modules[name]
 
 
-def _is_users(top: str) -> bool:
-    """Such a module, if it is not among a plugin's sources, could be edited unnoticed."""
-    return _is_users_on(top, tuple(sys.path))
+def _copy_name(sources: Sequence[SourceFile]) -> str:
+    return COPY_PREFIX + digest(repr(sources))
 
 
-def _homes(top: str, folder: Path, only: str) -> list[str]:
-    """The folder that holds the module `top`, if it is the user's."""
-    if top == "bench" or top in sys.stdlib_module_names:
-        return []
-    beside = PathFinder.find_spec(top, [str(folder)]) if only in ("", top) else None
-    if beside and beside.origin:
-        return [str(folder)]
-    try:
-        spec = find_spec(top)
-    except ValueError:  # it was made in memory
-        return []
-    if spec is None or spec.origin is None:
-        return [str(folder)] if beside else []
-    place = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-    # A library with compiled parts cannot travel as text.
-    is_text = spec.origin.endswith(".py") and not (place.is_dir() and any(place.rglob("*.so")))
-    return [str(place.parent)] if is_users_file(spec.origin) and is_text else []
+def _write_copy(sources: Sequence[SourceFile]) -> Path:
+    """A folder to import from. Tracebacks and `__file__` still name the user's own files."""
+    folder = cache_dir() / "plugins" / _copy_name(sources)
+    for source in sources:
+        lines = [f"__file__, {PLUGIN_MARK} = {source.path!r}, True"]
+        if source.module == MAIN:  # as a package, it can import its neighbours relatively too
+            path = folder / f"{folder.name}.py"
+            lines.append(f"__package__, __path__ = __name__, [{str(folder)!r}]")
+            lines.append("__spec__.submodule_search_locations = __path__")
+        elif source.is_package:
+            path = folder.joinpath(*source.module.split("."), "__init__.py")
+            lines.append(f"__path__.append({str(Path(source.path).parent)!r})")
+        else:
+            path = folder / f"{source.module.replace('.', '/')}.py"
+        lines.append(f"exec(compile({source.text!r}, __file__, 'exec'))")
+        if not path.exists():
+            with writing(path):
+                write_text(path, "\n".join(lines))
+    return folder
 
 
-def _sources(name: str, homes: list[str]) -> Iterator[Source]:
-    """Of a dotted name's packages, and of its module."""
-    parts = name.split(".")
-    for home in homes:
-        for depth in range(1, len(parts) + 1):
-            place, module = Path(home, *parts[:depth]), ".".join(parts[:depth])
-            if (start := place / "__init__.py").is_file():
-                yield Source(module, str(start), start.read_bytes(), is_package=True)
-            elif (file := place.with_name(f"{place.name}.py")).is_file():
-                yield Source(module, str(file), file.read_bytes())
-                return
-            elif place.is_dir():
-                yield Source(module, str(start), b"", is_package=True)
+def _short(values: Iterable[object]) -> frozenset[str]:
+    strings = (value for value in values if isinstance(value, str) and value.isprintable())
+    return frozenset(text for text in strings if len(text) <= LONGEST_PATH)

@@ -11,7 +11,7 @@ from typing import Any
 
 from bench.api import Dataset, Method, Network
 from bench.backbones import BACKBONES
-from bench.catalog.plugin import Plugin
+from bench.catalog.plugin import Plugin, load_together
 from bench.core.errors import BenchError, unknown
 from bench.data.sources import SOURCES
 from bench.data.tasks import TASKS
@@ -28,17 +28,19 @@ class Registry:
         self.methods: dict[str, type[Method]] = {kind.name: kind for kind in _built_in()}
         self.networks: dict[str, type[Network]] = {}
         self.datasets: dict[str, type[Dataset]] = dict(DATASETS)
+        others = _entry_points() if installed else []
+        classes = load_together(dict.fromkeys([*others, *plugins]))
         for plugin in dict.fromkeys(plugins):
-            if not (kinds := _named(plugin.classes())):
+            if not (kinds := _named(classes[plugin])):
                 raise BenchError(
                     f"{plugin.label} defines no subclass of Method, Network or Dataset with its "
                     "own `name`."
                 )
             for kind in kinds:
                 self._add(kind, plugin)
-        given = {(k.__qualname__, k.name) for plugin in plugins for k in _named(plugin.classes())}
-        for plugin in _entry_points() if installed else ():
-            for kind in _named(plugin.classes()):
+        given = {(k.__qualname__, k.name) for plugin in plugins for k in _named(classes[plugin])}
+        for plugin in others:
+            for kind in _named(classes[plugin]):
                 if (kind.__qualname__, kind.name) not in given:
                     self._add(kind, plugin)
         self.methods = dict(sorted(self.methods.items(), key=lambda item: (item[1].order, item[0])))
@@ -46,7 +48,7 @@ class Registry:
     @classmethod
     def of(cls, files: Iterable[Path] | None, wanted: Iterable[object] = ()) -> "Registry":
         """With the plugin files, and with those of `wanted` that are classes."""
-        plugins = [Plugin.read(path) for path in files or ()]
+        plugins = []
         for kind in (kind for kind in wanted if isinstance(kind, type)):
             if not _named([kind]):
                 raise BenchError(
@@ -55,7 +57,7 @@ class Registry:
                 )
             if kind not in _built_in():
                 plugins.append(Plugin.of_class(kind))
-        return cls(plugins)
+        return cls([*(Plugin.read(path) for path in files or ()), *plugins])
 
     def backbone(self, name: str) -> str | type[Network]:
         """What `build_backbone` takes."""

@@ -12,6 +12,7 @@ from typing import Any
 from bench.backbones.encoders import HEAD
 from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.images import image_encoder, image_features
+from bench.catalog.plugin_data import FilesRead
 from bench.catalog.presets import settings_class
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, describe, option
@@ -45,7 +46,8 @@ def run_trial(
     attempt = Attempt(job, device, checkpoint)
     try:
         machine.prepare(device)
-        status = attempt.train(on_epoch)
+        with attempt.files_read.watching():
+            status = attempt.train(on_epoch)
         return attempt.record(status), attempt.kept() if status == "ok" else {}
     except Diverged as error:
         record = attempt.record("failed", f"Diverged: {error}. Try setting a lower `lr`.")
@@ -86,6 +88,7 @@ class Attempt:
         self.warnings: list[str] = []
         owner = digest([job.id, job.trial.metadata.plugin_hash, job.trial.metadata.role == "tune"])
         self.checkpoint = Checkpoint(checkpoint, owner, self.warnings.append)
+        self.files_read = FilesRead(job.plugins, self.spec.settings.values())
         self.on_device: DeviceSplit | None = None
         self.training: Training | None = None
         self.resumed_from = 0
@@ -105,6 +108,7 @@ class Attempt:
                 lambda: (
                     training.state_dict()
                     | {"cost": self.meter.read(), "bf16": self.bf16, "selected": self.selected}
+                    | {"files_read": self.files_read.stored()}
                 )
             )
             on_epoch(len(training.history), training.curves())
@@ -137,6 +141,7 @@ class Attempt:
                 "true_prior": on_device.split.true_prior if on_device else None,
                 "warmup_epochs": training.method.warmup_epochs if training else 0,
                 "uses_backbone": training.uses_backbone if training else True,
+                "files_read": self.files_read.stored(),
                 "curves": training.curves() if training else {},
                 "run": machine.describe_run(self.meter, self.device, self.bf16, self.resumed_from),
             }
@@ -150,6 +155,7 @@ class Attempt:
                     raise ValueError("it was trained in another precision")
                 if self.job.keep and not state.get("selected"):
                     raise ValueError("it holds no selected epoch to keep")
+                self.files_read.resume(state.get("files_read", {}))
                 training.load_state_dict(state)
             except (RuntimeError, ValueError) as error:  # a module was renamed, say
                 self.checkpoint.reject(error)

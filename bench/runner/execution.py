@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
+from bench.catalog.plugin import unload_all
 from bench.core.errors import BenchError, option
 from bench.core.run_options import RunOptions
 from bench.engine.job import Job
@@ -36,8 +37,11 @@ def open_executor(options: RunOptions, store: Store, trials: int) -> Iterator[Ex
             executor = InProcess(devices[0], store)
         else:
             executor = Pool(Placement(devices, options.jobs), store, trials)
-    with closing(executor):
+    try:
         yield executor
+    finally:
+        executor.close()
+        unload_all()
 
 
 @contextmanager

@@ -9,7 +9,6 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from bench.api import predict
-from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option, unknown
 from bench.core.options import DEFAULT_RESULTS
 from bench.core.run_options import RunOptions
@@ -19,6 +18,7 @@ from bench.data.tasks import Task
 from bench.engine import kept, machine
 from bench.engine.job import Job
 from bench.engine.trial import Attempt
+from bench.runner.plugins import registry_for
 from bench.store import Store
 
 
@@ -48,13 +48,15 @@ def load_features(
     A trial of a plugin needs the `plugin`, `methods`, `backbone` or `datasets` that it ran with.
     """
     weights, about = _read(trial_id, results, "weights")
-    store, options = Store(Path(results)), RunOptions.of(**code)
+    store, options = Store(Path(results)), RunOptions.of(results=results, **code)
     if not (record := store.read(trial_id)) or not is_intact(record.spec.data_hash):
         raise BenchError("The trial's record or its data is not here. Run its command again.")
-    registry, spec = Registry.of(options.plugin, options.named), record.spec
+    registry, spec = registry_for(options), record.spec
     plugins = tuple(dict.fromkeys(registry.plugin_of.values()))
     if not {spec.code_hash, spec.backbone_hash} <= {"", *(plugin.code_hash for plugin in plugins)}:
-        raise BenchError(f"The trial ran with other code. Give that as {option('plugin')}.")
+        raise BenchError(
+            f"The trial ran with other code or data files. Give those as {option('plugin')}."
+        )
     dataset = registry.datasets.get(spec.dataset.partition(":")[0])
     task = (
         Task(spec.dataset, "", "", tuple(dataset.positive), labeled_class=dataset.labeled_class)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option
 from bench.core.options import Kept
 from bench.core.run_options import RunOptions
@@ -16,6 +15,7 @@ from bench.runner.execution import open_executor, running
 from bench.runner.experiment import Experiment, load_experiment
 from bench.runner.grid import make_grid, parse_shard
 from bench.runner.planner import Planner, shard
+from bench.runner.plugins import registry_for
 from bench.runner.preflight import applicable, check_tuned, duration, print_plan
 from bench.runner.scheduler import finished_record
 from bench.store import Plan, Store
@@ -42,7 +42,7 @@ def run(experiment: str | Path | None = None, **options: Any) -> "pd.DataFrame":
 
 def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[Entry]:
     """Finished trials are skipped, and unfinished ones resumed."""
-    planner = Planner(Registry.of(options.plugin, options.named), options.data_dir)
+    planner = Planner(registry_for(options), options.data_dir)
     grid = make_grid(options, experiment.grid if experiment else None)
     plan = Plan(param=grid.sweep.param if grid.sweep else "", trials=[])
     if experiment:

@@ -12,7 +12,6 @@ import pandas as pd
 from optuna.trial import TrialState
 
 from bench.catalog.presets import settings_class, tuned_preset
-from bench.catalog.registry import Registry
 from bench.catalog.settings_file import TunedSettings, read_settings, update_settings
 from bench.core.errors import BenchError, option
 from bench.core.files import check_writable
@@ -23,6 +22,7 @@ from bench.core.text import show_messages
 from bench.runner.execution import Runner, open_executor, running
 from bench.runner.grid import Grid, make_grid, parse_shard
 from bench.runner.planner import Planner
+from bench.runner.plugins import registry_for
 from bench.runner.preflight import applicable, check_tuned, duration
 from bench.store import Store
 from bench.tune.plots import write_plots
@@ -41,7 +41,7 @@ def run_tuning(**given: Any) -> pd.DataFrame:
     """
     show_messages()
     options = TuneOptions.of(**given)
-    planner = Planner(Registry.of(options.plugin, options.named), options.data_dir)
+    planner = Planner(registry_for(options), options.data_dir)
     grid = make_grid(options.model_copy(update={"seeds": as_seeds(options.seeds, FIRST_SEED)}))
     index, count = parse_shard(options.shard)
     store = Store(options.results).tuning

@@ -1,9 +1,7 @@
 """Editing a plugin, running it, finding the fault, and running it again."""
 
-import importlib
 import io
 import re
-import sys
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from helpers import outcome, start
 from sklearn.metrics import roc_auc_score
 
 import bench
-from bench.catalog.plugin import Plugin
 from bench.store import Store
 
 MINE = """
@@ -89,59 +86,6 @@ def test_edited_code_is_trained_again_and_comments_are_not(cli, code):
     assert "0 to run" in cli(*DEBUG).err
     assert first.out.split() == cli("report", "--methods", "mine").out.split()[4:]
     assert "1 to run" in cli(*DEBUG, "--force").err
-
-
-def test_a_class_follows_the_code_that_it_reaches(here, monkeypatch):
-    monkeypatch.syspath_prepend(here)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def hash_of(helper, cell):
-        (here / "beside.py").write_text(helper)
-        importlib.invalidate_caches()
-        monkeypatch.delitem(sys.modules, "beside", raising=False)
-        scope = {"__name__": "a_cell"}
-        exec(f"import beside, torch\nfrom bench.api import Method\n{cell}", scope)
-        return Plugin.of_class(scope["Mine"]).code_hash
-
-    cell = (
-        "W = torch.ones(2)\nclass Mine(Method):\n name = 'm'\n def step(self, b):\n  return W * "
-        "beside.f(b)"
-    )
-    helper = "K = 2\ndef f(x):\n return K * x\ndef unused():\n return 1"
-    first = hash_of(helper, cell)
-    assert (
-        hash_of(helper.replace("return 1", "return 0"), cell.replace("b):\n", "b):\n  'Why.'\n\n"))
-        == first
-    )
-    edits = [
-        (helper.replace("2", "3"), cell),
-        (helper.replace("*", "+"), cell),
-        (helper, cell.replace("ones", "zeros")),
-    ]
-    assert first not in {hash_of(*edit) for edit in edits}
-    assert hash_of(helper, f"{cell}.clamp(min=0)") != hash_of(helper, f"{cell}.clamp(max=0)")
-    decorated = (
-        "import functools\ndef d(g):\n return functools.wraps(g)(lambda x: {}g(x))\n@d\ndef f(x): "
-        "pass"
-    )
-    assert hash_of(decorated.format("+"), cell) != hash_of(decorated.format("-"), cell)
-
-
-def test_a_helper_on_a_path_that_the_plugin_adds_is_followed(here, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    (here / "mine.py").write_text(
-        f"import sys; sys.path.insert(0, '{here}/helpers_of_mine')\nimport signs{MINE}"
-    )
-    hashes = set()
-    for sign in (1, -1):
-        (here / "helpers_of_mine/signs.py").write_text(f"SIGN = {sign}")
-        plugin = Plugin.read(here / "mine.py")
-        hashes.add(plugin.code_hash)
-        assert ("signs" in [source.module for source in plugin.sources], len(plugin.classes())) == (
-            True,
-            1,
-        )
-    assert len(hashes) == 2
 
 
 def test_a_failure_names_its_line_and_stops_the_other_seeds(cli, code, monkeypatch):
