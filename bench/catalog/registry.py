@@ -24,7 +24,7 @@ GROUPS = ("all", "ablation", "extra", "recent", "fit")
 class Registry:
     def __init__(self, plugins: Sequence[Plugin] = (), installed: bool = True) -> None:
         """A worker takes no `installed` plugin: its job has all that it needs."""
-        self.plugin_of: dict[object, Plugin] = {}
+        self.plugin_of: dict[Any, Plugin] = {}
         self.methods: dict[str, type[Method]] = {kind.name: kind for kind in _built_in()}
         self.networks: dict[str, type[Network]] = {}
         self.datasets: dict[str, type[Dataset]] = dict(DATASETS)
@@ -81,7 +81,9 @@ class Registry:
         if not re.fullmatch(rf"(?!\s)[^{signs}\n]+(?<!\s)", name):
             raise BenchError(f"'{name}' cannot name a {what}. Avoid any of {' '.join(signs)}")
         if name in taken or found.setdefault(name, kind) is not kind:
-            raise BenchError(f"Two {what}s are named '{name}'. Rename {kind.__qualname__}.")
+            raise BenchError(
+                f"Two {what}s are named '{name}'. Give {kind.__qualname__} another `name`."
+            )
         self.plugin_of[kind] = plugin
 
     def __getitem__(self, name: str) -> type[Method]:

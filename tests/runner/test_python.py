@@ -18,8 +18,8 @@ bench.run = functools.partial(bench.run, budget="smoke", jobs=1, no_mlflow=True)
 SAVE = """
 trials.to_csv("seen.csv")
 x, y = [[n % 9] for n in range(180)], [n % 9 > 5 and n % 4 > 0 for n in range(180)]
-model = bench.PUClassifier(Naive, prior=0.1, settings={"lr": 0.02}, backbone="mlp3", folds=2)
-assert model.fit(x, y).method_ == "naive"
+model = bench.PUClassifier(Plain, prior=0.1, settings={"lr": 0.02}, backbone="mlp3", folds=2)
+assert model.fit(x, y).method_ == "plain"
 """
 
 
@@ -42,7 +42,7 @@ def test_the_manuals_example(execute, here, monkeypatch):
     execute(here, QUICK + EXAMPLE + SAVE)
     seen = pd.read_csv("seen.csv")
     assert seen.groupby("method").status.agg(list).to_dict() == {
-        "naive": ["ok"] * 2,
+        "plain": ["ok"] * 2,
         "nnpu": ["ok"] * 2,
     }
     assert bench.load_trials(select="last").accuracy.tolist() == seen.accuracy.tolist()
