@@ -14,6 +14,7 @@ from bench.backbones.encoders.images import image_encoder
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Conditions, Value, as_augmentations, as_names
+from bench.core.reading_options import BenchmarkReading
 from bench.core.recipe import Recipe
 from bench.data import copies
 from bench.data.decoded import Dataset, open_decoded
@@ -57,7 +58,7 @@ class Problems:
     def __init__(self, registry: Registry, data_dir: Path | None) -> None:
         self._registry, self._data_dir = registry, data_dir
         self._copies: dict[str, copies.CachedDataset] = {}
-        self._own: dict[str, tuple[Task, copies.CachedDataset]] = {}
+        self._own: dict[tuple[object, ...], tuple[Task, copies.CachedDataset]] = {}
 
     def expand(self, datasets: Sequence[str]) -> list[str]:
         """A family's name stands for its tasks. A misspelt name is refused before any download."""
@@ -83,6 +84,7 @@ class Problems:
     def build(self, grid: Grid, dataset: str, backbone: str | None) -> Problem:
         requested_prior = prior_source(grid.prior)
         _check_recipe(grid)
+        self._check_test_rows(grid)
         task, copy = self._obtain(grid, dataset)
         data = open_decoded(copy.hash)
         asked, grid = grid, _as_the_data_demands(grid, data, task)
@@ -138,18 +140,32 @@ class Problems:
         owner = get_source(task.source) if task.source else plugin
         return grid.augmentations or as_augmentations(owner.augmentations)
 
+    def _check_test_rows(self, grid: Grid) -> None:
+        if not (given := [option(name) for name in ("test", "time") if getattr(grid, name)]):
+            return
+        if len(given) > 1:
+            raise BenchError(f"{' and '.join(given)} both choose the test rows. Give only one.")
+        plugins, names = self._registry.datasets, grid.datasets
+        own = [name for name in names if name.partition(":")[0] not in plugins and is_path(name)]
+        if not own:
+            raise BenchError(f"{given[0]} is for your own files. {names[0]} has its test rows.")
+        files = {name if Path(name).exists() else name.rpartition(":")[0] for name in own}
+        if len(files) > 1 and grid.test and Path(grid.test).exists():
+            raise BenchError(f"{grid.test} can hold the test rows of one dataset only.")
+
     def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, copies.CachedDataset]:
         name, _, part = dataset.partition(":")
         if (plugin := self._registry.datasets.get(name)) or is_path(dataset):
             from bench.userdata.benchmark import import_own, import_plugin  # slow to import
 
-            if dataset not in self._own:
-                self._own[dataset] = (
+            key = dataset, *(getattr(grid, field) for field in BenchmarkReading.model_fields)
+            if key not in self._own:
+                self._own[key] = (
                     import_plugin(plugin, require_files(plugin, self._data_dir), part, grid)
                     if plugin
                     else import_own(dataset, grid)
                 )
-            return self._own[dataset]
+            return self._own[key]
         task = get_task(dataset)
         if (name := task.source) not in self._copies:
             copy = self._copies[name] = copies.obtain(get_source(name), self._data_dir)

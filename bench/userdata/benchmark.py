@@ -11,9 +11,9 @@ import pandas as pd
 
 from bench.api import Dataset
 from bench.backbones.encoders.images import SMALL_SIDE
-from bench.core.errors import BenchError, describe, unknown
+from bench.core.errors import BenchError, describe, option, unknown
 from bench.core.files import check_name
-from bench.core.reading_options import Reading
+from bench.core.reading_options import BenchmarkReading, Reading
 from bench.core.spec import OWN_PREFIX, Array
 from bench.data.copies import CachedDataset
 from bench.data.decoded import store_decoded
@@ -25,8 +25,10 @@ from bench.userdata import images
 from bench.userdata.arrays import raw_of
 from bench.userdata.dependence import with_dependence
 from bench.userdata.features import TableFeatures
+from bench.userdata.held_out import leaking_rows, read_parts
 from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
-from bench.userdata.preprocess import read_cells, take_labels, to_table
+from bench.userdata.preprocess import take_labels, to_table
+from bench.userdata.readers.cells import fold
 from bench.userdata.readers.columnar import check_stated_size, load_arrays
 
 log = logging.getLogger(__name__)
@@ -34,7 +36,7 @@ ARRAY_WORDS = {"images": "x", "labels": "y", "label": "y"}
 FEW_COPIES = 0.02  # too few to sway the validation rows
 
 
-def import_own(dataset: str, reading: Reading) -> tuple[Task, CachedDataset]:
+def import_own(dataset: str, reading: BenchmarkReading) -> tuple[Task, CachedDataset]:
     """`PATH`, or `PATH:a+b` to name the positive classes."""
     before, colon, after = dataset.rpartition(":")
     has_classes = colon and not Path(dataset).exists()
@@ -44,10 +46,20 @@ def import_own(dataset: str, reading: Reading) -> tuple[Task, CachedDataset]:
     name = OWN_PREFIX + path.resolve().name + (f":{'+'.join(positive)}" if positive else "")
     check_name(name)
     if path.is_dir():
-        raw = _from_folder(path, positive)
+        if reading.time or (reading.test and not Path(reading.test).is_dir()):
+            raise BenchError(
+                f"{path} is a folder and has no columns. Give its test images as a folder in "
+                f"{option('test')}."
+            )
+        raw, tested_on = _from_folders(path, reading.test, positive), reading.test
+    elif arrays := _from_arrays(path, positive):
+        if reading.time or reading.test:
+            raise BenchError(f"{path} is not a table. Put its test rows in x_test and y_test.")
+        raw, tested_on = arrays, None
     else:
-        raw = _from_arrays(path, positive) or _from_table(path, positive, reading)
-    return get_task(name), CachedDataset(store_decoded(raw), str(path), "")
+        raw, tested_on = _from_table(path, positive, reading)
+    origin = f"{path}, tested on {tested_on}" if tested_on else str(path)
+    return get_task(name), CachedDataset(store_decoded(raw), origin, "")
 
 
 def tasks_named(kind: type[Dataset], folder: Path, part: str) -> list[str]:
@@ -117,36 +129,51 @@ def _from_arrays(path: Path, positive: list[str]) -> Raw | None:
     return raw_of(str(path), (arrays["x"], classes[:count]), test)
 
 
-def _from_table(path: Path, positive: list[str], reading: Reading) -> Raw:
-    frame = read_cells(path, reading, reading.label)
-    classes = _binary(path, take_labels(frame, reading), positive)
-    table = to_table([frame], classes == 1, reading, np.ones(len(frame), bool), are_true=True)
+def _from_table(path: Path, positive: list[str], reading: BenchmarkReading) -> tuple[Raw, str]:
+    """With the test rows in words, unless they are drawn at random."""
+    parts, held_out = read_parts(path, reading)
+    classes = _binary(path, pd.concat([take_labels(part, reading) for part in parts]), positive)
+    is_trusted = held_out is not None and fold(held_out.source) in map(fold, reading.trust)
+    if held_out and not reading.time:  # it is not among the table's columns
+        others = {
+            by: tuple(name for name in getattr(reading, by) if fold(name) != fold(held_out.source))
+            for by in ("trust", "ignore")
+        }
+        reading = reading.model_copy(update=others)
+    table = to_table(parts, classes == 1, reading, np.ones(len(classes), bool), are_true=True)
     table = with_dependence(table, classes == 1, are_true=True)
     log.info("\n".join(table.notes))
     for warning in table.warnings:
         log.warning(warning)
     related = [key for key in table.keys if pd.Series(key[key != ""]).duplicated().any()]
     groups = row_groups(table.x, *related)
-    test, first = in_test_set(table.x, classes, groups if related else None), table.features
-    independent = not related and len(np.unique(groups)) > (1 - FEW_COPIES) * len(frame)
+    test = held_out.rows if held_out else in_test_set(table.x, classes, groups if related else None)
+    train = ~test
+    if held_out:
+        log.info(f"Testing on {held_out.described}: {test.sum():,} of {len(test):,} rows.")
+    if held_out and not is_trusted:
+        train &= ~leaking_rows(table, classes == 1, held_out)
+    independent = not related and len(np.unique(groups)) > (1 - FEW_COPIES) * len(classes)
     # Learnt again from the training rows, so that the test rows shape no feature.
     features = TableFeatures.fit(
-        table.values[~test], first.kinds, reading.text_encoder, first.dialect
+        table.values[train], table.features.kinds, reading.text_encoder, table.features.dialect
     )
     x = features.transform(table.values, cache=True)
-    train = Part(x[~test], classes[~test], None if independent else groups[~test])
-    return Raw((train,), (Part(x[test], classes[test]),))
+    training = Part(x[train], classes[train], None if independent else groups[train])
+    return Raw((training,), (Part(x[test], classes[test]),)), held_out.described if held_out else ""
 
 
-def _from_folder(root: Path, positive: list[str]) -> Raw:
-    by_class = images.images_by_subfolder(root)
-    files = [path for paths in by_class.values() for path in paths]
-    names = pd.Series([name for name, paths in by_class.items() for _ in paths], dtype="string")
-    classes = _binary(root, names, positive)
-    side = min(max(images.typical_side(files), images.PIXEL_SIDE), SMALL_SIDE)
+def _from_folders(root: Path, test_root: str | None, positive: list[str]) -> Raw:
+    folders = [images.images_by_subfolder(Path(each)) for each in (root, test_root) if each]
+    found = [(name, path) for each in folders for name, paths in each.items() for path in paths]
+    files, count = [path for _, path in found], sum(map(len, folders[0].values()))
+    classes = _binary(root, pd.Series([name for name, _ in found], dtype="string"), positive)
+    side = min(max(images.typical_side(files[:count]), images.PIXEL_SIDE), SMALL_SIDE)
     images.check_memory(root, len(files), side)
-    features = images.ImageFeatures(side=side).with_depth_of(files)
-    return hold_out_test(features.transform(files), classes)
+    x = images.ImageFeatures(side=side).with_depth_of(files).transform(files)
+    if not test_root:
+        return hold_out_test(x, classes)
+    return Raw((Part(x[:count], classes[:count]),), (Part(x[count:], classes[count:]),))
 
 
 def _binary(path: Path, column: pd.Series, positive: list[str]) -> Array:

@@ -49,13 +49,17 @@ def infer_kinds(
             left_out[name] = "constant" if distinct else "empty"
         elif name in told:
             kinds[name] = told[name]
-        elif distinct < FEWEST_TO_JUDGE and names_test_rows(column):
+        elif names_test_rows(column):
             left_out[name] = SPLIT
         elif is_unique and _is_identifier(name, present, kind):
             left_out[name] = IDENTIFIER
         else:
             kinds[name] = "string" if is_unique and kind == "category" else kind
     return kinds, left_out
+
+
+def kind_of(column: pd.Series) -> Kind:
+    return _kind_and_values(column)[0]
 
 
 def _holds_vectors(column: pd.Series) -> bool:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bench.core.spec import Array
 from bench.userdata.labels import BLANK, NO, YES, spelled
+from bench.userdata.readers.cells import as_text
 
 TRAIN = r"train(?:ing)?"
 TEST = r"test(?:ing)?|hold[-_ ]?out|held[-_ ]?out"
@@ -18,24 +19,39 @@ PART = re.compile(
 FLAG_NAME = re.compile(
     rf"(?i)(?:is|in|for)[-_ .]?(?:{TRAIN}|{TEST})(?:[-_ .]?set)?|(?:{TRAIN}|{TEST})[-_ .]?set"
 )
+SPLIT_NAME = re.compile(r"(?i)(?:data[-_ ]?)?(?:split|(?:sub)?set|partition|fold)")
+MOST_VALUES = 30
 
 
 def names_test_rows(column: pd.Series) -> bool:
     """Whether it plainly does, without the user's word for it."""
-    is_flag = bool(FLAG_NAME.fullmatch(str(column.name)))
-    return (is_flag or column.dtype.kind == "O") and marked_as_test(column, is_flag) is not None
+    name = str(column.name)
+    is_flag = bool(FLAG_NAME.fullmatch(name))
+    if not (is_flag or column.dtype.kind == "O"):
+        return False
+    if as_text(column.iloc[:1000]).nunique() > MOST_VALUES:
+        return False
+    if (words := spelled(column)).nunique() < 2:
+        return False
+    if (is_flag or SPLIT_NAME.fullmatch(name)) and marked_as_test(column, is_flag) is not None:
+        return True
+    # A few rows may say something else, such as "excluded".
+    parts = _parts(words)
+    return bool((parts == "train").any() and parts.nunique() > 1 and parts.notna().mean() > 0.75)
 
 
 def marked_as_test(column: pd.Series, may_be_a_flag: bool = True) -> Array | None:
     """Validation rows are training rows, unless there are no test rows."""
     words = spelled(column)
-    distinct = set(words)
-    if may_be_a_flag and distinct <= {*YES, *NO, BLANK}:
+    if may_be_a_flag and set(words) <= {*YES, *NO, BLANK}:
         flagged = words.isin(YES).to_numpy()
         return ~flagged if re.search(TRAIN, str(column.name), re.IGNORECASE) else flagged
-    parts = {word: (found := PART.fullmatch(word)) and found.lastgroup for word in distinct}
-    named = {part for word, part in parts.items() if word != BLANK}
-    if None in named or not ("train" in named or may_be_a_flag):
+    parts = _parts(words)
+    if (parts.isna() & (words != BLANK)).any():
         return None
-    tested = next((part for part in ("test", "validation") if part in named), None)
-    return None if tested is None else (words.map(parts) == tested).to_numpy()
+    tested = next((part for part in ("test", "validation") if (parts == part).any()), None)
+    return None if tested is None else (parts == tested).to_numpy()
+
+
+def _parts(words: pd.Series) -> pd.Series:
+    return words.map({w: (found := PART.fullmatch(w)) and found.lastgroup for w in set(words)})

@@ -6,7 +6,7 @@ import pytest
 from userdata.samples import customers
 
 import bench
-from bench.core.reading_options import Reading
+from bench.core.reading_options import BenchmarkReading
 from bench.data.decoded import open_decoded, store_decoded
 from bench.data.split import make_split
 from bench.userdata.benchmark import import_own
@@ -24,7 +24,9 @@ def visits(column):
 
 
 @pytest.mark.parametrize("protocol", ["paper", "pu"])
-@pytest.mark.parametrize("reading", [Reading(id="who"), Reading(group="who"), Reading()])
+@pytest.mark.parametrize(
+    "reading", [BenchmarkReading(id="who"), BenchmarkReading(group="who"), BenchmarkReading()]
+)
 def test_no_patient_lies_on_two_sides(reading, protocol, here):
     visits("who")
     task, copy = import_own("visits.csv", reading)
@@ -76,7 +78,7 @@ def test_copies_stay_out_of_the_validation_rows_and_a_large_site_in_training(her
         label=["u", "v"] * 250
     )
     pd.concat([frame, frame]).to_csv("twice.csv", index=False)
-    task, copy = import_own("twice.csv:u", Reading())
+    task, copy = import_own("twice.csv:u", BenchmarkReading())
     data = open_decoded(copy.hash)
     split = make_split(data, task, 50, 100, 0)
     assert not set(data.train_x[split.validation, 0]) & set(data.train_x[split.unlabeled, 0])
@@ -84,6 +86,10 @@ def test_copies_stay_out_of_the_validation_rows_and_a_large_site_in_training(her
         site = np.where(frame.index.isin(range(large, large + 150)), 1000, frame.index // 2)
         frame.assign(site=site).to_csv("sites.csv", index=False)
         assert (
-            len(open_decoded(import_own("sites.csv:u", Reading(group="site"))[1].hash).test_x)
+            len(
+                open_decoded(
+                    import_own("sites.csv:u", BenchmarkReading(group="site"))[1].hash
+                ).test_x
+            )
             == 100
         )
