@@ -21,7 +21,7 @@ from bench.catalog.presets import resolve
 from bench.catalog.registry import Registry
 from bench.core.errors import describe
 from bench.core.spec import Array
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.split import make_split
 from bench.data.tasks import Task
 from bench.engine import machine
@@ -49,7 +49,7 @@ def generated(shape: tuple[int, ...], rows: int) -> tuple[Array, Array]:
 
 def training(method: str, backbone: str, device: str) -> Training:
     (x, classes), kind = generated(SHAPES[backbone], 700), Registry()[method]
-    data = Dataset(x[:600], classes[:600], x[600:], classes[600:], "")
+    data = DecodedDataset(x[:600], classes[:600], x[600:], classes[600:], "")
     on_device = DeviceSplit(
         data, make_split(data, Task("", "", "", (2, 3)), 100, 100, 0), 0.5, 0, device
     )

@@ -18,7 +18,7 @@ from bench.catalog.registry import Registry
 from bench.core.recipe import PLAIN, Recipe
 from bench.core.spec import TrialSpec
 from bench.data.copies import obtain
-from bench.data.decoded import Dataset, open_decoded
+from bench.data.decoded import DecodedDataset, open_decoded
 from bench.data.sources import SOURCES
 from bench.data.split import make_split, resolve_sizes
 from bench.data.tasks import TASKS
@@ -61,7 +61,9 @@ def digit_images(side=28, channels=1):
         return large.byte().contiguous().numpy()
 
     test_x, test_classes = data.test_x[:40], data.test_classes[:40]
-    return Dataset(enlarge(data.train_x), data.train_classes, enlarge(test_x), test_classes, "")
+    return DecodedDataset(
+        enlarge(data.train_x), data.train_classes, enlarge(test_x), test_classes, ""
+    )
 
 
 def device_split(data=None, labeled=None, validation=None, seed=0, device="cpu"):

@@ -22,7 +22,7 @@ def decoded_dir(content_hash: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DecodedDataset:
     train_x: Array
     train_classes: Array
     test_x: Array
@@ -45,9 +45,9 @@ class Dataset:
         return Raw((train,), (Part(np.asarray(self.test_x), np.asarray(self.test_classes)),))
 
 
-def open_decoded(content_hash: str) -> Dataset:
+def open_decoded(content_hash: str) -> DecodedDataset:
     """Memory-map a cached dataset, so that workers on one machine share its pages."""
-    return Dataset(**_open_arrays(decoded_dir(content_hash)), hash=content_hash)
+    return DecodedDataset(**_open_arrays(decoded_dir(content_hash)), hash=content_hash)
 
 
 def _open_arrays(folder: Path) -> dict[str, Array]:

@@ -5,7 +5,7 @@ import numpy as np
 from bench.core.errors import BenchError
 from bench.core.options import Labeling
 from bench.core.spec import Array, stream
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 
 # A positive's weight is its rank, as a share of all positives, to this power.
@@ -16,7 +16,7 @@ MOST_ALIKE = 0.7
 
 
 def labeling_order(
-    data: Dataset, labels: Array, positives: Array, labeling: Labeling, seed: int
+    data: DecodedDataset, labels: Array, positives: Array, labeling: Labeling, seed: int
 ) -> Array:
     """The positives that can be labeled, in the order in which they are.
 
@@ -38,7 +38,7 @@ def labeling_order(
     return positives[np.argsort(rng.exponential(size=len(positives)) / weights, kind="stable")]
 
 
-def _one_feature(data: Dataset, labels: Array, seed: int) -> Array:
+def _one_feature(data: DecodedDataset, labels: Array, seed: int) -> Array:
     """A column or a pixel, drawn from those in which the positives differ enough to matter."""
     x = data.train_x.reshape(len(labels), -1)
     judged = x[np.flatnonzero(labels == 1)[:JUDGE_ROWS]]
@@ -54,7 +54,7 @@ def seen_classes(positive_classes: Array) -> Array:
     return present[: (len(present) + 1) // 2]
 
 
-def easiness(data: Dataset, labels: Array) -> Array:
+def easiness(data: DecodedDataset, labels: Array) -> Array:
     """Each training row's score under a ridge regression on the true labels.
 
     It has a closed form and sees the stored values, so no machine or backbone changes the split.

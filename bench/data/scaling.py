@@ -3,10 +3,10 @@
 import numpy as np
 
 from bench.core.spec import Array
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 
 
-def scaling(data: Dataset) -> tuple[Array, Array]:
+def scaling(data: DecodedDataset) -> tuple[Array, Array]:
     """Pixels go to [-1, 1]. Columns are standardised by the training rows alone."""
     if data.kind == "image":
         return np.asarray(127.5, np.float32), np.asarray(127.5, np.float32)

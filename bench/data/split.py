@@ -9,7 +9,7 @@ from bench.core.errors import BenchError, option
 from bench.core.options import Labeling, Sampling
 from bench.core.pu_math import prior_with_positives
 from bench.core.spec import Array, TrialSpec, stream
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.labeling import labeling_order, seen_classes
 from bench.data.tasks import Task
@@ -56,7 +56,7 @@ class Split:
         return None if (labels == UNKNOWN_CLASS).any() else float(labels.mean())
 
 
-def has_negatives(data: Dataset) -> bool:
+def has_negatives(data: DecodedDataset) -> bool:
     return len(np.setdiff1d(data.train_classes, [UNKNOWN_CLASS])) > 1
 
 
@@ -64,14 +64,19 @@ def binarise(classes: Array, task: Task) -> Array:
     return np.where(classes == UNKNOWN_CLASS, UNKNOWN_CLASS, np.isin(classes, task.positive))
 
 
-def usual_validation(data: Dataset, protocol: str = "paper") -> int:
+def usual_validation(data: DecodedDataset, protocol: str = "paper") -> int:
     if protocol == "pu":
         return min(PU_VALIDATION, max(2, int(PU_VALIDATION_SHARE * _known_rows(data))))
     return min(VALIDATION, max(2, int(VALIDATION_SHARE * _known_rows(data))))
 
 
 def holdout_size(
-    data: Dataset, task: Task, labeled: int, validation: int, protocol: str, labeling: Labeling
+    data: DecodedDataset,
+    task: Task,
+    labeled: int,
+    validation: int,
+    protocol: str,
+    labeling: Labeling,
 ) -> int:
     """The rows that tuning sets aside. They must leave the positives that are to be labeled."""
     holdout = min(HOLDOUT, max(2, int(HOLDOUT_SHARE * _known_rows(data))))
@@ -88,7 +93,9 @@ def holdout_size(
     return holdout
 
 
-def usual_labeled(data: Dataset, task: Task, validation: int, protocol: str = "paper") -> int:
+def usual_labeled(
+    data: DecodedDataset, task: Task, validation: int, protocol: str = "paper"
+) -> int:
     """The same under both protocols, so that they can be compared. Real labels are all used."""
     if task.labeled_class is not None:
         return _available_positives(data, task, [] if protocol == "pu" else [validation])
@@ -97,12 +104,12 @@ def usual_labeled(data: Dataset, task: Task, validation: int, protocol: str = "p
     return task.labeled or max(1, min(LABELED, scaled))
 
 
-def labeled_for_share(data: Dataset, task: Task, share: float) -> int:
+def labeled_for_share(data: DecodedDataset, task: Task, share: float) -> int:
     return max(1, round(share * int(np.isin(data.train_classes, task.positive).sum())))
 
 
 def resolve_sizes(
-    data: Dataset,
+    data: DecodedDataset,
     task: Task,
     labeled: int | None,
     validation: int | None,
@@ -135,7 +142,7 @@ def resolve_sizes(
 
 
 def make_split(
-    data: Dataset,
+    data: DecodedDataset,
     task: Task,
     labeled: int,
     validation: int,
@@ -196,7 +203,7 @@ def make_split(
     )
 
 
-def split_of(data: Dataset, task: Task, spec: TrialSpec) -> Split:
+def split_of(data: DecodedDataset, task: Task, spec: TrialSpec) -> Split:
     return make_split(
         data,
         task,
@@ -238,14 +245,14 @@ def _class_quotas(classes: Array, task: Task, total: int) -> dict[int, int]:
     return dict(zip(names.tolist(), counts.tolist(), strict=True))
 
 
-def _known_rows(data: Dataset) -> int:
+def _known_rows(data: DecodedDataset) -> int:
     """Those that can be held out. Where no negative is known, any row can."""
     known = data.train_classes != UNKNOWN_CLASS
     return int(known.sum()) if has_negatives(data) else len(known)
 
 
 def _available_positives(
-    data: Dataset, task: Task, held_out: Sequence[int], labeling: Labeling = "random"
+    data: DecodedDataset, task: Task, held_out: Sequence[int], labeling: Labeling = "random"
 ) -> int:
     can_be = task.positive if task.labeled_class is None else task.labeled_class
     classes = data.train_classes[np.isin(data.train_classes, can_be)]

@@ -10,7 +10,7 @@ from torch import Tensor
 from bench.api import Rows, Support, TrainingData
 from bench.core.errors import BenchError
 from bench.core.spec import Array, Need, needs_negatives, stream
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.scaling import scaling
 from bench.data.split import Split
 from bench.engine.evaluator import Evaluator, LabeledRows
@@ -19,7 +19,9 @@ WATCHED_ROWS = 1000
 
 
 class DeviceSplit:
-    def __init__(self, data: Dataset, split: Split, prior: float, seed: int, device: str) -> None:
+    def __init__(
+        self, data: DecodedDataset, split: Split, prior: float, seed: int, device: str
+    ) -> None:
         self.data, self.split, self.prior, self.seed, self.device = data, split, prior, seed, device
         self._scaling = [self._tensor(value) for value in scaling(data)]
 

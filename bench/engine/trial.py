@@ -20,7 +20,7 @@ from bench.core.options import Rule
 from bench.core.pu_math import clip_prior
 from bench.core.recipe import Recipe
 from bench.core.spec import CORE_REVISION, digest
-from bench.data.decoded import Dataset, open_decoded
+from bench.data.decoded import DecodedDataset, open_decoded
 from bench.data.split import Split, split_of
 from bench.data.tasks import get_task
 from bench.engine import machine
@@ -65,7 +65,7 @@ def run_trial(
 
 
 @functools.lru_cache(maxsize=2)
-def _embedded(content_hash: str, name: str, device: str, bf16: bool) -> Dataset:
+def _embedded(content_hash: str, name: str, device: str, bf16: bool) -> DecodedDataset:
     """A table of features, with the rows of the image set in their order."""
     data, key = open_decoded(content_hash), digest([content_hash, fingerprint(name), bf16])
     train, test = (image_features(name, x, device, bf16) for x in (data.train_x, data.test_x))
@@ -187,7 +187,7 @@ class Attempt:
         backbone = registry.backbone(spec.backbone)
         return Training(kind, settings, self.on_device, backbone, evaluator, self.bf16, recipe)
 
-    def _prior(self, data: Dataset, split: Split) -> float:
+    def _prior(self, data: DecodedDataset, split: Split) -> float:
         spec = self.spec
         if spec.prior in ESTIMATORS:
             estimate = estimate_for(data, split, spec.prior, spec.seed)

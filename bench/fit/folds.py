@@ -8,7 +8,7 @@ import numpy as np
 from bench.core.fit_options import FitOptions
 from bench.core.pu_math import clip_prior
 from bench.core.spec import Array, stream
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.split import Split
 from bench.engine import machine
@@ -46,7 +46,9 @@ class Folds:
         self.prior = clip_prior(prior * unlabeled.mean())
         self._order = stream(options.seed, "rows").permutation(len(fold_of))
         unknown = np.full(len(fold_of), UNKNOWN_CLASS)
-        self.data = Dataset(examples.x[self._order], unknown, examples.x[:0], unknown[:0], "")
+        self.data = DecodedDataset(
+            examples.x[self._order], unknown, examples.x[:0], unknown[:0], ""
+        )
 
     def train(self, candidate: Candidate, fold: int, deadline: float) -> dict[int, Member] | str:
         """By epoch, counted from 1; or the reason why it failed."""

@@ -11,14 +11,14 @@ from bench import prior
 from bench.core.files import cache_dir, write_text
 from bench.core.pu_math import prior_with_positives
 from bench.core.spec import Array, digest
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.scaling import scaling
 from bench.data.split import Split
 
 CACHE_FORMAT = 3  # increment it when an estimate's interval, status or warning changes
 
 
-def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prior.Estimate:
+def estimate_for(data: DecodedDataset, split: Split, estimator: str, seed: int) -> prior.Estimate:
     """Of the share of positives in the split's U."""
     # A row's copy in U would teach a classifier that the held-out original is unlabeled.
     apart = estimator not in prior.KERNEL_ESTIMATORS
@@ -39,7 +39,7 @@ def estimate_for(data: Dataset, split: Split, estimator: str, seed: int) -> prio
     )
 
 
-def _cached(data: Dataset, samples: list[Array], estimator: str) -> prior.Estimate:
+def _cached(data: DecodedDataset, samples: list[Array], estimator: str) -> prior.Estimate:
     version = [CACHE_FORMAT, estimator, prior.REVISIONS[estimator]]
     key = digest([*version, data.hash, *(rows.tolist() for rows in samples)])
     path = cache_dir() / "priors" / f"{key}.json"

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.api import Backbone, Network
-from bench.api import Dataset as DatasetPlugin
+from bench.api import Backbone, Dataset, Network
 from bench.api.backbone import Shape
 from bench.backbones import MODERN_BACKBONE, meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
@@ -17,7 +16,7 @@ from bench.core.options import Conditions, Value, as_augmentations, as_names
 from bench.core.reading_options import BenchmarkReading
 from bench.core.recipe import Recipe
 from bench.data import copies
-from bench.data.decoded import Dataset, open_decoded
+from bench.data.decoded import DecodedDataset, open_decoded
 from bench.data.formats.raw import UNKNOWN_CLASS
 from bench.data.plugin_files import require_files
 from bench.data.sources import SOURCES
@@ -39,7 +38,7 @@ DEFAULT_ESTIMATOR = "km2"
 @dataclass(frozen=True)
 class Problem:
     task: Task
-    data: Dataset
+    data: DecodedDataset
     copy: copies.CachedDataset
     labeled: int
     validation: int
@@ -136,7 +135,7 @@ class Problems:
     def _augmentations(self, grid: Grid, task: Task) -> str:
         if not Recipe.of(grid).has("augmentation"):
             return ""
-        plugin = self._registry.datasets.get(task.name.partition(":")[0], DatasetPlugin)
+        plugin = self._registry.datasets.get(task.name.partition(":")[0], Dataset)
         owner = get_source(task.source) if task.source else plugin
         return grid.augmentations or as_augmentations(owner.augmentations)
 
@@ -183,7 +182,7 @@ def _check_recipe(grid: Grid) -> None:
         )
 
 
-def _as_the_data_demands(grid: Grid, data: Dataset, task: Task) -> Grid:
+def _as_the_data_demands(grid: Grid, data: DecodedDataset, task: Task) -> Grid:
     """Real labels fell as they did. With no known negative, U is a sample of its own."""
     if task.labeled_class is None:
         if grid.labeling == "natural":
@@ -199,7 +198,7 @@ def _as_the_data_demands(grid: Grid, data: Dataset, task: Task) -> Grid:
     return grid.model_copy(update={"labeling": "natural", **apart})
 
 
-def _sizes(grid: Grid, data: Dataset, task: Task) -> tuple[int, int, dict[str, Value]]:
+def _sizes(grid: Grid, data: DecodedDataset, task: Task) -> tuple[int, int, dict[str, Value]]:
     """The labeled and the validation rows' counts, and those choices that are not the default."""
     given, options = grid.labeled, dict[str, Value]()
     if grid.labeled_share is not None:

@@ -8,7 +8,7 @@ from bench.methods.sar_em import expected_class
 from helpers import close, finish, tensor, training
 from scipy.special import expit
 
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.split import Split
 from bench.engine.device_split import DeviceSplit
 
@@ -21,7 +21,7 @@ LABELED = (RNG.random(9000) < PROPENSITY) & (TRUTH == 1)
 
 def trained(name, **settings):
     rows = np.arange(6000)
-    data = Dataset(X[:6500], TRUTH[:6500], X[6500:], TRUTH[6500:], "")
+    data = DecodedDataset(X[:6500], TRUTH[:6500], X[6500:], TRUTH[6500:], "")
     split = Split(
         rows[LABELED[rows]],
         rows[~LABELED[rows]],

@@ -11,7 +11,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from bench.api import Method
-from bench.data.decoded import Dataset
+from bench.data.decoded import DecodedDataset
 from bench.data.split import make_split
 from bench.data.tasks import Task
 from bench.engine.device_split import DeviceSplit
@@ -23,7 +23,7 @@ def overlapping_classes(prior, seed):
     classes = (rng.random(3000) < prior).astype(np.int64)
     x = rng.normal(size=(3000, 20)).astype(np.float32)
     x[:, 0] += 3 * classes
-    data = Dataset(x[:2500], classes[:2500], x[2500:], classes[2500:], "")
+    data = DecodedDataset(x[:2500], classes[:2500], x[2500:], classes[2500:], "")
     split = make_split(data, Task("toy", "Toy", "", (1,)), 150, 100, seed)
     return DeviceSplit(data, split, split.true_prior, seed, "cpu")
 
