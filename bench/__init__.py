@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.fit.estimator import PUClassifier, estimate_prior, pu_scorer
+    from bench.report.reporting import write_report
     from bench.runner.loading import load_features, load_scores, load_weights
-    from bench.runner.running import run
+    from bench.runner.running import run, run_sweep
     from bench.store.frame import load_curves, load_trials
     from bench.tune.tuning import run_tuning
 
@@ -24,13 +25,16 @@ __all__ = [
     "load_weights",
     "pu_scorer",
     "run",
+    "run_sweep",
     "run_tuning",
+    "write_report",
 ]
 _HOMES = {
     **dict.fromkeys(("PUClassifier", "estimate_prior", "pu_scorer"), "fit.estimator"),
     **dict.fromkeys(("load_features", "load_scores", "load_weights"), "runner.loading"),
     **dict.fromkeys(("load_curves", "load_trials"), "store.frame"),
-    "run": "runner.running",
+    **dict.fromkeys(("run", "run_sweep"), "runner.running"),
+    "write_report": "report.reporting",
     "run_tuning": "tune.tuning",
 }
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bench.core.options import Rule
 from bench.core.spec import TrialSpec
-from bench.report.results import percent
+from bench.report.wording import percent
 from bench.store.contents import Entry
 from benchmarks.common import markdown
 

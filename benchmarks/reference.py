@@ -9,11 +9,13 @@ from pathlib import Path
 from bench.catalog.registry import Registry
 from bench.core.options import Rule
 from bench.core.plotting import paper_style, render
-from bench.report.matrix import Matrix, arrange
-from bench.report.plain import to_markdown
+from bench.core.report_options import ReportOptions
+from bench.report.arrangement import arrange
+from bench.report.matrix import Matrix
 from bench.report.published import published_figures
 from bench.report.results import mean_text
-from bench.report.sections import Wanted, plan_sections
+from bench.report.sections import plan_sections
+from bench.report.text_formats import to_markdown
 from bench.report.wording import row_text
 from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.runner.grid import Grid
@@ -53,7 +55,7 @@ def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
 def beside_published(matrix: Matrix, rule: Rule, source: str) -> str:
     rows = [["Method", *(name for c in matrix.columns for name in (c.label, "Published"))]]
     for row in matrix.rows:
-        label = row_text(matrix, row)
+        label = row_text(row)
         rows.append([f"{label.text} {label.marks}".strip()])
         for column in matrix.columns:
             ours = mean_text(matrix, matrix.cell(row, column), "accuracy", rule)
@@ -142,7 +144,7 @@ def linked_names() -> set[str]:
 
 def rendered(names: set[str]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    for section in plan_sections(contents(), Wanted(full=True)):
+    for section in plan_sections(contents(), ReportOptions(full=True)):
         files |= {f"{table.name}.md": to_markdown(table).encode() for table in section.tables}
         for plot in (plot for plot in section.plots if f"{plot.name}.png" in names):
             with paper_style():

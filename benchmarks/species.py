@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from bench import PUClassifier
 from bench.data.plugin_files import require_files
 from bench.datasets.species import Species
-from bench.report.results import percent
+from bench.report.wording import percent
 from bench.userdata.labels import FEWEST_ROWS
 from benchmarks.common import markdown
 

@@ -80,7 +80,7 @@ def test_no_list_or_string_is_multiplied_by_a_condition():
     ("module", "unwanted"),
     [
         ("bench.cli", {"torch", "numpy", "pandas"}),
-        ("bench.report.writer", {"torch"}),
+        ("bench.report.reporting", {"torch"}),
         ("bench.engine.trial", {"mlflow", "optuna", "torchvision", "matplotlib", "sklearn"}),
     ],
 )

@@ -24,7 +24,7 @@ SHOWS = {
     "priors.md": '"estimator": "auto"',
     "protocols.md": "labeling easy",
     "recipes.md": "averaging",
-    "reports.md": "Test precision, recall",
+    "reports.md": "Test precision and recall",
     "running.md": "weight_decay",
     "tuning.md": "nnPU (tuned)",
     "tutorial.md": "Scored 3,000 rows. The prior is audited",

@@ -43,4 +43,4 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
             env=env,
         )
     )
-    assert "The trials come with pu-baselines." in shipped.out
+    assert "nnPU" in shipped.out

@@ -131,11 +131,11 @@ def test_the_groups_that_reports_know_are_the_registrys():
 def test_a_run_takes_the_shipped_trials_and_says_so(cli):
     require(Path("/usr/share/datasets/fashion-mnist").exists(), "dataset-fashion-mnist")
     grid = ("--methods", "all", "--datasets", "fmnist1", "--no-mlflow")
-    assert "--reference would spare 65" in cli("run", *grid, "--dry-run").out
+    assert "65 of these are precomputed" in cli("run", *grid, "--dry-run").out
     result = cli("run", *grid, "--reference")
     assert (
-        "65 from the package, 0 to run" in result.err,
-        "come with pu-baselines" in result.out,
+        "65 precomputed, 0 to run" in result.err,
+        "precomputed by" in result.out,
     ) == (True, True)
     assert bench.load_trials().reference.tolist() == [True] * 65
     study = cli(
@@ -155,7 +155,8 @@ def test_a_report_sets_the_baselines_beside_a_new_method(cli, here):
         Store(here / "results/runs").write(
             record.model_copy(update={"spec": spec, "metadata": metadata})
         )
-    assert "but for Mine." in cli("report", "--reference").out
+    cli("report", "--reference")
+    assert "except Mine." in Path("reports/latest/results-short.tex").read_text()
     trials = pd.read_csv("reports/latest/trials.csv")
     assert (set(trials.method), set(trials.dataset)) == ({"mine", *groups()["all"]}, {"fmnist2"})
     assert trials.reference.tolist() == (trials.method != "mine").tolist()

@@ -31,9 +31,16 @@ def run(
 @with_options(RunOptions)
 def sweep(
     given: dict[str, Any],
-    param: Annotated[str, Option(metavar="NAME=VALUES", help="A list, or beta=0.1:1.0:0.1.")],
+    param: Annotated[
+        list[str],
+        Option(
+            metavar="NAME=VALUES",
+            help="A list (labeled=100,300) or a range (beta=0.1:1.0:0.1). Give it several times to "
+            "run every combination.",
+        ),
+    ],
 ) -> None:
-    """Run a setting, labeled, labeled_share or prior_factor over a list or a range."""
+    """Run the methods at several values of a setting, or of an option such as labeled."""
     from bench.runner.experiment import sweep_of
 
     options = RunOptions.of(**given)
@@ -42,7 +49,7 @@ def sweep(
 
 @with_options(TuneOptions)
 def tune(given: dict[str, Any]) -> None:
-    """Search each method's declared ranges on rows that no method sees, on seeds from 100 up."""
+    """Search for each method's best settings, scored on held-out training rows."""
     from bench.tune.tuning import run_tuning
 
     studies = run_tuning(**given)
@@ -52,24 +59,23 @@ def tune(given: dict[str, Any]) -> None:
 
 
 def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None:
-    from bench.report.matrix import arrange
-    from bench.report.plain import to_terminal
+    from bench.report.arrangement import arrange
+    from bench.report.main_tables import main_tables
     from bench.report.published import published_sources
-    from bench.report.sections import main_tables
+    from bench.report.text_formats import to_terminal
     from bench.runner.running import run_grid
     from bench.store import Store, View
 
     view = experiment.view if experiment else View()
     if view.published and view.published not in published_sources():
         raise unknown("published table", view.published, published_sources())
-    entries, swept = run_grid(options, experiment), experiment.grid.sweep if experiment else None
+    entries = run_grid(options, experiment)
     if options.dry_run:
         return
-    for matrix in arrange(entries, swept.param if swept else ""):
-        metrics = view.metrics if "metrics" in view.model_fields_set else [matrix.metric]
-        tables = main_tables("", matrix, metrics, matrix.rules(*view.select), view.against)
-        print(to_terminal(tables[0]))
-    if failed := [entry for entry in entries if entry.status == "failed"]:
-        path = Store(options.results).record_path(failed[0].spec.id)
+    for matrix in arrange(entries, experiment.grid.params if experiment else ()):
+        metrics, rules = view.metrics or [matrix.metric], matrix.rules(*view.select)
+        print(to_terminal(main_tables("", matrix, metrics, rules, view.against)[0], details=True))
+    if failed := list({entry.spec.id: None for entry in entries if entry.status == "failed"}):
+        path = Store(options.results).record_path(failed[0])
         log.info("%d failed; the same command tries them again. Details: %s", len(failed), path)
         raise Exit(1)

@@ -72,6 +72,14 @@ def some_of(kind: Any, what: str) -> Callable[[Any], str]:
     return canonical
 
 
+def _as_ingredients(given: Any) -> str:
+    """A plus sign joins them too, since in a sweep a comma parts the values."""
+    if isinstance(given, str):
+        whole = {"none": "", "all": ",".join(get_args(Ingredient))}
+        given = whole.get(given.strip().lower(), given.replace("+", ","))
+    return some_of(Ingredient, "ingredient")(given)
+
+
 as_augmentations = some_of(Augmentation, "augmentation")
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Methods = Annotated[tuple[str | type, ...], BeforeValidator(as_names)]  # names, or classes
@@ -121,13 +129,16 @@ class Conditions(Options):
     validation: int | None = declared(None, "N", "Validation rows; usually 500.")
     prior: str | float = declared("true", "SOURCE", "true, auto, km2 and so on, or a number.")
     prior_factor: float = declared(1.0, "X", "Multiply the prior by this.", gt=0)
+    true_prior: float | None = declared(
+        None, "SHARE", "Subsample the data until this share of it is positive.", gt=0, lt=1
+    )
     labeling: Labeling = declared("random", "", "Who gets a label: SCAR, or a SAR bias.")
     sampling: Sampling = declared("inside", "", "How U relates to P; two-sample is case-control.")
     precision: Precision = declared("auto", "", "Of the network's passes.")
     recipe: RecipeName = declared(
         "plain", "", "modern adds augmentation, AdamW with a schedule, and averaged weights."
     )
-    without: Annotated[str, BeforeValidator(some_of(Ingredient, "ingredient"))] = declared(
+    without: Annotated[str, BeforeValidator(_as_ingredients)] = declared(
         "", "LIST", "Leave these out of the recipe: augmentation, optimiser, schedule, averaging."
     )
     augmentations: Annotated[str, BeforeValidator(as_augmentations)] = declared(

@@ -39,6 +39,7 @@ class Split:
     validation_positive: Array | None = None  # under `pu`: the validation rows with a label
     holdout: Array | None = None  # in tuning
     holdout_positive: Array | None = None
+    test: Array | None = None  # positions in the test rows, if only some of them count
 
     @property
     def population(self) -> Array:
@@ -151,16 +152,25 @@ def make_split(
     labeling: Labeling = "random",
     sampling: Sampling = "inside",
     holdout: int = 0,
+    true_prior: float | None = None,
 ) -> Split:
     """A `holdout` leaves the validation rows as they are without it."""
     classes = np.asarray(data.train_classes)
     labels, rows = binarise(classes, task), np.arange(len(classes))
+    test_labels, test = binarise(data.test_classes, task), None
     shuffled = stream(seed, "validation").permutation(len(classes))
     groups = rows if data.train_groups is None else np.asarray(data.train_groups)
     shuffled = shuffled[np.argsort(shuffled.argsort()[groups[shuffled]], kind="stable")]
+    if true_prior is not None:
+        # The held-out and the test rows follow U. Otherwise a method that finds U's best
+        # threshold would be scored on a population for which it is the wrong one.
+        rows = _with_share(labels, true_prior, seed)
+        test = _with_share(test_labels, true_prior, seed=0)
+        shuffled = shuffled[np.isin(shuffled, rows)]
+        _check_subsample(task, labels[rows], labeled, validation + holdout, protocol, sampling)
 
     def whole_groups(part: Array) -> Array:
-        return np.flatnonzero(np.isin(groups, groups[part]))
+        return np.asarray(rows[np.isin(groups[rows], groups[part])])
 
     def draw_labeled(pool: Array) -> Array:
         can_be = labels == 1 if task.labeled_class is None else classes == task.labeled_class
@@ -172,6 +182,8 @@ def make_split(
     if protocol == "pu":
         # Both kinds of row are held out in their natural proportion, as proxy accuracy needs.
         is_labeled = np.isin(shuffled, draw_labeled(rows))
+        if is_labeled.sum() < labeled:
+            raise BenchError(f"Too few positives can get a label. Lower {option('labeled')}.")
         positive, others = shuffled[is_labeled], shuffled[~is_labeled]
         for place, size in enumerate(sizes):
             most = len(positive) - (len(sizes) - place)
@@ -182,24 +194,25 @@ def make_split(
         pool = np.setdiff1d(rows, np.concatenate(parts))
     else:
         for size in sizes:
-            quotas = _class_quotas(classes, task, size)
+            quotas = _class_quotas(classes[rows], task, size)
             by_class = [shuffled[classes[shuffled] == c][:count] for c, count in quotas.items()]
             parts.append(whole_groups(np.concatenate(by_class)))
             shuffled = shuffled[~np.isin(shuffled, parts[-1])]
         pool = np.sort(shuffled)
         positive = draw_labeled(pool)
     if len(positive) < (1 if protocol == "pu" else labeled):
-        raise BenchError("The groups that are held out leave too few positives. Label fewer.")
+        raise BenchError(f"Too few positives are left for training. Lower {option('labeled')}.")
     return Split(
         positive=np.sort(positive),
         unlabeled=_unlabeled_rows(pool, positive, labels, sampling, seed),
         validation=parts[0],
         labels=labels,
-        test_labels=binarise(data.test_classes, task),
+        test_labels=test_labels,
         one_sample=sampling == "one-sample",
         validation_positive=labeled_parts[0],
         holdout=parts[1] if holdout else None,
         holdout_positive=labeled_parts[1],
+        test=test,
     )
 
 
@@ -214,7 +227,39 @@ def split_of(data: DecodedDataset, task: Task, spec: TrialSpec) -> Split:
         spec.labeling,
         spec.sampling,
         spec.holdout,
+        spec.true_prior,
     )
+
+
+def _with_share(labels: Array, share: float, seed: int) -> Array:
+    """As many rows as possible, of which this share is positive. One class keeps all its rows."""
+    shuffled = stream(seed, "true prior").permutation(len(labels))
+    positive, negative = (shuffled[labels[shuffled] == label] for label in (1, 0))
+    total = min(len(positive) / share, len(negative) / (1 - share))
+    counts = (max(1, round(total * part)) for part in (share, 1 - share))
+    return np.sort(np.append(positive[: next(counts)], negative[: next(counts)]))
+
+
+def _check_subsample(
+    task: Task, labels: Array, labeled: int, held_out: int, protocol: str, sampling: Sampling
+) -> None:
+    if sampling == "one-sample":
+        raise BenchError(
+            f"{option('true_prior')} does not go with {option('sampling', sampling)}, in which "
+            "the number of labels changes the share of positives in U."
+        )
+    left = f"With this {option('true_prior')}, {task.name} keeps"
+    if held_out > len(labels) // 2:
+        raise BenchError(
+            f"{left} {len(labels):,} rows, too few to hold out {held_out:,}. "
+            f"Lower {option('validation')}."
+        )
+    available = int(labels.sum() * (1 if protocol == "pu" else 1 - held_out / len(labels)))
+    if labeled > available:
+        raise BenchError(
+            f"{left} {available:,} positives that can get a label. "
+            f"Lower {option('labeled')} from {labeled:,}."
+        )
 
 
 def _unlabeled_rows(

@@ -81,8 +81,9 @@ class DeviceSplit:
 
     def tested(self, count: int | None) -> Array:
         """The first `count` rows, which are in hash order, and one of any class that they lack."""
-        labels = self.split.test_labels
-        return np.union1d(np.arange(len(labels))[:count], np.unique(labels, return_index=True)[1])
+        labels, rows = self.split.test_labels, self.split.test
+        rows = np.arange(len(labels)) if rows is None else rows
+        return np.union1d(rows[:count], rows[np.unique(labels[rows], return_index=True)[1]])
 
     def test_rows(self, index: Array) -> Rows:
         return Rows(self._tensor(self.data.test_x), self._tensor(index), *self._scaling)

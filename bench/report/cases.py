@@ -6,9 +6,17 @@ from statistics import fmean
 
 from bench.core.options import Rule
 from bench.report import wording
+from bench.report.marks import cell_marks, mark_notes
 from bench.report.matrix import Matrix, Row
-from bench.report.results import NOT_APPLICABLE, NOT_RUN, percent, sections
-from bench.report.table import Table, Text
+from bench.report.notes import NOT_APPLICABLE_NOTE, data_notes, setup_notes
+from bench.report.results import blocks_of
+from bench.report.table import Notes, Table, Text
+from bench.report.wording import NOT_APPLICABLE, NOT_RUN, percent
+
+GAP_NOTES = {
+    NOT_RUN: f"{NOT_RUN}: a trial is missing or failed.",
+    NOT_APPLICABLE: NOT_APPLICABLE_NOTE,
+}
 
 
 def cases_table(
@@ -28,35 +36,30 @@ def cases_table(
         text = percent(mean) if wording.is_share(metric) else f"{mean:.3g}"
         if (fewest := min(map(len, values))) < matrix.seed_count:
             text += f" (n={fewest})"
-        return Text(text, wording.marks(cells, chosen))
+        return Text(text, cell_marks(cells, chosen))
+
+    def name_of(matrix: Matrix) -> str:
+        recipe = "" if "recipe" in matrix.options else ", plain recipe"
+        return wording.case_name(matrix) + recipe
 
     letters = [chr(ord("A") + place) for place in range(len(matrices))]
     first = replace(matrices[0], rows=rows)
+    legends, shared = [], Notes()
+    for letter, matrix in zip(letters, matrices, strict=True):
+        (chosen,), setup = matrix.rules(rule), setup_notes(matrix)
+        legends.append(f"{letter}: {name_of(matrix)}, at {wording.CHOSEN_EPOCH[chosen]}.")
+        own = [f"{letter}: {note}" for note in setup.printed + setup.details]
+        shared += mark_notes(matrix, [chosen]) + Notes(details=own)
+    texts = {cell(row, *slot).text for row in rows for slot in slots}
+    shared += Notes([note for text, note in GAP_NOTES.items() if text in texts])
     return Table(
         name,
         "The cases side by side",
         f"{wording.metric_phrase(metrics)}, averaged over seeds and then over "
-        f"{', '.join(column.label for column in first.columns)}.",
+        f"{' / '.join(column.label for column in first.columns)}."
+        + wording.alarm(first, first.rules(rule)),
         ["Method", *letters * len(metrics)],
-        sections(first, lambda row: [cell(row, metric, matrix) for metric, matrix in slots]),
-        [
-            *(
-                f"{k}: {wording.conditions(m, m.rules(rule))}"
-                for k, m in zip(letters, matrices, strict=True)
-            ),
-            *(
-                f"{letter}, {note}"
-                for letter, m in zip(letters, matrices, strict=True)
-                for column in m.columns
-                for note in wording.prior_notes(m.only(column))
-            ),
-            *(note for c in first.columns for note in wording.data_notes(matrices[0].only(c))),
-            *wording.need_notes(first),
-            *wording.encoder_notes(first),
-            *dict.fromkeys(note for m in matrices for note in wording.mark_notes(m, m.rules(rule))),
-            *{wording.PROXY_NOTE for m in matrices if wording.uses_proxy(m, m.rules(rule))},
-            f"{NOT_RUN}: a trial is missing or failed.",
-            wording.NOT_APPLICABLE_NOTE,
-        ],
+        blocks_of(first, lambda row: [cell(row, metric, matrix) for metric, matrix in slots]),
+        Notes(legends) + shared + data_notes(matrices[0]),
         [(wording.sentence_case(wording.metric_title(m)), len(matrices)) for m in metrics],
     )

@@ -7,10 +7,13 @@ import numpy as np
 
 from bench.core.options import Rule
 from bench.report import wording
+from bench.report.marks import cell_marks, mark_notes
 from bench.report.matrix import Column, Matrix, Row
-from bench.report.results import NOT_APPLICABLE, NOT_RUN, percent, sections
+from bench.report.notes import NOT_APPLICABLE_NOTE, origin_note, setup_notes
+from bench.report.results import blocks_of
 from bench.report.significance import FEWEST_PAIRS, holm, p_text
-from bench.report.table import Table, Text
+from bench.report.table import Notes, Table, Text
+from bench.report.wording import NOT_APPLICABLE, NOT_RUN, percent
 
 
 def family_table(name: str, matrix: Matrix, metric: str, rule: Rule, against: str = "") -> Table:
@@ -45,42 +48,29 @@ def family_table(name: str, matrix: Matrix, metric: str, rule: Rule, against: st
         texts = [
             Text(
                 percent(mean),
-                wording.marks([matrix.cell(row, c) for c in regions[region]], rule),
+                cell_marks([matrix.cell(row, c) for c in regions[region]], rule),
                 bold=percent(mean) == percent(best[region]) and len(means) > 1,
             )
             for region, mean in own.items()
         ]
         return [*texts, Text(p_text(adjusted[row]) if row in adjusted else "")]
 
-    spec = matrix.entries[0].spec
-    notes = [
-        f"{wording.sentence_case(wording.number_list(e.spec.seed for e in matrix.entries))}; "
-        f"{matrix.budget} budget; "
-        f"backbone {spec.backbone}; {matrix.protocol} protocol; labeling {spec.labeling}; prior "
-        f"{spec.prior}; epoch "
-        f"chosen by {rule} ({wording.RULE_MEANINGS[rule]}).",
-        *wording.need_notes(matrix),
-        *wording.mark_notes(matrix, [rule]),
-        *wording.reference_notes(matrix),
-    ]
+    # The details of the setup would name each of the tasks.
+    notes = Notes(setup_notes(matrix).printed, [origin_note(matrix)]) + mark_notes(matrix, [rule])
     if base and others:
-        notes.append(
-            f"p: against {base.label}, by Wilcoxon's signed-rank test over the tasks, with Holm's "
-            "correction."
-        )
+        test = "Wilcoxon's signed-rank test over the tasks, with Holm's correction"
+        notes += Notes([f"p: against {base.label}, by {test}."])
     if left_out := len(matrix.columns) - len(shared):
-        notes.append(
-            f"{left_out} tasks are left out, for which a method's trial is missing or failed."
-        )
+        notes += Notes([f"{left_out} tasks are left out, because a trial is missing or failed."])
     if any(not entry.applicable for entry in matrix.entries):
-        notes.append(wording.NOT_APPLICABLE_NOTE)
+        notes += Notes([NOT_APPLICABLE_NOTE])
     return Table(
         name,
         "Results",
-        f"{wording.metric_phrase([metric])} on {matrix.family}: means over tasks, whose numbers "
-        f"are in brackets.{wording.alarm(matrix, [rule])}",
+        f"{wording.measured([metric], [rule])} on {matrix.family}: means over the tasks, whose "
+        f"number is in brackets.{wording.alarm(matrix, [rule])}",
         ["Method", *(f"{region} ({len(columns)})" for region, columns in regions.items()), "p"],
-        sections(matrix, cells),
+        blocks_of(matrix, cells),
         notes,
         emphasis="the best method" if len(means) > 1 else "",
         keys=[(matrix.family, rule)] * (len(regions) + 1),

@@ -6,26 +6,22 @@ from bench.report.table import Table, Text
 
 
 def to_latex(table: Table) -> str:
-    """In a one-column paper, `table*` is `table`."""
-    lines, kind = (
-        [r"% Needs \usepackage{booktabs,graphicx}"],
-        "table*" if is_wide(table) else "table",
-    )
-    for place, piece in enumerate(floats_of(table)):
+    """In a one-column paper, `table*` is `table`. The details of the notes are comments."""
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    kind, floats = "table*" if is_wide(table) else "table", floats_of(table)
+    for parts in floats:
         lines += [rf"\begin{{{kind}}}[tp]", r"\centering\small\setlength{\tabcolsep}{4pt}"]
-        if place:
-            lines.append(rf"Table~\ref{{tab:{table.name}}}, continued.")
-        else:
+        if parts is floats[0]:
             lines += [rf"\caption{{{escape(table.captioned())}}}", rf"\label{{tab:{table.name}}}"]
-        for part in piece.parts:
-            lines += _tabular(part)
-        if piece.notes:
-            notes = " ".join(map(escape, piece.notes))
+        else:
+            lines.append(rf"Table~\ref{{tab:{table.name}}}, continued.")
+        lines += [line for part in parts for line in _tabular(part)]
+        if parts is floats[-1] and (notes := escape(" ".join(table.notes.printed))):
             lines.append(
                 rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}"
             )
         lines.append(rf"\end{{{kind}}}")
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, *(f"% {escape(note)}" for note in table.notes.details), ""])
 
 
 def _tabular(table: Table) -> list[str]:
@@ -37,8 +33,8 @@ def _tabular(table: Table) -> list[str]:
         *_group_lines(table),
         _line([_wrapped(name, HEADING_CHARACTERS, "b", "c") for name in table.header]),
     ]
-    for section in table.sections:
-        lines += [r"\midrule", *(_line([_label(row[0]), *map(_cell, row[1:])]) for row in section)]
+    for block in table.blocks:
+        lines += [r"\midrule", *(_line([_label(row[0]), *map(_cell, row[1:])]) for row in block)]
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 

@@ -33,7 +33,3 @@ _ENCODER = UnicodeToLatexEncoder(
 
 def escape(text: str) -> str:
     return str(_ENCODER.unicode_to_latex(re.sub(r"\s+", " ", text).replace("--", "-\0-")))
-
-
-def is_written_as_a_code(char: str) -> bool:
-    return ord(char) not in _RULES

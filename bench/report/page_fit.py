@@ -1,25 +1,20 @@
-"""Cutting a table into parts that fit a paper's page, by estimates of its size in 9 pt type."""
+"""Cutting a table into parts that fit a paper's page, by counting characters and lines.
+
+LaTeX shrinks a part that is still too wide, so these counts need only keep its type legible.
+"""
 
 import itertools
 import math
 import textwrap
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 
-from bench.report.latex_text import is_written_as_a_code
-from bench.report.table import Table, Text
+from bench.report.table import Table
 
-# Two-column papers have columns of 230 pt or more, and the narrowest one-column ones 345 pt.
-# A part may shrink to 7.5 pt type, which leaves room for the estimate's error.
-IN_A_COLUMN, ACROSS_A_PAGE = 228 * 9 / 7.5, 345 * 9 / 7.5
-PAGE_HEIGHT = 480
-COLUMN_GAP, LINE, NOTE_LINE, PART_RULES = 8, 11, 10, 20
+# The characters that fit in about 7 pt type, in a column of two and across a one-column page.
+IN_A_COLUMN, ACROSS_A_PAGE = 60, 92
+BETWEEN_COLUMNS = 2
+LINES_IN_A_FLOAT, LINES_OF_RULES = 38, 2
 LABEL_CHARACTERS, HEADING_CHARACTERS = 30, 14
-
-
-@dataclass(frozen=True)
-class Float:
-    parts: list[Table]
-    notes: list[str]
 
 
 def lines_of(text: str, characters: int) -> list[str]:
@@ -30,86 +25,57 @@ def is_wide(table: Table) -> bool:
     return _width(table) > IN_A_COLUMN
 
 
-def floats_of(table: Table) -> list[Float]:
-    """Parts are stacked while the page has room. The notes come last."""
-    per_line = 75 if is_wide(table) else 50
-    room = PAGE_HEIGHT - 14 * len(lines_of(table.captioned(), per_line - 10))
-    floats, used = [Float([], [])], 0.0
-    parts = [rows for columns in _by_width(table) for rows in _by_height(columns, room)]
-    items: list[tuple[Table | str, float]] = [(part, _height(part)) for part in parts]
-    items += [(note, NOTE_LINE * (len(note) / per_line + 0.1)) for note in table.notes]
-    for item, height in items:
-        if used and used + height > room:
-            floats, used = [*floats, Float([], [])], 0
-        if isinstance(item, str):
-            floats[-1].notes.append(item)
-        else:
-            floats[-1].parts.append(item)
-        used += height
+def floats_of(table: Table) -> list[list[Table]]:
+    """Each float's parts, which are stacked."""
+    floats: list[list[Table]] = [[]]
+    for part in (rows for columns in _by_width(table) for rows in _by_height(columns)):
+        if floats[-1] and sum(map(_height, [*floats[-1], part])) > LINES_IN_A_FLOAT:
+            floats.append([])
+        floats[-1].append(part)
     return floats
 
 
 def _by_width(table: Table) -> list[Table]:
-    """The fewest parts of about equal width."""
-    if max(table.spans) > 1 and any(
-        _width(table.with_columns(n, n + 1)) > ACROSS_A_PAGE for n in range(len(table.spans))
-    ):
-        table = replace(table, header=table.flat_header, groups=[])
-    count = len(table.spans)
-    for pieces in range(1, count + 1):
-        ends = [math.ceil(count * piece / pieces) for piece in range(pieces + 1)]
+    """Groups of columns stay whole, unless one is too wide by itself."""
+    between_groups = list(itertools.accumulate(table.spans, initial=0))
+    for ends in itertools.chain(_even_cuts(between_groups), _even_cuts(range(len(table.header)))):
         parts = [table.with_columns(*pair) for pair in itertools.pairwise(ends)]
         if max(map(_width, parts)) <= ACROSS_A_PAGE:
             break
     return parts
 
 
-def _by_height(table: Table, room: float) -> list[Table]:
-    count = len(table.rows)
-    for pieces in range(1, count + 1):
-        ends = [math.ceil(count * piece / pieces) for piece in range(pieces + 1)]
+def _by_height(table: Table) -> list[Table]:
+    for ends in _even_cuts(range(len(table.rows) + 1)):
         parts = [table.with_rows(*pair) for pair in itertools.pairwise(ends)]
-        if max(map(_height, parts)) <= room:
+        if max(map(_height, parts)) <= LINES_IN_A_FLOAT:
             return parts
     return [table]
 
 
-def _height(table: Table) -> float:
-    lines = sum(len(lines_of(row[0].text, LABEL_CHARACTERS)) for row in table.rows)
-    lines += max(len(lines_of(name, HEADING_CHARACTERS)) for name in table.header)
-    lines += max(
-        (len(lines_of(name, HEADING_CHARACTERS * span)) for name, span in table.groups), default=0
-    )
-    return LINE * lines + PART_RULES
+def _even_cuts(places: Sequence[int]) -> Iterator[list[int]]:
+    """Some of the places, with the first and the last: for one piece, then for two, and so on."""
+    count = len(places) - 1
+    for pieces in range(1, count + 1):
+        yield [places[math.ceil(count * piece / pieces)] for piece in range(pieces + 1)]
 
 
-def _width(table: Table) -> float:
-    widths = [
-        COLUMN_GAP
+def _height(table: Table) -> int:
+    heading = max(len(lines_of(name, HEADING_CHARACTERS)) for name in table.header)
+    groups = [len(lines_of(name, HEADING_CHARACTERS * span)) for name, span in table.groups]
+    body = sum(len(lines_of(row[0].text, LABEL_CHARACTERS)) for row in table.rows)
+    return max(groups, default=0) + heading + body + LINES_OF_RULES
+
+
+def _width(table: Table) -> int:
+    def longest(text: str, characters: int) -> int:
+        return max(map(len, lines_of(text, characters)))
+
+    return sum(
+        BETWEEN_COLUMNS
         + max(
-            _points(Text(name), HEADING_CHARACTERS),
-            *(_points(row[place], LABEL_CHARACTERS) for row in table.rows),
+            longest(name, HEADING_CHARACTERS),
+            *(longest(cell.text, LABEL_CHARACTERS) + len(cell.marks) for cell in cells),
         )
-        for place, name in enumerate(table.header)
-    ]
-    total, start = widths[0], 1
-    names = [name for name, _ in table.groups] + [""] * (len(table.spans) - len(table.groups))
-    for name, span in zip(names, table.spans, strict=True):
-        heading = COLUMN_GAP + _points(Text(name), HEADING_CHARACTERS * span)
-        total, start = total + max(heading, sum(widths[start : start + span])), start + span
-    return total
-
-
-def _points(cell: Text, characters: int) -> float:
-    def of(char: str) -> float:
-        if char in " .,:;()[]'iljft-":
-            return 3.1
-        if char in "mwMW%@±=<>+&#":
-            return 8.3
-        if char.isascii() or char in "–−³":
-            return 6.9 if char.isupper() else 4.7
-        return 45 if char in lacking else 7
-
-    lacking = {char for char in cell.text if not char.isascii() and is_written_as_a_code(char)}
-    widest = max(sum(map(of, line)) for line in lines_of(cell.text, characters))
-    return widest * (1.15 if cell.bold else 1) + 4 * len(cell.marks)
+        for name, *cells in zip(table.header, *table.rows, strict=True)
+    )

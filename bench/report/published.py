@@ -8,9 +8,13 @@ from importlib import resources
 
 from bench.core.options import Rule
 from bench.report import wording
-from bench.report.matrix import Column, Matrix, Row, show_value
-from bench.report.results import NOT_RUN, mean_text, sections
-from bench.report.table import Table, Text
+from bench.report.arrangement import values_as_rows
+from bench.report.matrix import Column, Matrix, Row
+from bench.report.notes import table_notes
+from bench.report.parameters import show_value
+from bench.report.results import blocks_of, mean_text
+from bench.report.table import Notes, Table, Text
+from bench.report.wording import NOT_RUN
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,12 @@ def published_table(
         matrix.protocol != "paper" or matrix.options.keys() - {"validation", "precision"}
     ):
         return None
+    matrix = values_as_rows(matrix)  # as the papers print their sweeps
     found = {
         (row, column, metric): figure
         for row, column in matrix.cells
         for metric in metrics
-        if (figure := _look_up(matrix.param, row, column, metric, source))
+        if (figure := _look_up(matrix, row, column, metric, source))
     }
     if not found:
         return None
@@ -84,7 +89,9 @@ def published_table(
         f"{n}: {text}." if len(cited) > 1 else f"Source: {text}." for n, text in enumerate(cited, 1)
     ]
     if matrix.budget != "paper":
-        notes.append(f"s: ours ran on the {matrix.budget} budget, not on the paper's schedule.")
+        notes.append(
+            f"s: our trials ran on the {matrix.budget} budget, not on the paper's schedule."
+        )
     if others := {
         f.backbone or "not stated" for k, f in found.items() if f.backbone != k[1].backbone
     }:
@@ -93,11 +100,11 @@ def published_table(
     return Table(
         name,
         "Beside the published figures",
-        f"{wording.metric_phrase(metrics)}: ours beside the published "
-        f"figure.{wording.alarm(matrix, rules)}",
+        f"{wording.measured(metrics, rules)}: our result beside the published "
+        f"one.{wording.alarm(matrix, rules)}",
         ["Method", *[*ours, "Published"] * len(slots)],
-        sections(matrix, line),
-        [wording.conditions(matrix, rules), *notes, *wording.notes(matrix, rules, metrics)],
+        blocks_of(matrix, line),
+        Notes(notes) + table_notes(matrix, rules, metrics),
         [
             (
                 f"{c.label}, {wording.metric_title(m)}" if len(metrics) > 1 else c.label,
@@ -110,11 +117,13 @@ def published_table(
 
 
 def _look_up(
-    param: str, row: Row, column: Column, metric: str, source: str
+    matrix: Matrix, row: Row, column: Column, metric: str, source: str
 ) -> PublishedScore | None:
-    if row.overridden:
+    entry = matrix.cell(row, column).entries[0]
+    if row.overridden or entry.spec.recipe != "plain":  # no paper used the modern recipe
         return None
-    key = row.method if row.swept is None else f"{row.method} {param}={show_value(row.swept)}"
+    point = zip(matrix.params, entry.metadata.sweep_point, strict=False)
+    key = " ".join([row.method, *(f"{name}={show_value(value)}" for name, value in point)])
     figures = published_figures().get((key, column.dataset, metric), [])
     figures = [figure for figure in figures if source in ("", figure.source)]
     return min(figures, key=lambda figure: figure.backbone != column.backbone, default=None)

@@ -1,7 +1,7 @@
-"""Paired tests against the best method, and average ranks."""
+"""Paired tests against one method or against the best, and average ranks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -10,12 +10,17 @@ from bench.core.errors import BenchError, option
 from bench.core.options import Rule
 from bench.report import wording
 from bench.report.matrix import Column, Matrix, Row
-from bench.report.results import NOT_RUN, best_rows, contenders, sections
-from bench.report.table import Table, Text
+from bench.report.notes import table_notes
+from bench.report.results import best_rows, blocks_of, contenders
+from bench.report.table import Notes, Table, Text
+from bench.report.wording import NOT_RUN
 
 FEWEST_PAIRS = 3
 LEVEL = 0.05
-TEST = "a two-sided paired t-test, with Holm's correction"
+BEST = Text("best", bold=True), Text("")
+MARK_MEANINGS = {"•": "worse", "◦": "better"}
+COLUMNS_NOTE = "Δ: mean difference over the shared seeds. p: paired t-test with Holm's correction."
+TOO_FEW_SEEDS = f"Significance tests need at least {FEWEST_PAIRS} shared seeds."
 Comparison = tuple[float, float | None]  # the mean difference, and its adjusted p
 
 
@@ -46,115 +51,109 @@ def average_ranks(means: Sequence[Mapping[Row, float]]) -> dict[Row, float]:
     return {row: fmean(column[place] for column in ranks) for place, row in enumerate(complete)}
 
 
-def significance_table(name: str, matrix: Matrix, metric: str, rule: Rule) -> Table | None:
-    columns = [column for column in matrix.columns if best_rows(matrix, column, metric, rule)]
-    if not columns:
+@dataclass(frozen=True)
+class Tests:
+    """Paired tests, as marks for a table of results and as a table of their own."""
+
+    marks: dict[tuple[Row, Column], str]
+    legend: Notes
+    table: Table
+
+
+def against_best(name: str, matrix: Matrix, metric: str, rule: Rule) -> Tests | None:
+    """In each column, with a correction for that column's comparisons."""
+    best = {c: rows[0] for c in matrix.columns if (rows := best_rows(matrix, c, metric, rule))}
+    if not best:
         return None
-    tests = {column: _against_best(matrix, column, metric, rule) for column in columns}
-    ranks = average_ranks([contenders(matrix, column, metric, rule) for column in columns])
+    means = {column: contenders(matrix, column, metric, rule) for column in best}
+    found: dict[tuple[Row, Column], Comparison] = {}
+    for column, own in best.items():
+        pairs = [(row, own, column) for row in means[column] if row != own]
+        found |= _compared(matrix, pairs, metric, rule)
+    ranks = average_ranks(list(means.values()))
 
     def cells(row: Row) -> list[Text]:
-        texts = [text for c in columns for text in tests[c].get(row, (Text(NOT_RUN),) * 2)]
+        texts = [
+            text
+            for column, own in best.items()
+            for text in (BEST if row == own else _texts(found.get((row, column))))
+        ]
         return [*texts, Text(f"{ranks[row]:.1f}" if row in ranks else NOT_RUN)]
 
     pu_only = replace(matrix, rows=[row for row in matrix.rows if not row.is_supervised])
-    return Table(
+    method = _method_notes("within each column", matrix.seed_count)
+    method += Notes(details=["The best method was picked on these same trials."])
+    table = Table(
         name,
         "Paired tests",
-        f"{wording.metric_phrase([metric])} against the best PU method on each dataset."
+        f"{wording.measured([metric], [rule])}: difference from the best PU method."
         + wording.alarm(matrix, [rule]),
-        ["Method", *["Δ", "p"] * len(columns), "Mean rank"],
-        sections(pu_only, cells),
-        [
-            f"Δ: the mean difference over shared seeds. p: {TEST} within the dataset. The best was "
-            "picked on these same runs.",
-            _limits(matrix.seed_count),
-            wording.conditions(matrix, [rule]),
-            *wording.notes(pu_only, [rule]),
-        ],
-        [(column.label, 2) for column in columns],
-        keys=[*((column.dataset, rule) for column in columns for _ in range(2)), ("", rule)],
+        ["Method", *["Δ", "p"] * len(best), "Mean rank"],
+        blocks_of(pu_only, cells),
+        Notes([COLUMNS_NOTE]) + method + table_notes(pu_only, [rule]),
+        [(column.label, 2) for column in best],
+        keys=[*((column.dataset, rule) for column in best for _ in range(2)), ("", rule)],
     )
+    return _tests(found, metric, "the column's best", method, table)
 
 
-def tests_against(
-    method: str, name: str, main: Table, matrix: Matrix, metric: str, rule: Rule
-) -> list[Table]:
-    """The main table with marks in the columns of `metric`, and a table of the tests."""
+def against_method(method: str, name: str, matrix: Matrix, metric: str, rule: Rule) -> Tests | None:
+    """With a correction for all the table's comparisons. Of a method's rows, the tuned one."""
     rows = [row for row in matrix.rows if method in (row.method, row.label)]
-    tuned, plain = ([row for row in rows if row.variant == kind] for kind in ("tuned", ""))
-    if len(rows := tuned or plain or rows) > 1:
+    tuned, usual = ([row for row in rows if row.variant == kind] for kind in ("tuned", ""))
+    if len(rows := tuned or usual or rows) > 1:
         labels = "; ".join(row.label for row in rows)
         raise BenchError(f"{method} has several rows. Give {option('against')} one of: {labels}.")
-    if not rows:
-        return [main]
+    if not rows or len(matrix.rows) == 1:
+        return None
     (own,), others = rows, [row for row in matrix.rows if row != rows[0]]
-    found = _compared(
-        matrix, [(row, own, column) for row in others for column in matrix.columns], metric, rule
-    )
+    pairs = [(row, own, column) for row in others for column in matrix.columns]
+    found = _compared(matrix, pairs, metric, rule)
     tested = sum(p is not None for _, p in found.values())
-    how = f"{TEST} over this table's {tested} comparisons"
-    is_loss = metric.endswith(("error", "brier"))
+    how = _method_notes(f"over this table's {tested} comparisons", matrix.seed_count)
 
-    def marked(cell: Text, row: Row, column: Column) -> Text:
-        difference, p = found.get((row, column), (0, None))
-        if p is None or p >= LEVEL:
-            return cell
-        mark = "•" if (difference > 0) == is_loss else "◦"
-        return replace(cell, marks=",".join(filter(None, [mark, cell.marks])))
-
-    span = (len(main.header) - 1) // len(matrix.columns)
-    lines = dict(zip(matrix.rows, main.rows, strict=True))
-
-    def with_marks(row: Row) -> list[Text]:
-        cells = enumerate(lines[row][1:])
-        return [
-            cell if n % span else marked(cell, row, matrix.columns[n // span]) for n, cell in cells
-        ]
-
-    def tests(row: Row) -> list[Text]:
+    def cells(row: Row) -> list[Text]:
         return [text for column in matrix.columns for text in _texts(found.get((row, column)))]
 
-    legend = (
-        f"•/◦: worse/better than {own.label} in {wording.metric_title(metric)} at p < {LEVEL}, by "
-        f"{how}."
+    table = Table(
+        name,
+        f"Paired tests against {own.label}",
+        f"{wording.measured([metric], [rule])}: difference from {own.label}."
+        + wording.alarm(matrix, [rule]),
+        ["Method", *["Δ", "p"] * len(matrix.columns)],
+        blocks_of(replace(matrix, rows=others), cells),
+        Notes([COLUMNS_NOTE]) + how + table_notes(matrix, [rule]),
+        [(column.label, 2) for column in matrix.columns],
+        keys=[(column.dataset, rule) for column in matrix.columns for _ in range(2)],
     )
-    legend = legend if tested else _limits(0)
-    return [
-        replace(main, sections=sections(matrix, with_marks), notes=[legend, *main.notes]),
-        Table(
-            name,
-            f"Paired tests against {own.label}",
-            f"{wording.metric_phrase([metric])}: each method less "
-            f"{own.label}.{wording.alarm(matrix, [rule])}",
-            ["Method", *["Δ", "p"] * len(matrix.columns)],
-            sections(replace(matrix, rows=others), tests),
-            [
-                f"Δ: the mean difference over shared seeds. p: {how}.",
-                _limits(matrix.seed_count),
-                *main.notes,
-            ],
-            [(column.label, 2) for column in matrix.columns],
-            keys=[(column.dataset, rule) for column in matrix.columns for _ in range(2)],
-        ),
-    ][: 2 if others else 1]
+    return _tests(found, metric, own.label, how, table)
 
 
-def _against_best(
-    matrix: Matrix, column: Column, metric: str, rule: Rule
-) -> dict[Row, tuple[Text, Text]]:
-    best = best_rows(matrix, column, metric, rule)[0]
-    pairs = [(row, best, column) for row in contenders(matrix, column, metric, rule) if row != best]
-    texts = {
-        row: _texts(found) for (row, _), found in _compared(matrix, pairs, metric, rule).items()
+def _tests(
+    found: Mapping[tuple[Row, Column], Comparison], metric: str, than: str, how: Notes, table: Table
+) -> Tests:
+    is_loss = metric.endswith(("error", "brier"))
+    tested = {key: (gap, p) for key, (gap, p) in found.items() if p is not None}
+    marks = {
+        key: "•" if (gap > 0) == is_loss else "◦" for key, (gap, p) in tested.items() if p < LEVEL
     }
-    return texts | {best: (Text("best", bold=True), Text(""))}
+    test = f"paired t-test, Holm-corrected p < {LEVEL}"
+    if not tested:
+        legend = TOO_FEW_SEEDS
+    elif not marks:
+        legend = f"No method differs significantly from {than} ({test})."
+    else:
+        used = [mark for mark in MARK_MEANINGS if mark in marks.values()]
+        meanings = "/".join(MARK_MEANINGS[mark] for mark in used)
+        legend = f"{'/'.join(used)}: {meanings} than {than} ({test})."
+    of_metric = f"The tests are of {wording.metric_title(metric)}."
+    return Tests(marks, Notes([legend], [of_metric, *how.details]), table)
 
 
 def _compared(
     matrix: Matrix, pairs: Sequence[tuple[Row, Row, Column]], metric: str, rule: Rule
 ) -> dict[tuple[Row, Column], Comparison]:
-    """Each first row less its second. The correction covers these pairs and no others."""
+    """Each first row minus its second. The correction covers these pairs and no others."""
     differences = {}
     for row, other, column in pairs:
         first, second = (matrix.cell(each, column).values(metric, rule) for each in (row, other))
@@ -177,17 +176,17 @@ def _texts(comparison: Comparison | None) -> tuple[Text, Text]:
     return Text(f"{100 * difference:z.1f}".replace("-", "−")), Text(shown)
 
 
-def _limits(seeds: int) -> str:
+def _method_notes(scope: str, seeds: int) -> Notes:
     if seeds < FEWEST_PAIRS:
-        return f"A test needs at least {FEWEST_PAIRS} shared seeds."
-    text = (
-        "A large p is no evidence of a tie. All seeds share one test set, so p reflects the draw "
-        "of "
-        "labels and weights only."
-    )
+        return Notes([TOO_FEW_SEEDS])
+    details = [
+        f"Each test is two-sided and pairs the shared seeds, with Holm's correction {scope}.",
+        "A large p does not show that two methods are equal. All seeds share one test set, so p "
+        "reflects only the draw of labels and weights.",
+    ]
     if seeds <= 10:
-        text += (
-            f" With {seeds} seeds p rests on normal differences: a test without that assumption "
+        details.append(
+            f"With {seeds} seeds, p assumes normal differences: a test without that assumption "
             f"could not go below {2.0 ** (1 - seeds):.3g}, even before the correction."
         )
-    return text
+    return Notes(details=details)

@@ -16,13 +16,23 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Notes:
+    printed: list[str] = field(default_factory=list)  # two or three lines, for a paper's reader
+    details: list[str] = field(default_factory=list)  # the rest, for its author
+
+    def __add__(self, other: "Notes") -> "Notes":
+        printed, details = self.printed + other.printed, self.details + other.details
+        return Notes(*(list(dict.fromkeys(filter(None, each))) for each in (printed, details)))
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     title: str
     caption: str
     header: list[str]  # the first column included
-    sections: list[list[list[Text]]]  # blocks of rows, ruled apart
-    notes: list[str] = field(default_factory=list)
+    blocks: list[list[list[Text]]]  # of rows, ruled apart
+    notes: Notes = field(default_factory=Notes)
     groups: list[tuple[str, int]] = field(default_factory=list)  # over the columns after the first
     emphasis: str = ""  # what the bold cells are
     keys: list[tuple[str, str]] = field(default_factory=list)  # by column: dataset and rule
@@ -41,7 +51,7 @@ class Table:
 
     @property
     def rows(self) -> list[list[Text]]:
-        return [row for section in self.sections for row in section]
+        return [row for block in self.blocks for row in block]
 
     @property
     def spans(self) -> list[int]:
@@ -50,16 +60,22 @@ class Table:
         return grouped + [1] * (len(self.header) - 1 - sum(grouped))
 
     def with_columns(self, first: int, stop: int) -> "Table":
-        """The first column, and these of `spans`."""
-        kept = slice(1 + sum(self.spans[:first]), 1 + sum(self.spans[:stop]))
-        blocks = [[[row[0], *row[kept]] for row in block] for block in self.sections]
+        """The first column, and these of the others. Each group keeps what is left of it."""
+        kept = slice(1 + first, 1 + stop)
+        blocks = [[[row[0], *row[kept]] for row in block] for block in self.blocks]
+        ends = itertools.pairwise(itertools.accumulate(self.spans, initial=0))
+        groups = [
+            (label, span)
+            for (label, _), (start, end) in zip(self.groups, ends, strict=False)
+            if (span := min(end, stop) - max(start, first)) > 0
+        ]
         header = [self.header[0], *self.header[kept]]
-        return replace(self, header=header, sections=blocks, groups=self.groups[first:stop])
+        return replace(self, header=header, blocks=blocks, groups=groups)
 
     def with_rows(self, first: int, stop: int) -> "Table":
-        ends = list(itertools.accumulate(map(len, self.sections), initial=0))
+        starts = itertools.accumulate(map(len, self.blocks), initial=0)
         blocks = [
-            b[max(first - n, 0) : max(stop - n, 0)]
-            for n, b in zip(ends, self.sections, strict=False)
+            block[max(first - start, 0) : max(stop - start, 0)]
+            for start, block in zip(starts, self.blocks, strict=False)
         ]
-        return replace(self, sections=[block for block in blocks if block])
+        return replace(self, blocks=[block for block in blocks if block])

@@ -13,15 +13,15 @@ from bench.core.files import write_text, writing
 from bench.core.options import Rule
 from bench.core.text import to_csv, to_html
 from bench.report.latex import to_latex
-from bench.report.plain import to_markdown
 from bench.report.section import Section
+from bench.report.text_formats import to_markdown
 from bench.store.contents import Contents
 from bench.store.frame import COLUMNS, trial_rows
 
 MANIFEST = ".report.json"
 
 
-def write_report(
+def write_files(
     out: Path, contents: Contents, sections: Sequence[Section], rule: Rule | None
 ) -> None:
     texts = {

@@ -11,7 +11,8 @@ from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, unknown
 from bench.core.files import read_toml
 from bench.core.run_options import RunOptions
-from bench.runner.grid import Grid, make_grid, parse_sweep
+from bench.runner.grid import Grid, make_grid
+from bench.runner.sweeps import Params, parse_sweeps
 from bench.store import View
 from bench.store.record import METRIC_TITLES
 
@@ -68,11 +69,11 @@ def load_experiment(name: str) -> Experiment:
         ) from None
 
 
-def sweep_of(param: str, options: RunOptions) -> Experiment:
+def sweep_of(param: Params, options: RunOptions) -> Experiment:
     grid = make_grid(options.model_copy(update={"settings": None}))  # a pipe can be read only once
-    swept = parse_sweep(param, grid.methods)
-    view = View(kind="sensitivity", title=f"Sweep over {swept.param}", select=("last", "val"))
-    return Experiment(f"sweep-{swept.param}", grid.model_copy(update={"sweep": swept}), view)
+    sweeps = parse_sweeps(param, grid.methods)
+    grid = grid.model_copy(update={"sweep": sweeps if len(sweeps) > 1 else sweeps[0]})
+    return Experiment("-".join(["sweep", *grid.params]), grid, View(kind="sensitivity"))
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:

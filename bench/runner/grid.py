@@ -1,28 +1,22 @@
 """A grid as the user states it, in options or in an experiment file."""
 
-from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from bench.api import Method
+from bench.catalog.presets import settings_class
 from bench.catalog.settings_file import TunedSettings, read_settings
 from bench.core.errors import BenchError, option
-from bench.core.options import Budget, Case, Options, Value, as_names, as_seeds
+from bench.core.options import Budget, Case, Value, as_seeds
 from bench.core.reading_options import BenchmarkReading
 from bench.core.run_options import RunOptions
 from bench.core.spec import digest
 from bench.data.sources import SOURCES
 from bench.data.tasks import get_task
+from bench.runner.sweeps import Sweep
 
-MAX_SWEEP_VALUES = 1000
-SWEEPABLE = ("labeled", "labeled_share", "prior_factor")
 Seeds = Annotated[tuple[int, ...], BeforeValidator(lambda v: as_seeds(v))]
-
-
-class Sweep(Options):
-    param: str  # a setting, or one of SWEEPABLE
-    values: tuple[Value, ...] = Field(min_length=1)
 
 
 class Grid(Case, BenchmarkReading):
@@ -37,7 +31,24 @@ class Grid(Case, BenchmarkReading):
     cases: tuple[Case, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
     tuned: dict[str, dict[str, TunedSettings]] = {}  # by method, then dataset; `set` wins
-    sweep: Sweep | None = None
+    sweep: Sweep | tuple[Sweep, ...] = ()  # several are run in every combination
+
+    @property
+    def sweeps(self) -> tuple[Sweep, ...]:
+        return (self.sweep,) if isinstance(self.sweep, Sweep) else self.sweep
+
+    @property
+    def params(self) -> tuple[str, ...]:
+        return tuple(sweep.param for sweep in self.sweeps)
+
+    def tuned_for(self, method: type[Method], dataset: str) -> TunedSettings | None:
+        """The method's own entry in `tuned`, or else that of the method that it is tuned as."""
+        own, parents = (self.tuned.get(n, {}).get(dataset) for n in (method.name, method.tuned_as))
+        if own or not parents:
+            return own
+        taken = settings_class(method).model_fields.keys() - method.switches.keys()
+        settings = {name: value for name, value in parents.settings.items() if name in taken}
+        return parents.model_copy(update={"settings": settings})
 
     @property
     def key(self) -> str:
@@ -74,30 +85,6 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
 
 def _canonical(dataset: str) -> str:
     return get_task(dataset).name if dataset.partition(":")[0] in SOURCES else dataset
-
-
-def parse_sweep(text: str, methods: Sequence[str] = ()) -> Sweep:
-    """NAME=A,B,C or NAME=START:STOP:STEP, with STOP included."""
-    name, _, listed = (part.strip() for part in text.partition("="))
-    owner, _, name = name.replace("-", "_").rpartition(".")
-    if not (name and as_names(listed)):
-        raise BenchError(f"{option('param')} takes NAME=VALUES, as in gamma=0.6,0.8, not '{text}'.")
-    if owner and [method.replace("-", "_") for method in methods] != [owner]:
-        raise BenchError(f"A sweep covers all its methods. Write {name}, or run {owner} alone.")
-    if ":" not in listed:
-        return Sweep(param=name, values=as_names(listed))
-    try:
-        start, stop, step = map(Decimal, listed.split(":"))
-        if step <= 0 or stop < start:
-            raise ValueError
-        count = int((stop - start) // step) + 1
-    except (ValueError, InvalidOperation, OverflowError):
-        raise BenchError(
-            f"'{listed}' is not a range. Write START:STOP:STEP, rising, as in 0.1:1.0:0.1."
-        ) from None
-    if count > MAX_SWEEP_VALUES:
-        raise BenchError(f"'{listed}' has {count:,} values; a sweep takes {MAX_SWEEP_VALUES:,}.")
-    return Sweep(param=name, values=tuple(str(start + index * step) for index in range(count)))
 
 
 def parse_shard(text: str | None) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,15 @@ from bench.data.split import holdout_size, split_of
 from bench.data.tasks import TASKS
 from bench.engine.job import Job
 from bench.engine.precision import uses_bf16
-from bench.prior import REVISIONS
+from bench.prior import REVISIONS, prior_source
 from bench.runner.estimates import seconds_per_row
-from bench.runner.grid import SWEEPABLE, Grid
+from bench.runner.grid import Grid
 from bench.runner.problems import Problem, Problems
+from bench.runner.sweeps import SWEEPABLE, points_of
 from bench.store import Metadata, Trial
 
 SMOKE_TEST_ROWS = 400
+OF_THE_PRIOR = ("prior", "prior_factor")
 EVALUATION_COST = 0.3  # of a training pass over the same rows
 
 
@@ -36,8 +39,14 @@ class Planner:
         self._problems = Problems(registry, data_dir)
         self._timings: dict[str, tuple[Problem, float]] = {}  # by trial: with its rows
 
-    def jobs(self, grid: Grid, holdout_rule: Rule | None = None) -> list[Job]:
-        """The grid's jobs, each once. With a `holdout_rule` they are tuning trials."""
+    def jobs(
+        self, grid: Grid, holdout_rule: Rule | None = None, selects_by_prior: bool = False
+    ) -> list[Job]:
+        """The grid's jobs. With a `holdout_rule` they are tuning trials.
+
+        In a sweep over the prior, one job serves every value for a method that takes no prior,
+        unless the prior chooses its epoch. That job is listed once for each value.
+        """
         methods = self.registry.expand(grid.methods)
         datasets = self.expand(grid.datasets)
         own_seeds = {
@@ -46,23 +55,26 @@ class Planner:
             if any(name.partition(":")[0] == task.partition(":")[0] for task in datasets)
             for task in self.expand([name])
         }
-        jobs: dict[str, Job] = {}
+        usual_prior = {name: getattr(grid, name) for name in grid.params if name in OF_THE_PRIOR}
+        jobs: dict[object, Job] = {}
         for point in (point for case in _cases(grid) for point in _sweep_points(case, methods)):
             overrides = presets.overrides_by_method(point.set, methods)
-            for dataset in datasets:
-                if (
-                    grid.cases
-                    and point.labeling != "random"
-                    and self._problems.has_real_labels(dataset)
-                ):
+            for dataset, backbone in product(datasets, point.backbones or (None,)):
+                is_biased_case = grid.cases and point.labeling != "random"
+                if is_biased_case and self._problems.has_real_labels(dataset):
                     continue
                 seeded = point.model_copy(update={"seeds": own_seeds.get(dataset, point.seeds)})
-                for backbone in point.backbones or (None,):
-                    problem = self._problems.build(point, dataset, backbone)
-                    for method in methods:
-                        given = overrides[method]
-                        for job in self._seeds(seeded, problem, method, given, holdout_rule):
-                            jobs.setdefault(job.id, job)
+                problem = priorless = self._problems.build(point, dataset, backbone)
+                if usual_prior and problem.conditions["protocol"] != "pu" and not selects_by_prior:
+                    unswept = point.model_copy(update=usual_prior)
+                    priorless = self._problems.build(unswept, dataset, backbone)
+                for method in methods:
+                    given = overrides[method]
+                    own = list(self._seeds(seeded, problem, method, given, holdout_rule))
+                    if priorless is not problem and "prior" not in own[0].trial.metadata.needs:
+                        own = list(self._seeds(seeded, priorless, method, given, holdout_rule))
+                    for job in own:
+                        jobs.setdefault((job.id, job.trial.metadata.swept), job)
         return list(jobs.values())
 
     def expand(self, datasets: Sequence[str]) -> list[str]:
@@ -91,7 +103,7 @@ class Planner:
         data, task, protocol = problem.data, problem.task, str(problem.conditions["protocol"])
         # What was set for one dataset was chosen with its labeled negatives.
         tuned_for = task.name if grid.use_tuned and protocol == "paper" else ""
-        own = grid.tuned.get(method.name, {}).get(task.name)
+        own = grid.tuned_for(method, task.name)
         backbone, recipe = problem.backbone, problem.recipe
         study = own or presets.tuned_preset(method, grid.budget, tuned_for, backbone, recipe)
         resolved = partial(
@@ -108,7 +120,7 @@ class Planner:
             holdout = holdout_size(
                 data, task, problem.labeled, problem.validation, protocol, grid.labeling
             )
-        elif grid.sweep and grid.sweep.param in changed | problem.options:
+        elif (changed | problem.options).keys() & grid.params:
             role = "sweep"
         plugin, network_plugin = map(self.registry.plugin_of.get, (method, problem.builds))
         metadata = Metadata(
@@ -157,7 +169,7 @@ class Planner:
                 task_hash=digest([sorted(task.positive), task.labeled_class]) if is_plugin else "",
                 **shared,
             )
-            if data.train_groups is not None:  # whole groups may leave too few rows
+            if data.train_groups is not None or spec.true_prior:  # too few rows may be left
                 split_of(data, task, spec)
             self._timings[spec.id] = (
                 problem,
@@ -175,32 +187,42 @@ class Planner:
 
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
     """Deal the jobs out by cost, the same way on every machine."""
-    dealt = {job.id for job in sorted(jobs, key=lambda job: (-job.cost, job.id))[index::count]}
+    by_cost = sorted(distinct(jobs), key=lambda job: (-job.cost, job.id))
+    dealt = {job.id for job in by_cost[index::count]}
     return [job for job in jobs if job.id in dealt]
+
+
+def distinct(jobs: Sequence[Job]) -> list[Job]:
+    return list({job.id: job for job in jobs}.values())
 
 
 def _cases(grid: Grid) -> list[Grid]:
     return [grid.model_copy(update=c.model_dump(exclude_unset=True)) for c in grid.cases] or [grid]
 
 
-def _swept(grid: Grid, settings: Settings) -> Value | None:
-    if grid.sweep is None:
-        return None
-    value: Value = getattr(grid if grid.sweep.param in SWEEPABLE else settings, grid.sweep.param)
-    return value
+def _swept(grid: Grid, settings: Settings) -> Value | tuple[Value, ...] | None:
+    values = tuple(getattr(grid if name in SWEEPABLE else settings, name) for name in grid.params)
+    return values[0] if len(values) == 1 else values or None
 
 
 def _sweep_points(grid: Grid, methods: Sequence[type[Method]]) -> Iterator[Grid]:
-    if grid.sweep is None:
-        yield grid
-        return
-    param = grid.sweep.param
     fixed = {key.rpartition(".")[2] for key in grid.set} | (grid.model_fields_set & {*SWEEPABLE})
-    if param in fixed:
-        raise BenchError(f"{param} is swept, so it cannot also be given one value.")
-    for value in grid.sweep.values:
-        if param in SWEEPABLE:
-            yield grid.model_copy(update={param: getattr(Case.of(**{param: value}), param)})
-        else:
-            swept = {f"{method.name}.{param}": value for method in methods}
-            yield grid.model_copy(update={"set": grid.set | swept})
+    for name in fixed.intersection(grid.params):
+        raise BenchError(f"{name} is swept, so it cannot also be given one value.")
+    for name, method in product({*SWEEPABLE}.intersection(grid.params), methods):
+        if name in presets.settings_class(method).model_fields:
+            raise BenchError(
+                f"{name} is both an option and a setting of {method.name}. Rename the setting."
+            )
+    for point in points_of(grid.sweeps):
+        case = Case.of(**{name: value for name, value in point.items() if name in SWEEPABLE})
+        conditions = case.model_dump(exclude_unset=True)
+        if "prior" in conditions:
+            source = prior_source(case.prior)
+            conditions["prior"] = float(source) if source[0].isdigit() else source
+        settings = {
+            f"{method.name}.{name}": point[name]
+            for method, name in product(methods, point)
+            if name not in SWEEPABLE
+        }
+        yield grid.model_copy(update={**conditions, "set": grid.set | settings})

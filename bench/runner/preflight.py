@@ -2,16 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import joblib
 import torch
 from tabulate import tabulate
 
-from bench.core.errors import BenchError, option
 from bench.core.run_options import RunOptions
 from bench.engine.job import Job
-from bench.runner.grid import Grid
 from bench.runner.planner import Planner
 
 log = logging.getLogger(__name__)
@@ -55,31 +52,3 @@ def print_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
     rows = [[*key, len(same), sum(j.id in to_run for j in same)] for key, same in groups.items()]
     header = ["method", "dataset", "backbone", "labeled", "prior", "overrides", "epochs"]
     print(tabulate(rows, [*header, "trials", "to run"]))
-
-
-def check_tuned(jobs: Sequence[Job], grid: Grid, path: Path | None) -> None:
-    uses = [
-        (job.trial, choice)
-        for job in jobs
-        if (choice := grid.tuned.get(job.trial.spec.method, {}).get(job.trial.spec.dataset))
-    ]
-    if path and not uses:
-        raise BenchError(f"{path} has no settings for these methods and datasets.")
-    warnings = []
-    for trial, choice in uses:
-        spec, budget = trial.spec, trial.metadata.budget
-        tuned = f"{spec.method} on {spec.dataset} was tuned"
-        if choice.study and (recipe := choice.recipe or "plain") != spec.recipe:
-            raise BenchError(
-                f"{tuned} under the {recipe} recipe, and those settings do not suit the "
-                f"{spec.recipe} one. Give {option('recipe', recipe)}, or tune again."
-            )
-        if spec.protocol == "pu" and choice.saw_negatives:
-            warnings.append(f"{tuned} with labeled negatives.")
-        if choice.data_hash not in (None, spec.data_hash):
-            warnings.append(f"{tuned} on other data, whose training rows may be test rows here.")
-        if choice.budget not in (None, budget) or choice.backbone not in (None, spec.backbone):
-            conditions = f"the {choice.budget} budget on {choice.backbone}"
-            warnings.append(f"{tuned} under other conditions: {conditions}.")
-    for warning in dict.fromkeys(warnings):
-        log.warning("%s", warning)

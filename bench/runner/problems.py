@@ -88,10 +88,15 @@ class Problems:
         data = open_decoded(copy.hash)
         asked, grid = grid, _as_the_data_demands(grid, data, task)
         labeled, validation, options = _sizes(grid, data, task)
-        usual_prior = DEFAULT_ESTIMATOR if (data.train_classes == UNKNOWN_CLASS).any() else "true"
+        has_unknowns = (data.train_classes == UNKNOWN_CLASS).any()
+        if grid.true_prior and (has_unknowns or task.labeled_class is not None):
+            raise BenchError(
+                f"{option('true_prior')} needs a fully labeled dataset, and {task.name} is not one."
+            )
+        usual_prior = DEFAULT_ESTIMATOR if has_unknowns else "true"
         prior = usual_prior if requested_prior == "true" else requested_prior
         if prior in ESTIMATORS and labeled < 2 * MIN_ROWS:
-            raise BenchError(f"Estimating a prior takes at least {2 * MIN_ROWS} labeled positives.")
+            raise BenchError(f"Estimating a prior needs at least {2 * MIN_ROWS} labeled positives.")
         if prior != usual_prior:
             options["prior"] = prior
         conditions = {name: getattr(grid, name) for name in Conditions.model_fields}

@@ -12,13 +12,16 @@ from bench.core.spec import digest
 from bench.core.text import listed, show_messages
 from bench.engine.job import Job
 from bench.runner.execution import open_executor, running
-from bench.runner.experiment import Experiment, load_experiment
+from bench.runner.experiment import Experiment, load_experiment, sweep_of
 from bench.runner.grid import make_grid, parse_shard
-from bench.runner.planner import Planner, shard
+from bench.runner.planner import Planner, distinct, shard
 from bench.runner.plugins import registry_for
-from bench.runner.preflight import applicable, check_tuned, duration, print_plan
+from bench.runner.preflight import applicable, duration, print_plan
+from bench.runner.reference_misses import explain_misses
 from bench.runner.scheduler import finished_record
-from bench.store import Plan, Store
+from bench.runner.settings_checks import check_settings
+from bench.runner.sweeps import Params
+from bench.store import Plan, Record, Store
 from bench.store.contents import Entry, join
 from bench.store.frame import trials_frame
 from bench.store.reference import shipped_record
@@ -37,39 +40,53 @@ def run(experiment: str | Path | None = None, **options: Any) -> "pd.DataFrame":
     """
     show_messages()
     loaded = None if experiment is None else load_experiment(str(experiment))
-    return trials_frame(run_grid(RunOptions.of(**options), loaded))
+    entries = run_grid(RunOptions.of(**options), loaded)
+    return trials_frame(entries, params=loaded.grid.params if loaded else ())
+
+
+def run_sweep(param: Params, **given: Any) -> "pd.DataFrame":
+    """Like `run`, for every combination of the values in `param`, as in {"labeled": [100, 300]}.
+
+    Each parameter's value is in a further column, such as `swept_labeled`.
+    """
+    show_messages()
+    options = RunOptions.of(**given)
+    sweep = sweep_of(param, options)
+    return trials_frame(run_grid(options, sweep), params=sweep.grid.params)
 
 
 def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[Entry]:
     """Finished trials are skipped, and unfinished ones resumed."""
-    planner = Planner(registry_for(options), options.data_dir)
-    grid = make_grid(options, experiment.grid if experiment else None)
-    plan = Plan(param=grid.sweep.param if grid.sweep else "", trials=[])
-    if experiment:
-        plan.name, plan.view, plan.source = experiment.name, experiment.view, experiment.source
-    store, everything = Store(options.results), planner.jobs(grid)
-    check_tuned(everything, grid, options.settings)
-    jobs = shard(everything, *parse_shard(options.shard))
     if options.force and options.reference:
         raise BenchError(
-            f"{option('force')} trains what {option('reference')} would take. Give one."
+            f"{option('force')} trains every trial again, so it does not go with "
+            f"{option('reference')}. Give one of them."
         )
-    runnable = [replace(job, keep=options.keep, force=options.force) for job in applicable(jobs)]
+    planner = Planner(registry_for(options), options.data_dir)
+    grid = make_grid(options, experiment.grid if experiment else None)
+    plan = Plan(param=",".join(grid.params), trials=[])
+    if experiment:
+        plan.name, plan.view, plan.source = experiment.name, experiment.view, experiment.source
+    store = Store(options.results)
+    everything = planner.jobs(grid, selects_by_prior=bool(plan.view and plan.view.uses_prior))
+    check_settings(everything, grid, planner.registry, options.settings)
+    jobs = shard(everything, *parse_shard(options.shard))
+    runnable = [
+        replace(job, keep=options.keep, force=options.force) for job in applicable(distinct(jobs))
+    ]
     pending = [job for job in runnable if not finished_record(job, store)]
     shipped = {job.id: record for job in pending if (record := shipped_record(job.trial.spec))}
     counts = f"{len(runnable)} trials: {len(runnable) - len(pending)} finished, "
     if options.reference:
-        counts += f"{len(shipped)} from the package, "
+        counts += f"{len(shipped)} precomputed, "
         pending = [job for job in pending if job.id not in shipped]
+        _explain_reference(pending, list(shipped.values()), options)
     counts += f"{len(pending)} to run."
     if pending:
         counts += f" That takes {duration(pending, planner, options)}."
     if shipped and not (options.reference or options.force or options.keep):
-        counts += f" {option('reference')} would spare {len(shipped)}, which come with the package."
-    if shipped and options.reference and options.keep:
-        log.warning(
-            "The package's trials have no scores or weights. Those of %s are not kept.",
-            listed(dict.fromkeys(r.spec.method for r in shipped.values())),
+        counts += (
+            f" {len(shipped)} of these are precomputed; add {option('reference')} to use them."
         )
     trained = {}
     if options.dry_run:
@@ -86,6 +103,16 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
             with running(options, store, executor, pending) as train:
                 trained = {r.spec.id: r for r in train([_keeping(job, store) for job in pending])}
     return join((job.trial for job in jobs), {job.id: store.read(job.id) for job in jobs} | trained)
+
+
+def _explain_reference(missed: list[Job], taken: list[Record], options: RunOptions) -> None:
+    for sentence in explain_misses([job.trial for job in missed]) if missed else ():
+        log.info("%s", sentence)
+    if taken and options.keep:
+        log.warning(
+            "Precomputed trials have no scores or weights, so none are kept for %s.",
+            listed(dict.fromkeys(record.spec.method for record in taken)),
+        )
 
 
 def _keeping(job: Job, store: Store) -> Job:

@@ -37,7 +37,7 @@ class ExperimentTrials:
 
     name: str
     view: View
-    param: str
+    params: tuple[str, ...]
     entries: list[Entry]
 
 
@@ -99,7 +99,6 @@ def read_contents(
     for key, spec in {trial.spec.id: trial.spec for trial in trials if reference}.items():
         if (key not in records or records[key].status != "ok") and (ours := shipped_record(spec)):
             records[key] = ours
-    plans = [] if methods or datasets else plans
     if not (planned or unplanned or methods or datasets):
         plans = shipped
     ordinary = [trial for trial in trials if trial.metadata.role != "sweep"]
@@ -108,23 +107,23 @@ def read_contents(
         unique = sorted({key(trial): trial for trial in listed}.items())
         return join((trial for _, trial in unique), records)
 
-    named: dict[tuple[str, str], list[Plan]] = defaultdict(list)
+    named: dict[tuple[str, tuple[str, ...]], list[Plan]] = defaultdict(list)
     for plan in plans:
         if plan.view:
-            named[plan.name, plan.param].append(plan)
+            named[plan.name, plan.params].append(plan)
     experiments = []
-    for (name, param), same in sorted(named.items()):
+    for (name, params), same in sorted(named.items()):
         newest = same[-1]
         current = (
             trial
             for plan in same
             if plan.source == newest.source
             for trial in plan.trials
-            if is_current(trial)
+            if is_current(trial) and is_selected(trial.spec)
         )
-        experiments.append(
-            ExperimentTrials(name, newest.view or View(), param, once(current, _place))
-        )
+        # One trial can stand for several of a sweep's values.
+        if entries := once(current, lambda trial: f"{_place(trial)} {trial.metadata.swept}"):
+            experiments.append(ExperimentTrials(name, newest.view or View(), params, entries))
     tuning = {
         record.spec.id: record for record in store.tuning.records() if is_selected(record.spec)
     }
@@ -165,14 +164,17 @@ def _comparable(
     plans = sorted(reference_store().plans(), key=lambda plan: plan.written)
     if not own:
         return plans
-    columns = {(conditions(t), t.spec.dataset, t.spec.backbone) for t in own}
+    columns = {
+        (conditions(t), t.spec.dataset, t.spec.backbone) for t in own if t.metadata.role != "sweep"
+    }
     others = set(datasets) - {trial.spec.dataset for trial in own}
     cases, baselines = {column[0] for column in columns}, groups()["all"]
     trials = [
-        trial
+        Trial(spec=trial.spec, metadata=trial.metadata.model_copy(update={"role": "preset"}))
         for plan in plans
         for trial in plan.trials
-        if trial.metadata.role == "preset" and (methods or trial.spec.method in baselines)
+        if trial.metadata.role != "custom" and not trial.metadata.overrides
+        if methods or trial.spec.method in baselines
         if (conditions(trial), trial.spec.dataset, trial.spec.backbone) in columns
         or (trial.spec.dataset in others and conditions(trial) in cases)
     ]

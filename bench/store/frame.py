@@ -1,7 +1,7 @@
 """One row per trial, whatever became of it: trials.csv, and the same as a DataFrame."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -9,12 +9,12 @@ from bench.core.errors import BenchError, unknown
 from bench.core.options import DEFAULT_RESULTS, Rule
 from bench.store.contents import Contents, Entry, read_contents
 from bench.store.folder import Store
-from bench.store.record import METRIC_TITLES, rule_under
+from bench.store.record import METRIC_TITLES, THRESHOLD_ACCURACY, rule_under
 
 if TYPE_CHECKING:
     import pandas as pd
 
-METRICS = [metric for metric in METRIC_TITLES if metric != "error"]
+METRICS = [metric for metric in METRIC_TITLES if metric not in ("error", THRESHOLD_ACCURACY)]
 COLUMNS = f"""
     method dataset seed status role budget recipe protocol backbone rule epoch {" ".join(METRICS)}
     collapsed cpu_seconds wall_seconds peak_memory_mb labeled validation prior_source prior
@@ -59,16 +59,26 @@ def _contents(results: Path | str, reference: bool) -> Contents:
     return read_contents(Store(Path(results)), reference=reference)
 
 
-def trials_frame(entries: Iterable[Entry], rule: Rule | None = None) -> "pd.DataFrame":
+def trials_frame(
+    entries: Iterable[Entry], rule: Rule | None = None, params: Sequence[str] = ()
+) -> "pd.DataFrame":
+    """Each of the swept `params` gets a further column."""
     import pandas as pd  # slow to import
 
-    return pd.DataFrame(trial_rows(entries, rule), columns=COLUMNS)
+    ordered = _ordered(entries)
+    frame = pd.DataFrame(trial_rows(ordered, rule), columns=COLUMNS)
+    for place, name in enumerate(params):
+        frame[f"swept_{name}"] = [entry.metadata.sweep_point[place] for entry in ordered]
+    return frame
 
 
 def trial_rows(entries: Iterable[Entry], rule: Rule | None) -> list[list[object]]:
-    ordered = sorted(entries, key=lambda e: (e.dataset, e.metadata.order, e.spec.seed, e.spec.id))
-    rows = (_row(entry, rule_under(entry.spec.protocol, rule)) for entry in ordered)
+    rows = (_row(entry, rule_under(entry.spec.protocol, rule)) for entry in _ordered(entries))
     return [[row.get(column) for column in COLUMNS] for row in rows]
+
+
+def _ordered(entries: Iterable[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda e: (e.dataset, e.metadata.order, e.spec.seed, e.spec.id))
 
 
 def _row(entry: Entry, rule: Rule) -> dict[str, object]:

@@ -14,18 +14,27 @@ class View(Options):
 
     kind: Literal["table", "sensitivity", "curves"] = "table"
     title: str = ""
-    metrics: tuple[str, ...] = Field(default=("accuracy",), min_length=1)
+    metrics: tuple[str, ...] = ()  # none: the usual ones
     select: tuple[Rule, ...] = ()  # none: the report's own rule
     published: str = ""  # a table of the package's published figures
     against: str = ""  # the method that the others are tested against
     note: str = ""
+
+    @property
+    def uses_prior(self) -> bool:
+        """Proxy accuracy depends on the prior, even for a method that takes none."""
+        return "proxy" in self.select or "proxy_accuracy" in self.metrics
 
 
 class Plan(BaseModel):
     format: Literal[1, 2, 3] = 3
     name: str = ""  # of the experiment or sweep, if it is one
     view: View | None = None
-    param: str = ""  # what a sweep varies
+    param: str = ""  # what a sweep varies, with commas between several
     source: str = ""  # a hash of the experiment file's grid; plans of an older one are not shown
     written: float = Field(default_factory=time.time)
     trials: list[Trial]
+
+    @property
+    def params(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.param.split(",")))

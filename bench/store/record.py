@@ -15,8 +15,10 @@ CRITERION = {
     "proxy_auc": "proxy_auc",
     "oracle": "accuracy",
 }
+THRESHOLD_ACCURACY = "threshold_accuracy"
 METRIC_TITLES = {
     "accuracy": "accuracy",
+    THRESHOLD_ACCURACY: "tuned-threshold accuracy",
     "error": "error",
     "precision": "precision",
     "recall": "recall",
@@ -30,7 +32,7 @@ METRIC_TITLES = {
     "val_auc": "validation AUC",
     "proxy_accuracy": "proxy accuracy",
     "proxy_auc": "proxy AUC",
-    "train_positive_rate": "U rows predicted positive",
+    "train_positive_rate": "share of U predicted positive",
 }
 AT_THRESHOLD = "at_threshold/"  # before a test metric: at the validation rows' best threshold
 HOLDOUT_SCORE = "holdout_score"
@@ -65,7 +67,7 @@ class Metadata(BaseModel):
     dataset_order: int
     needs: tuple[Need, ...]
     overrides: dict[str, Value] = {}  # settings that differ from the preset
-    swept: Value | None = None  # its value in a sweep
+    swept: Value | tuple[Value, ...] | None = None  # in a sweep: its value, or one per parameter
     tuned: bool = False  # whether a settings file gave others
     options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
@@ -75,6 +77,12 @@ class Metadata(BaseModel):
     metric: str = "accuracy"  # what its dataset is judged by
     region: str = ""  # of a task in a family
     tuning_trials: int | None = None  # behind its settings, if that is known
+
+    @property
+    def sweep_point(self) -> tuple[Value, ...]:
+        if self.swept is None:
+            return ()
+        return self.swept if isinstance(self.swept, tuple) else (self.swept,)
 
 
 class Trial(BaseModel):
@@ -140,7 +148,9 @@ class Record(Trial):
         return [rule for rule in every if rule == "last" or CRITERION[rule] in self.curves]
 
     def curve(self, metric: str, rule: Rule | None = None) -> list[float | None]:
-        """A stored curve, or `error`, which is derived. Empty if the trial has no such metric."""
+        """A stored curve, or one of the two derived ones. Empty if the trial has no such metric."""
+        if metric == THRESHOLD_ACCURACY:
+            return self.curves.get(AT_THRESHOLD + "accuracy", [])
         if metric == "error":
             return [None if value is None else 1 - value for value in self.curve("accuracy", rule)]
         if rule == "val_threshold" and AT_THRESHOLD + metric in self.curves:

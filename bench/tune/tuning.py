@@ -23,7 +23,8 @@ from bench.runner.execution import Runner, open_executor, running
 from bench.runner.grid import Grid, make_grid, parse_shard
 from bench.runner.planner import Planner
 from bench.runner.plugins import registry_for
-from bench.runner.preflight import applicable, check_tuned, duration
+from bench.runner.preflight import applicable, duration
+from bench.runner.settings_checks import check_settings
 from bench.store import Store
 from bench.tune.plots import write_plots
 from bench.tune.space import at_an_edge
@@ -55,7 +56,7 @@ def run_tuning(**given: Any) -> pd.DataFrame:
     if settings_path.exists():
         read_settings(settings_path)  # a file that cannot be updated is refused before training
     jobs = planner.jobs(grid)
-    check_tuned(jobs, grid, options.settings)
+    check_settings(jobs, grid, planner.registry, options.settings)
     if not applicable(jobs):
         raise BenchError("None of these methods can be tuned under `pu`.")
     if len({job.trial.spec.dataset for job in jobs}) < len(

@@ -10,7 +10,7 @@ from helpers import PLUGIN, require, results_of
 from bench.core.options import as_seeds
 from bench.data.sources import SOURCES
 from bench.runner.experiment import load_experiment, shipped_experiments
-from bench.runner.grid import parse_sweep
+from bench.runner.sweeps import parse_sweep
 
 NNPU = "run --methods nnpu --datasets digits"
 QUICK = ("--datasets", "digits", "--budget", "smoke", "--jobs", 1, "--no-mlflow")
@@ -42,7 +42,7 @@ QUICK = ("--datasets", "digits", "--budget", "smoke", "--jobs", 1, "--no-mlflow"
         (f"{NNPU} --seeds 0", "one seed with a comma"),
         (f"{NNPU} --seeds 1000000", "the limit is 1,000"),
         (f"{NNPU} --results r\udce9s", "r\\xe9s is not UTF-8"),
-        (f"{NNPU} --budget long", "value of --budget"),
+        (f"{NNPU} --budget longest", "value of --budget"),
         (f"{NNPU} --shard 4/4", "from 0 to n-1"),
         (f"{NNPU} --backbone lenet5", "takes images"),
         (f"{NNPU} --backbone mlp", "Did you mean mlp"),
@@ -66,7 +66,7 @@ QUICK = ("--datasets", "digits", "--budget", "smoke", "--jobs", 1, "--no-mlflow"
         ),
         ("tune --methods nnpu --datasets digits --prune --seeds 2", "takes one seed"),
         ("sweep --methods nnpu --datasets digits --param nnpu.gama=1,2", "Did you mean gamma"),
-        ("report", "Run `bench run"),
+        ("report", "holds no trials"),
         ("prior", "Give either"),
         ("prior --datasets digits --estimator km3", "Did you mean km"),
         ("list nnpuu", "Did you mean nnpu"),
@@ -146,8 +146,9 @@ def test_sweeps_and_experiments_reach_the_report(cli, here):
         roles = sorted(row["role"] for row in csv.DictReader(file))
     assert roles == ["custom"] * 2 + ["preset"] * 2 + ["sweep"] * 4
     assert len(results_of(here / "results" / "runs")) == 8
-    assert "nnPU (lr=0.01, labeled=20)" in report.out
-    assert "γ=0.5" not in (here / "reports" / "latest" / "results-smoke.md").read_text()
+    assert "nnPU (lr=0.01)" in report.out
+    assert "20 labels" in report.out
+    assert "0.5)" not in (here / "reports" / "latest" / "results-smoke.md").read_text()
     assert {"mine.pdf", "sweep-gamma.png"} <= {p.name for p in here.glob("reports/latest/*")}
 
 

@@ -119,7 +119,8 @@ def test_stl10_estimates_its_prior_once_and_tables_say_so(cli, here, fresh_cache
     prior = json.loads(cli("prior", *task, "--json").out)["prior"]
     records = Store(here / "results" / "runs").records()
     assert [(r.spec.prior, r.prior, r.true_prior) for r in records] == [("km2", prior, None)] * 2
-    assert f"prior {prior:.3f}, estimated by KM2" in run.out
+    assert f"prior {prior:.3f}" in run.out
+    assert "estimated by KM2" in " ".join(run.out.split())
     assert len(list((fresh_cache / "priors").iterdir())) == 1
 
 

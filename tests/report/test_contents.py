@@ -3,7 +3,8 @@
 from helpers import make_record
 
 from bench.core.plotting import render
-from bench.report.sections import Wanted, plan_sections
+from bench.core.report_options import ReportOptions
+from bench.report.sections import plan_sections
 from bench.store import Plan, Store, Trial, View
 from bench.store.contents import read_contents
 
@@ -15,7 +16,7 @@ def sections_of(folder, records, *plans):
     for place, (listed, fields) in enumerate(plans):
         trials = [Trial(spec=each.spec, metadata=each.metadata) for each in listed]
         store.write_plan(f"{9 - place}", Plan(trials=trials, written=place, **fields))
-    return plan_sections(read_contents(store), Wanted(full=True))
+    return plan_sections(read_contents(store), ReportOptions(full=True))
 
 
 def first_column(section):
@@ -30,7 +31,7 @@ def test_marks_come_from_what_the_stored_trial_was_given(tmp_path):
     edited = [make_record("mine", seed=seed, metadata={"plugin_hash": "new"}) for seed in (0, 1)]
     (section,) = sections_of(tmp_path, stored, (edited, {}))
     assert first_column(section) == ["mine [†]"]
-    assert "edited between seeds" in section.tables[0].notes[-1]
+    assert "edited between seeds" in section.tables[0].notes.details[-1]
 
 
 def test_a_trial_asked_for_in_two_ways_is_in_both_rows(tmp_path):
@@ -65,7 +66,7 @@ def test_a_sweeps_figure_shows_its_gaps_and_names_never_collide(tmp_path):
     first, second = sections_of(tmp_path, records, *plans)
     figure = first.plots[0].draw()
     assert (first.plots[0].name, second.plots[0].name) == ("e", "e-2")
-    assert "a (g=2) on fmnist1: seed 0 failed" in first.plots[0].caption
+    assert "a on fmnist1, g = 2: seed 0 failed" in first.plots[0].caption
     assert str(figure.axes[0].lines[0].get_ydata()) == "[90. nan 90.]"
     assert figure.axes[0].collections[-1].get_offsets().compressed().tolist() == [3, 90]
     assert render(figure)["pdf"].startswith(b"%PDF")

@@ -1,7 +1,7 @@
 from helpers import make_record
 
+from bench.report.arrangement import arrange
 from bench.report.figures import against_cost
-from bench.report.matrix import arrange
 from bench.report.results import cost_table
 from bench.store.contents import Entry
 from bench.store.record import Run
@@ -30,28 +30,24 @@ def test_costs_from_several_machines_say_which_trials_ran_where():
         *ran("upu", [2], precision="bf16"),
         *ran("vpu", [0, 1, 2], hardware="Fast"),
     )
-    note = (
-        "fmnist1: costs from different machines or precisions do not compare. "
-        "upu ran on Slow in bf16 (33% of trials) and Slow in fp32 (67% of trials); "
-        "vpu ran on Fast in fp32; the rest on Slow in fp32."
-    )
-    plot = against_cost("cost", matrix, "accuracy", "val")
-    assert note in cost_table("cost", matrix).notes
-    assert note in plot.caption
+    plot, notes = against_cost("cost", matrix, "accuracy", "val"), cost_table("cost", matrix).notes
+    assert "cannot be compared" in notes.printed[-1]
+    assert "cannot be compared" in plot.caption
+    assert notes.details[-1].endswith(": upu, vpu.")
     figure = plot.draw()
     assert hollow_points(figure) == ["upu", "vpu"]
     assert "another machine" in figure.legends[0].get_title().get_text()
 
 
-def test_the_same_machines_for_every_method_of_a_dataset_need_no_warning():
+def test_one_machine_for_each_dataset_needs_no_warning():
     matrix = matrix_of(
-        *ran("pan", [0]),
-        *ran("pan", [1], "Fast"),
-        *ran("vpu", [0]),
-        *ran("vpu", [1], "Fast"),
+        *ran("pan", [0, 1]),
+        *ran("vpu", [0, 1]),
         *ran("pan", [0, 1], "Fast", dataset="fmnist2"),
     )
-    assert cost_table("cost", matrix).notes[1:] == ["Measured on Fast in fp32; Slow in fp32."]
+    assert cost_table("cost", matrix).notes.printed[1:] == [
+        "Measured on Fast in fp32; Slow in fp32."
+    ]
     figure = against_cost("cost", matrix.only(matrix.columns[0]), "accuracy", "val").draw()
     assert hollow_points(figure) == []
     assert not figure.legends[0].get_title().get_text()

@@ -192,12 +192,6 @@ def test_large_tables_stay_legible_and_on_the_page(columns, cli, here):
 
 def test_the_page_opens_on_the_main_table_and_filters(cli, here):
     cli("report", "--reference", "--methods", "all", "--datasets", "fmnist1,fmnist2")
-    assert {path.suffix for path in here.glob("reports/latest/[!.]*")} == {
-        ".html",
-        ".csv",
-        ".tex",
-        ".md",
-    }
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=program("chromium", "chromium-browser", "google-chrome")

@@ -8,19 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.core.text import to_csv
+from bench.report.arrangement import arrange
 from bench.report.cases import cases_table
-from bench.report.matrix import arrange
 from bench.report.page_fit import floats_of
 from bench.report.published import published_figures, published_table
 from bench.report.results import results_table
-from bench.report.significance import holm, paired_p, significance_table
+from bench.report.significance import against_best, holm, paired_p
 from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.store.contents import Entry
 
 
-def matrices(*records, missing=(), param=""):
+def matrices(*records, missing=(), params=()):
     entries = [Entry(r.spec, r.metadata, r) for r in records]
-    return arrange(entries + [Entry(r.spec, r.metadata, None) for r in missing], param)
+    return arrange(entries + [Entry(r.spec, r.metadata, None) for r in missing], params)
 
 
 def seeds(method, *accuracies, **fields):
@@ -36,6 +36,10 @@ def texts(table):
     return [[str(text) + "!" * text.bold for text in row] for row in table.rows]
 
 
+def said(table):
+    return " ".join(table.notes.printed + table.notes.details)
+
+
 def test_means_marks_bold_and_supervised_apart():
     table = table_of(
         *seeds("supervised", 0.95, 0.97), *seeds("nnpu", 0.9, 0.92), *seeds("lagam", 0.8, 0.8)
@@ -45,15 +49,16 @@ def test_means_marks_bold_and_supervised_apart():
         ["nnpu [π]", "91.0 ± 1.4!"],
         ["supervised", "96.0 ± 1.4"],
     ]
-    assert list(map(len, table.sections)) == [2, 1]
-    for fact in ("Seeds 0, 1", "short budget", "lenet5", "paper protocol", "chosen by val"):
-        assert fact in table.notes[0]
+    assert list(map(len, table.blocks)) == [2, 1]
+    for fact in ("Seeds 0, 1", "short budget", "lenet5", "paper protocol", "Plain training recipe"):
+        assert fact in said(table)
+    assert "best validation epoch" in table.caption
 
 
 def test_one_seed_gets_no_spread_and_the_oracle_is_marked():
     table = table_of(make_record(), rule="oracle")
     assert texts(table) == [["nnpu [π]", "90.0"]]
-    assert "a bound, not a result" in table.caption
+    assert "upper bound" in table.caption
     assert "±" not in table.caption
 
 
@@ -66,12 +71,14 @@ def test_missing_failed_and_collapsed_seeds_are_shown():
         missing=[make_record(seed=3), make_record("pan")],
     )
     assert [row[1] for row in texts(table)] == ["80.0 ± 14.1 (n=2) [c]", "missing", "failed"]
-    assert "nnpu on fmnist1: seed 2 failed; seed 3 missing; seed 1 collapsed." in table.notes
+    assert "nnpu on fmnist1: seed 2 failed; seed 3 missing" in said(table)
+    assert "nnpu on fmnist1: seed 1 collapsed" in said(table)
+    assert "missing in 3 cells" in " ".join(table.notes.printed)
 
 
 def test_problems_are_listed_in_the_order_of_the_rows():
     table = table_of(make_record(), missing=[make_record("vpu"), make_record("pan")])
-    assert [note for note in table.notes if "missing" in note] == [
+    assert [note for note in table.notes.printed if "missing" in note] == [
         "pan on fmnist1: seed 0 missing.",
         "vpu on fmnist1: seed 0 missing.",
     ]
@@ -93,6 +100,10 @@ def test_a_one_class_predictor_is_never_the_best():
     [
         {"spec": {"settings": {"epochs": 4}}},
         {"spec": {"settings": {"epochs": 4}}, "metadata": {"budget": "paper"}},
+        {"spec": {"recipe": "modern"}},
+        {"spec": {"recipe": "modern", "without": "schedule"}},
+        {"spec": {"recipe_revision": 1}},
+        {"spec": {"true_prior": 0.2}, "metadata": {"options": {"true_prior": 0.2}}},
         {"spec": {"prior": "0.4"}, "metadata": {"options": {"prior": "0.4"}}},
         {"spec": {"precision": "bf16"}, "metadata": {"options": {"precision": "bf16"}}},
         *(
@@ -132,13 +143,13 @@ def test_tests_pair_by_seed_and_ranks_average_over_datasets():
         *seeds("a", 0.5, dataset="z"),
         *seeds("b", 0.6, dataset="z"),
     )
-    table = significance_table("t", matrix, "accuracy", "val")
+    table = against_best("t", matrix, "accuracy", "val").table
     assert texts(table) == [
         ["a", "best!", "", "−10.0", "n/a", "1.5"],
         ["b", "−2.0", "0.074", "best!", "", "1.5"],
         ["c", "−30.0", "n/a", "–", "–", "–"],
     ]
-    assert "could not go below 0.25" in table.notes[1]
+    assert "could not go below 0.25" in said(table)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +164,7 @@ def test_published_figures_are_marked_where_conditions_differ(change, expected):
     (matrix,) = matrices(make_record(**change), make_record("mine", **change))
     table = published_table("t", matrix, ["accuracy"], ["val"])
     assert texts(table) == [["nnpu [π]", "90.0", expected]]
-    assert "ICLR 2022, Table 2" in table.notes[1]
+    assert "ICLR 2022, Table 2" in said(table)
 
 
 def test_two_revisions_both_stand_beside_the_published_figure():
@@ -164,9 +175,7 @@ def test_two_revisions_both_stand_beside_the_published_figure():
 
 
 def test_a_prior_that_was_cut_is_noted():
-    assert (
-        "fmnist1: a prior beyond 0.999 was cut to that." in table_of(make_record(prior=0.999)).notes
-    )
+    assert "clipped to 0.999" in said(table_of(make_record(prior=0.999)))
 
 
 def test_cases_show_fewer_seeds_and_hide_a_mean_of_survivors():
@@ -188,7 +197,9 @@ def test_a_shipped_table_covers_every_published_cell(name):
     cells = {key for key, same in published_figures().items() if name in (f.source for f in same)}
     if rows == ("all",):
         rows = {row for row, _, _ in cells}
-    assert cells == set(itertools.product(rows, grid.datasets, experiment.view.metrics))
+    assert cells == set(
+        itertools.product(rows, grid.datasets, experiment.view.metrics or ["accuracy"])
+    )
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0\r")))
@@ -207,8 +218,8 @@ def test_stacking_a_wide_table_keeps_every_cell_under_its_heading(datasets):
     def cells(table):
         return list(zip(table.flat_header, *table.rows, strict=True))[1:]
 
-    for table in (table_of(*records), significance_table("t", matrix, "accuracy", "val")):
-        parts = [part for piece in floats_of(table) for part in piece.parts]
+    for table in (table_of(*records), against_best("t", matrix, "accuracy", "val").table):
+        parts = [part for piece in floats_of(table) for part in piece]
         assert [cell for part in parts for cell in cells(part)] == cells(table)
         assert (len(parts) > 1) == (datasets == 11 and bool(table.groups))
 
@@ -216,14 +227,14 @@ def test_stacking_a_wide_table_keeps_every_cell_under_its_heading(datasets):
 @pytest.mark.parametrize(
     ("shipped", "note"),
     [
-        (6, "The trials come with pu-baselines."),
-        (5, "The trials come with pu-baselines, but for 1 of vpu."),
-        (4, "The trials come with pu-baselines, but for vpu."),
-        (2, "These trials come with pu-baselines: nnpu."),
-        (1, "These trials come with pu-baselines: 1 of nnpu."),
+        (6, "precomputed by pu-baselines."),
+        (5, "except 1 of vpu."),
+        (4, "except vpu."),
+        (2, "pu-baselines: nnpu."),
+        (1, "pu-baselines: 1 of nnpu."),
     ],
 )
 def test_a_note_names_the_shipped_trials_or_the_others_whichever_are_fewer(shipped, note):
     trials = enumerate(itertools.product(["nnpu", "pan", "vpu"], [0, 1]))
     records = [make_record(m, seed=seed, reference=i < shipped) for i, (m, seed) in trials]
-    assert note in table_of(*records).notes
+    assert note in said(table_of(*records))

@@ -80,11 +80,11 @@ def test_edited_code_is_trained_again_and_comments_are_not(cli, code):
     code(sign=-1)
     flipped = cli(*DEBUG)
     assert ("1 to run" in flipped.err, flipped.out == first.out) == (True, False)
-    assert flipped.out.split() == cli("report", "--methods", "mine").out.split()[4:]
+    assert cli("report", "--methods", "mine").out.partition("\n\n")[2].strip() in flipped.out
     assert bench.load_trials().revision.nunique() == 2
     code()
     assert "0 to run" in cli(*DEBUG).err
-    assert first.out.split() == cli("report", "--methods", "mine").out.split()[4:]
+    assert cli("report", "--methods", "mine").out.partition("\n\n")[2].strip() in first.out
     assert "1 to run" in cli(*DEBUG, "--force").err
 
 

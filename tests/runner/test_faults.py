@@ -125,5 +125,5 @@ def test_failing_trials_are_recorded_and_the_others_go_on(here):
     assert "repeated attempts: its worker exited (7)" in by_method["exits"].error
     assert "out of memory" in result.err
     assert "constant on digits, seed 0 collapsed" in result.err
-    assert "diverges on Digits: seed 0 failed" in result.out
+    assert "diverges on Digits: seed 0 failed" in " ".join(result.out.split())
     assert "a method may print" not in result.out

@@ -59,7 +59,7 @@ def test_every_baseline_runs_on_a_plain_module_and_a_torch_dataset(here):
 def test_a_method_with_its_own_model_is_not_captioned_with_the_backbone(cli):
     bench.run(methods=[Own, "nnpu"], datasets="digits", **QUICK)
     assert "mlp6" not in cli("report", "--methods", "own").out
-    assert "n: a model of the method's own" in cli("report", "--methods", "own,nnpu").out
+    assert "own model" in " ".join(cli("report", "--methods", "own,nnpu").out.split())
 
 
 def test_an_edited_backbone_changes_the_id(cli, here):

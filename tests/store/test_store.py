@@ -55,6 +55,10 @@ def test_every_part_of_a_spec_moves_its_id():
         "labeling": "easy",
         "sampling": "one-sample",
         "holdout_rule": "val",
+        "true_prior": 0.2,
+        "recipe": "modern",
+        "without": "schedule",
+        "augmentations": "flip",
     }
     changed = [
         TrialSpec(**spec.model_dump() | {name: choices.get(name, other[type(value)])})

@@ -1,0 +1,35 @@
+"""The options of a report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from bench.core.options import DEFAULT_RESULTS, Names, Options, Rule, as_names, declared
+
+
+def _name_of(given: Any) -> str:
+    """In Python, a method or a dataset may be given as its class, and a file as a path."""
+    return str(getattr(given, "name", given) if isinstance(given, type) else given)
+
+
+Selection = Annotated[tuple[str, ...], BeforeValidator(lambda v: tuple(map(_name_of, as_names(v))))]
+
+
+class ReportOptions(Options):
+    results: Path = declared(DEFAULT_RESULTS, "DIR", "The folder of stored trials.")
+    out: Path = declared(Path("reports/latest"), "DIR", "The folder to write the report to.")
+    select: Rule | None = declared(
+        None, "", "How the epoch is chosen. By default, as the protocol or the experiment says."
+    )
+    metric: Names = declared(
+        (), "LIST", "The metrics to show, as in accuracy,auc,threshold_accuracy."
+    )
+    methods: Selection = declared((), "LIST", "Show only these methods or groups.")
+    datasets: Selection = declared((), "LIST", "Show only these datasets.")
+    against: Annotated[str, BeforeValidator(_name_of)] = declared(
+        "", "METHOD", "Test every other method against this one."
+    )
+    reference: bool = declared(False, "", "Add the baselines' precomputed trials.")
+    curves: bool = declared(False, "", "Overlay the methods' learning curves for each dataset.")
+    full: bool = declared(False, "", "Also write the tests, costs, published figures and curves.")

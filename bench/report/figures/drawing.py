@@ -1,0 +1,87 @@
+"""What the figures share: panels, legends, bands, labels and captions."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bench.core.options import Rule
+from bench.core.plotting import COLUMN_INCHES, PAGE_INCHES
+from bench.core.spec import Array
+from bench.report import wording
+from bench.report.marks import cell_marks
+from bench.report.matrix import Cell, Matrix, Row
+from bench.report.notes import table_notes
+
+PANEL_INCHES = 1.9
+LEGEND_LINE_INCHES = 0.16
+LABEL_WIDTH = 26
+BANDS = "Bands show one standard deviation over seeds."
+BARS = "Bars show one standard deviation over seeds."
+
+
+def panels(
+    count: int, legend_entries: int, inches: float = PANEL_INCHES, **sharing: bool
+) -> tuple[Figure, list[Axes]]:
+    """One panel is as wide as a paper's column, and several as its page."""
+    across = count if count <= 4 else 3
+    down = math.ceil(count / across)
+    legend_lines = math.ceil(legend_entries / (3 if count == 1 else 6))
+    height = inches * down + 0.3 + LEGEND_LINE_INCHES * legend_lines
+    figure = Figure((COLUMN_INCHES if count == 1 else PAGE_INCHES, height), layout="constrained")
+    options: dict[str, Any] = {"squeeze": False, **sharing}
+    every = list(figure.subplots(down, across, **options).flat)
+    for spare in every[count:]:
+        spare.remove()
+    return figure, every[:count]
+
+
+def add_legend(figure: Figure, title: str | None = None) -> None:
+    """Of the labeled lines in all panels. A label may start with an underscore."""
+    drawn = (line for axes in figure.axes for line in axes.get_lines())
+    lines = {textwrap.fill(str(line.get_label()), 2 * LABEL_WIDTH): line for line in drawn}
+    longest = max(map(len, lines), default=0)
+    across = max(1, int(figure.get_figwidth() / (0.4 + 0.055 * longest)))
+    layout: dict[str, Any] = {"loc": "outside lower center", "ncols": across, "columnspacing": 1}
+    figure.legend(list(lines.values()), list(lines), title=title, **layout)
+
+
+def summary(samples: Sequence[Sequence[float]], metric: str) -> tuple[Array, Array]:
+    """Each sample's mean and standard deviation, in the units of the axis."""
+    scale = 100 if wording.is_share(metric) else 1
+    means = [fmean(sample) if sample else math.nan for sample in samples]
+    spreads = [np.std(sample, ddof=1) if len(sample) > 1 else 0 for sample in samples]
+    return scale * np.array(means), scale * np.array(spreads)
+
+
+def over_seeds(cells: Sequence[Cell], metric: str, rule: Rule) -> tuple[Array, Array]:
+    return summary([list(cell.values(metric, rule).values()) for cell in cells], metric)
+
+
+def band(axes: Axes, xs: Sequence[Any], means: Array, spreads: Array, **style: Any) -> None:
+    axes.plot(xs, means, **style)
+    axes.fill_between(xs, means - spreads, means + spreads, color=style["color"], alpha=0.18, lw=0)
+
+
+def finished_cells(matrix: Matrix) -> dict[Row, Cell]:
+    """Of a matrix with one column."""
+    cells = {row: matrix.cell(row, matrix.columns[0]) for row in matrix.rows}
+    return {row: cell for row, cell in cells.items() if cell.records}
+
+
+def label_of(matrix: Matrix, row: Row, rule: Rule) -> str:
+    """With the marks that a table would put on the row and its cells."""
+    text, cells = wording.row_text(row), [matrix.cell(row, column) for column in matrix.columns]
+    marks = ",".join(filter(None, [text.marks, cell_marks(cells, rule)]))
+    is_short = len(cells) == 1 and len(cells[0].records) < matrix.seed_count
+    return str(replace(text, marks=marks)) + (f" (n={len(cells[0].records)})" if is_short else "")
+
+
+def caption(text: str, matrix: Matrix, rules: Sequence[Rule]) -> str:
+    return " ".join([text + wording.alarm(matrix, rules), *table_notes(matrix, rules).printed])

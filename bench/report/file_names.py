@@ -1,0 +1,33 @@
+"""Names for a report's parts. They become file names, LaTeX labels and HTML ids."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from bench.report.section import Plot, Section
+from bench.report.table import Table
+
+Named = TypeVar("Named", Section, Table, Plot)
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-") or "experiment"
+
+
+def with_unique_names(sections: Sequence[Section]) -> list[Section]:
+    def renamed(part: Named, taken: set[str]) -> Named:
+        names = (f"{part.name}-{n}" if n > 1 else part.name for n in itertools.count(1))
+        taken.add(name := next(name for name in names if name not in taken))
+        return replace(part, name=name)
+
+    of_sections, of_tables, of_plots = set[str](), {"trials"}, set[str]()
+    return [
+        replace(
+            renamed(section, of_sections),
+            tables=[renamed(table, of_tables) for table in section.tables],
+            plots=[renamed(plot, of_plots) for plot in section.plots],
+        )
+        for section in sections
+    ]

@@ -1,0 +1,55 @@
+"""Writing a store's report: `bench.write_report`, and what the command calls."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from bench.core.errors import BenchError, option
+from bench.core.report_options import ReportOptions
+from bench.core.text import listed, show_messages
+from bench.report.section import Section
+from bench.report.sections import plan_sections
+from bench.report.writer import write_files
+from bench.store import Store
+from bench.store.contents import read_contents
+
+log = logging.getLogger(__name__)
+
+
+def write_report(
+    results: str | Path | None = None, out: str | Path | None = None, **given: Any
+) -> Path:
+    """Write tables, figures and trials.csv from the stored trials. Return the path of index.html.
+
+    The keywords are the options of `bench report`. Methods and datasets may be classes.
+    """
+    show_messages()
+    folders = {name: path for name, path in (("results", results), ("out", out)) if path}
+    options = ReportOptions.of(**folders, **given)
+    make_report(options)
+    return options.out / "index.html"
+
+
+def make_report(options: ReportOptions) -> list[Section]:
+    selection = options.methods, options.datasets
+    contents = read_contents(Store(options.results), *selection, options.reference)
+    if not (contents.entries or contents.tuning):
+        raise BenchError(
+            f"{options.results} holds no {'such ' if any(selection) else ''}trials. "
+            f"Run some first, name another folder with {option('results')}, "
+            f"or add {option('reference')}."
+        )
+    sections = plan_sections(contents, options)
+    write_files(options.out, contents, sections, options.select)
+    if edited := sorted({entry.spec.method for entry in contents.outdated}):
+        log.info(
+            "%d trials of %s ran with earlier code. They are in trials.csv, and in no table.",
+            len(contents.outdated),
+            listed(edited),
+        )
+    if not sections:
+        log.info(
+            "There are only tuning trials, which no table shows. Run the methods with %s.",
+            option("settings"),
+        )
+    return sections
