@@ -83,7 +83,7 @@ class Attempt:
 
     def __init__(self, job: Job, device: str, checkpoint: Path) -> None:
         self.job, self.spec, self.device = job, job.trial.spec, device
-        self.bf16 = uses_bf16(self.spec.precision, self.spec.backbone, device)
+        self.bf16 = False  # deciding it asks the device, which may fail
         self.meter = machine.Meter()
         self.warnings: list[str] = []
         owner = digest([job.id, job.trial.metadata.plugin_hash, job.trial.metadata.role == "tune"])
@@ -166,6 +166,7 @@ class Attempt:
 
     def assemble(self) -> Training:
         spec = self.spec
+        self.bf16 = uses_bf16(spec.precision, spec.backbone, self.device)
         registry = Registry(self.job.plugins, installed=False)
         kind = registry[spec.method]
         recipe = Recipe.of(spec)
