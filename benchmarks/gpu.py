@@ -8,9 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -20,22 +21,36 @@ import torch
 from bench.catalog.presets import resolve
 from bench.catalog.registry import Registry
 from bench.core.errors import describe
+from bench.core.recipe import PLAIN, Recipe
 from bench.core.spec import Array
 from bench.data.decoded import DecodedDataset
 from bench.data.split import make_split
 from bench.data.tasks import Task
 from bench.engine import machine
 from bench.engine.device_split import DeviceSplit
+from bench.engine.precision import uses_bf16
 from bench.engine.training import Training
 from bench.runner.devices import usable_devices
 from bench.store import Store
 from benchmarks import baseline
 from benchmarks.common import python
 
-SHAPES = {"mlp6": (30,), "lenet5": (1, 28, 28), "cnn7": (3, 32, 32), "resnet18": (3, 32, 32)}
-TINY_METHODS = ("nnpu", "self_pu", "logistic")
-# What is not reached by then is listed as such, so that the whole stays under 8 minutes.
-SECONDS = {"speed": 190, "methods": 360, "tests": 450}
+MODERN = Recipe("modern", augmentations=("flip", "shift", "colour", "cutout"))
+COLOUR, GREY = (3, 32, 32), (1, 28, 28)
+# The shape of a row and the recipe, for each backbone that every method is tried on.
+CASES = {
+    "fastcnn": (COLOUR, MODERN),
+    "lenet5": (GREY, PLAIN),
+    "mlp6": ((30,), PLAIN),
+    "cnn7": (COLOUR, PLAIN),
+    "resnet18": (COLOUR, PLAIN),
+}
+ONLY_RUN = ("cnn7", "resnet18")  # too slow on a CPU to be compared with it
+TINY_METHODS = ("self_pu", "logistic")
+# What is not reached by then is listed as such, so that the whole stays under 10 minutes.
+SECONDS = {"speed": 270, "methods": 480, "tests": 540}
+LAST_SECOND = 570
+MODERN_ROWS = 50_000  # a fifth are tested, as many as in CIFAR
 BATCH, STEPS, EPOCHS = 256, 50, 10
 Check = tuple[str, Callable[[], object]]
 
@@ -43,18 +58,20 @@ Check = tuple[str, Callable[[], object]]
 def generated(shape: tuple[int, ...], rows: int) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     classes = rng.integers(4, size=rows)
-    x = rng.integers(150, size=(rows, *shape)) + 30 * classes.reshape(-1, *[1] * len(shape))
-    return x.astype(np.uint8 if len(shape) > 1 else np.float32), classes
+    x = rng.integers(150, size=(rows, *shape), dtype=np.uint8)
+    x += 30 * classes.astype(np.uint8).reshape(-1, *[1] * len(shape))
+    return x if len(shape) > 1 else x.astype(np.float32), classes
 
 
 def training(method: str, backbone: str, device: str) -> Training:
-    (x, classes), kind = generated(SHAPES[backbone], 700), Registry()[method]
+    (shape, recipe), kind = CASES[backbone], Registry()[method]
+    x, classes = generated(shape, 700)
     data = DecodedDataset(x[:600], classes[:600], x[600:], classes[600:], "")
-    on_device = DeviceSplit(
-        data, make_split(data, Task("", "", "", (2, 3)), 100, 100, 0), 0.5, 0, device
-    )
-    settings = resolve(kind, "smoke", (data.kind, backbone))
-    return Training(kind, settings, on_device, backbone, on_device.evaluator())
+    split = make_split(data, Task("", "", "", (2, 3)), 100, 100, 0)
+    on_device = DeviceSplit(data, split, 0.5, 0, device)
+    settings = resolve(kind, "smoke", (data.kind, backbone), recipe=recipe)
+    bf16 = uses_bf16("auto", backbone, device)
+    return Training(kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe)
 
 
 def finished(run: Training) -> Training:
@@ -64,12 +81,12 @@ def finished(run: Training) -> Training:
 
 
 def check_method(method: str, backbone: str, device: str) -> dict[str, object]:
-    """Methods that draw on the device get other draws than on the CPU, and differ for that."""
+    """Random draws differ between devices, so losses that use augmentation differ too."""
     first = training(method, backbone, device)
     first.run_epoch()
     state = copy.deepcopy(first.state_dict())
     finished(first)
-    if backbone not in ("mlp6", "lenet5"):
+    if backbone in ONLY_RUN:
         return {"runs": True}
     resumed, on_cpu = training(method, backbone, device), training(method, backbone, "cpu")
     resumed.load_state_dict(state)
@@ -84,17 +101,14 @@ def check_method(method: str, backbone: str, device: str) -> dict[str, object]:
     }
 
 
-def trials_an_hour(folder: Path, device: str, precision: str, jobs: int, steps: int) -> float:
-    """Once the workers are up."""
-    store = folder / f"{precision}-{jobs}"
-    sizes = {"epochs": EPOCHS, "steps": steps, "batch_size": BATCH, "positives": 0}
-    python(
-        *("-m", "bench", "run", "--methods", "nnpu", "--datasets", f"{folder}/images.npz:2+3"),
-        *("--devices", device, "--precision", precision, "--jobs", jobs, "--seeds", jobs),
-        *(f"--set={name}={value}" for name, value in sizes.items()),
-        *("--results", store, "--no-mlflow"),
-    )
-    return round(3600 * jobs / fmean(r.run.wall_seconds for r in Store(store).records()))
+def trials_an_hour(images: Path, jobs: int, *options: object) -> float:
+    """Of nnPU, once the workers are up."""
+    with tempfile.TemporaryDirectory() as store:
+        python(
+            *("-m", "bench", "run", "--methods", "nnpu", "--datasets", f"{images}:2+3", *options),
+            *("--jobs", jobs, "--seeds", jobs, "--results", store, "--no-mlflow"),
+        )
+        return round(3600 * jobs / fmean(r.run.wall_seconds for r in Store(Path(store)).records()))
 
 
 def baseline_trials_an_hour(x: Array, device: str, steps: int) -> float:
@@ -119,23 +133,34 @@ def gpu_tests(seconds: float) -> str:
     return done.stdout.strip().splitlines()[-1]
 
 
-def speed_checks(folder: Path, device: str, tiny: bool) -> Iterator[Check]:
+def modern_speed_checks(folder: Path, device: str, tiny: bool) -> Iterator[Check]:
+    """Whole `short` trials, on data of CIFAR's size."""
+    x, classes = generated(COLOUR, 500 if tiny else MODERN_ROWS)
+    np.savez(images := folder / "colour.npz", x=x, y=classes)
+    options = ["--devices", device, "--recipe", "modern", "--budget", "smoke" if tiny else "short"]
+    options += ["--augmentations", ",".join(MODERN.augmentations)]
+    for precision, jobs in [("auto", 1), ("auto", 4), ("auto", 8), ("fp32", 1)][: 1 if tiny else 4]:
+        check = partial(trials_an_hour, images, jobs, *options, "--precision", precision)
+        yield f"modern, {precision}, {jobs} jobs", check
+
+
+def plain_speed_checks(folder: Path, device: str, tiny: bool) -> Iterator[Check]:
+    """LeNet-5, beside a DataLoader loop of the same steps."""
     steps = 1 if tiny else STEPS
-    x, classes = generated(SHAPES["lenet5"], BATCH * max(steps, 4))
-    np.savez(folder / "images.npz", x=x, y=classes)
-    yield "DataLoader baseline", partial(baseline_trials_an_hour, x, device, steps)
-    for precision in ("fp32", "bf16")[: 1 if tiny else 2]:
-        for jobs in (1,) if tiny else (1, 4, 8):
-            yield (
-                f"{precision}, {jobs} jobs",
-                partial(trials_an_hour, folder, device, precision, jobs, steps),
-            )
+    x, classes = generated(GREY, BATCH * max(steps, 4))
+    np.savez(images := folder / "grey.npz", x=x, y=classes)
+    yield "plain, DataLoader baseline", partial(baseline_trials_an_hour, x, device, steps)
+    sizes = {"epochs": EPOCHS, "steps": steps, "batch_size": BATCH, "positives": 0}
+    options = ["--devices", device, *(f"--set={name}={value}" for name, value in sizes.items())]
+    for jobs in () if tiny else (1, 8):
+        yield f"plain, fp32, {jobs} jobs", partial(trials_an_hour, images, jobs, *options)
 
 
 def method_checks(device: str, tiny: bool) -> Iterator[Check]:
-    for backbone in list(SHAPES)[: 2 if tiny else None]:
+    for backbone, (_, recipe) in list(CASES.items())[: 2 if tiny else None]:
         for method in TINY_METHODS if tiny else Registry().methods:
-            yield f"{method} on {backbone}", partial(check_method, method, backbone, device)
+            check = partial(check_method, method, backbone, device)
+            yield f"{method} on {backbone}, {recipe.name}", check
 
 
 def main() -> None:
@@ -152,7 +177,7 @@ def main() -> None:
         "problems": problems,
     }
 
-    def run(part: str, checks: Iterator[Check]) -> None:
+    def run(part: str, checks: Iterable[Check]) -> None:
         found = report[part] = dict[str, object]()
         for name, check in checks:
             try:
@@ -176,14 +201,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BENCH_CACHE_DIR"] = folder
         report["hardware"] = machine.hardware(device)
-        run("speed", speed_checks(Path(folder), device, given.tiny))
+        speeds = modern_speed_checks, plain_speed_checks
+        run("speed", chain(*(checks(Path(folder), device, given.tiny) for checks in speeds)))
         machine.prepare(device)
         run("methods", method_checks(device, given.tiny))
         if device.startswith("cuda"):
-            run(
-                "tests",
-                iter([("pytest -m gpu", partial(gpu_tests, 470 - (time.monotonic() - started)))]),
-            )
+            left = LAST_SECOND - (time.monotonic() - started)
+            run("tests", [("pytest -m gpu", partial(gpu_tests, left))])
     print(f"Wrote {given.out}, with {len(problems)} problems. Speeds are trials an hour.")
     sys.exit(1 if problems else 0)
 

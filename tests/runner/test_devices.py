@@ -67,8 +67,10 @@ def test_a_broken_gpu_is_left_out_unless_it_was_named(gpus):
 
 
 @without_a_gpu
-def test_a_device_that_fails_in_the_worker_leaves_its_cause(tmp_path):
-    record, _ = trial.run_trial(job(), "cuda:0", tmp_path / "checkpoint.pt")
+@pytest.mark.parametrize("backbone", ["lenet5", "fastcnn"])
+def test_a_device_that_fails_in_the_worker_leaves_its_cause(backbone, tmp_path):
+    failing = Job(make_record(spec={"backbone": backbone}))
+    record, _ = trial.run_trial(failing, "cuda:0", tmp_path / "checkpoint.pt")
     assert (record.status, "set_device" in record.error) == ("failed", True)
 
 
@@ -283,9 +285,11 @@ def test_the_gpu_benchmark_runs_on_a_cpu_without_the_optional_libraries(here):
     subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(here)}, check=True)
     report = json.loads((here / "gpu.json").read_text())
     assert min(report["speed"].values()) > 0
-    assert report["methods"]["self_pu on lenet5"] == {
-        "runs": True,
-        "repeats": True,
-        "resumes": True,
-        "first_losses_differ_from_the_cpus_by": 0,
-    }
+    assert {name.split(",")[0] for name in report["speed"]} == {"modern", "plain"}
+    for case in ("self_pu on fastcnn, modern", "self_pu on lenet5, plain"):
+        assert report["methods"][case] == {
+            "runs": True,
+            "repeats": True,
+            "resumes": True,
+            "first_losses_differ_from_the_cpus_by": 0,
+        }
