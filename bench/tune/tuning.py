@@ -82,6 +82,7 @@ def run_tuning(**given: Any) -> pd.DataFrame:
         with running(options, store, executor, expected) as run:
             run_studies(studies, store, run)
         with store.writing(settings_path):
+            settings_path.parent.mkdir(parents=True, exist_ok=True)
             rows = [row for study in studies for row in _conclude(study, store, settings_path)]
     if studies:
         usage = option("settings", str(settings_path))
