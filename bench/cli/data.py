@@ -58,7 +58,7 @@ def show(context: Context, data_dir: DataDir = None) -> None:
 def fetch(
     context: Context, sources: Annotated[list[str], Argument()], data_dir: DataDir = None
 ) -> None:
-    """Download, verify and decode sources, unless a copy is at hand."""
+    """Download and verify datasets, unless they are already present."""
     from bench.data.copies import obtain
     from bench.data.plugin_files import require_files
     from bench.data.tasks import TASKS, get_source
@@ -76,7 +76,7 @@ def fetch(
 
 @app.command("import")
 def import_local(source: str, path: Path, plugin: Plugins = None) -> None:
-    """Decode a local folder, file or archive into the cache."""
+    """Add a dataset from a local folder, file or archive."""
     from bench.catalog.registry import Registry
     from bench.data.copies import import_copy
     from bench.data.plugin_files import import_files

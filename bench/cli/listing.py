@@ -48,7 +48,7 @@ def list_names(
         for name, kind in registry.datasets.items()
     ]
     experiments = [[name, load_experiment(name).view.title] for name in shipped_experiments()]
-    print(tabulate(methods, ["method", "title", "groups", "also given"]), end="\n\n")
+    print(tabulate(methods, ["method", "title", "groups", "needs"]), end="\n\n")
     print(tabulate(tasks, ["dataset", "positive classes", "backbone"]), end="\n\n")
     print(tabulate(experiments, ["experiment", "title"]), end="\n\n")
     print("backbones:", ", ".join([*BACKBONES, *registry.networks]))

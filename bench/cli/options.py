@@ -12,12 +12,13 @@ from typer import Option
 from bench.core.options import Options
 
 Command = Callable[..., None]
-Results = Annotated[Path, Option(metavar="DIR", help="The store of trials.")]
+LISTED_FIRST = ("methods", "datasets")
+Results = Annotated[Path, Option(metavar="DIR", help="The folder of stored trials.")]
 Methods = Annotated[str, Option(metavar="LIST", help="Only these methods or groups.")]
 Datasets = Annotated[str, Option(metavar="LIST", help="Only these datasets.")]
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="Look for datasets here first.")]
 Plugins = Annotated[
-    list[Path] | None, Option(metavar="FILE", help="A file of methods or backbones.")
+    list[Path] | None, Option(metavar="FILE", help="A file of methods, backbones or datasets.")
 ]
 
 
@@ -26,12 +27,18 @@ def as_flag(name: str, value: object = None) -> str:
     return flag if value is None else f"{flag} {shlex.quote(str(value))}"
 
 
-def with_options(kind: type[Options]) -> Callable[[Command], Command]:
-    """The command's first parameter receives those of `kind`'s fields that were given, as text."""
+def with_options(
+    kind: type[Options], last: type[Options] = Options
+) -> Callable[[Command], Command]:
+    """The command's first parameter receives those of `kind`'s fields that were given, as text.
+
+    Those that it has from `last` are listed last.
+    """
 
     def decorate(command: Command) -> Command:
         parameters = list(inspect.signature(command).parameters.values())[1:]
         names = [name for name in kind.model_fields if name not in (p.name for p in parameters)]
+        names.sort(key=lambda name: (name not in LISTED_FIRST, name in last.model_fields))
         parameters += [_parameter(kind, name) for name in names]
 
         @functools.wraps(command)

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from bench.cli.options import with_options
 from bench.core.errors import unknown
+from bench.core.reading_options import BenchmarkReading
 from bench.core.run_options import RunOptions, TuneOptions
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@with_options(RunOptions)
+@with_options(RunOptions, last=BenchmarkReading)
 def run(
     given: dict[str, Any],
     experiment: Annotated[
@@ -28,7 +29,7 @@ def run(
     _run_and_print(RunOptions.of(**given), load_experiment(experiment) if experiment else None)
 
 
-@with_options(RunOptions)
+@with_options(RunOptions, last=BenchmarkReading)
 def sweep(
     given: dict[str, Any],
     param: Annotated[
@@ -47,7 +48,7 @@ def sweep(
     _run_and_print(options, sweep_of(param, options))
 
 
-@with_options(TuneOptions)
+@with_options(TuneOptions, last=BenchmarkReading)
 def tune(given: dict[str, Any]) -> None:
     """Search for each method's best settings, scored on held-out training rows."""
     from bench.tune.tuning import run_tuning
@@ -77,5 +78,7 @@ def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None
         print(to_terminal(main_tables("", matrix, metrics, rules, view.against)[0], details=True))
     if failed := list({entry.spec.id: None for entry in entries if entry.status == "failed"}):
         path = Store(options.results).record_path(failed[0])
-        log.info("%d failed; the same command tries them again. Details: %s", len(failed), path)
+        log.info(
+            "%d trials failed. The same command tries them again. Details: %s", len(failed), path
+        )
         raise Exit(1)

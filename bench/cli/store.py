@@ -16,7 +16,7 @@ def remove(
     results: Results = DEFAULT_RESULTS,
     yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
 ) -> None:
-    """Delete trials from a store, with their checkpoints, scores and weights. Studies stay."""
+    """Delete trials, with their checkpoints, scores and weights. Tuning studies are kept."""
     from tabulate import tabulate
 
     from bench.store import Store
@@ -35,11 +35,11 @@ def remove(
         print("Nothing was deleted.")
         return
     remove_trials(store, {entry.spec.id for entry in entries})
-    print(f"Deleted {len(entries):,} trials. Their runs in MLflow stay.")
+    print(f"Deleted {len(entries):,} trials. Their runs in MLflow are kept.")
 
 
 def mirror(results: Results = DEFAULT_RESULTS) -> None:
-    """Bring MLflow up to date with a store."""
+    """Copy to MLflow the stored trials that it lacks."""
     from bench.runner.mirror import Mirror
 
     if not results.is_dir():

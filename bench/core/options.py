@@ -124,17 +124,25 @@ class Options(BaseModel):
 class Conditions(Options):
     """What the trials of a table share, apart from their data and their network."""
 
-    protocol: Literal["paper", "pu"] = declared("paper", "", "pu has no negative label.")
-    labeled: int | None = declared(None, "N", "Labeled positives; usually 1000.")
-    validation: int | None = declared(None, "N", "Validation rows; usually 500.")
-    prior: str | float = declared("true", "SOURCE", "true, auto, km2 and so on, or a number.")
-    prior_factor: float = declared(1.0, "X", "Multiply the prior by this.", gt=0)
+    protocol: Literal["paper", "pu"] = declared(
+        "paper", "", "paper has a labeled validation set; pu has no labeled negatives."
+    )
+    labeled: int | None = declared(None, "N", "The number of labeled positives. By default, 1000.")
+    validation: int | None = declared(None, "N", "The size of the validation set. By default, 500.")
+    prior: str | float = declared(
+        "true", "SOURCE", "The class prior: true, a number, or an estimator such as auto."
+    )
+    prior_factor: float = declared(1.0, "X", "Give the methods this multiple of the prior.", gt=0)
     true_prior: float | None = declared(
         None, "SHARE", "Subsample the data until this share of it is positive.", gt=0, lt=1
     )
-    labeling: Labeling = declared("random", "", "Who gets a label: SCAR, or a SAR bias.")
-    sampling: Sampling = declared("inside", "", "How U relates to P; two-sample is case-control.")
-    precision: Precision = declared("auto", "", "Of the network's passes.")
+    labeling: Labeling = declared(
+        "random", "", "Which positives get a label. All but random are biased."
+    )
+    sampling: Sampling = declared(
+        "inside", "", "Whether the unlabeled data includes the labeled positives (inside) or not."
+    )
+    precision: Precision = declared("auto", "", "The number format that networks train in.")
     recipe: RecipeName = declared(
         "plain", "", "modern adds augmentation, AdamW with a schedule, and averaged weights."
     )
@@ -152,14 +160,18 @@ class Conditions(Options):
 
 
 class Case(Conditions):
-    labeled_share: float | None = declared(None, "SHARE", "Of the positives.", gt=0, lt=1)
+    labeled_share: float | None = declared(
+        None, "SHARE", "Label this share of the positives.", gt=0, lt=1
+    )
 
 
 class Training(Options):
     methods: Methods = declared((), "LIST", "Methods or groups: all, recent, extra, ablation, fit.")
-    budget: Budget = declared("short", "", "Training length.")
+    budget: Budget = declared(
+        "short", "", "How long to train. smoke only checks that the code runs."
+    )
     backbone: str | type | None = declared(
-        None, "NAME", "A network, or an image encoder: dinov2-small."
+        None, "NAME", "A network, or an image encoder such as dinov2-small."
     )
     set: Assignments = declared({}, "[METHOD.]NAME=VALUE", "Override a setting. Repeatable.")
     plugin: Files = declared([], "FILE", "A file of methods, backbones or datasets. Repeatable.")

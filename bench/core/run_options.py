@@ -13,38 +13,44 @@ class RunOptions(BenchmarkReading, Case, Training):
     """Only those that were given replace an experiment's own."""
 
     datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_names)] = declared(
-        (), "LIST", "Tasks, SOURCE:0+3+5, or your files."
+        (),
+        "LIST",
+        "Names from `bench list`, SOURCE:0+3+5 to choose the positive classes, or your files.",
     )
-    seeds: Any = declared(5, "N|LIST", "A count (5) or a list (3,7 or 100,).")
-    settings: Path | None = declared(None, "FILE", "Settings from `bench tune`.")
+    seeds: Any = declared(5, "N|LIST", "A count (5), a list (3,7) or one seed with a comma (100,).")
+    settings: Path | None = declared(
+        None, "FILE", "Use the settings that `bench tune` wrote to this file."
+    )
     untuned: bool = declared(False, "", "Leave out the presets that were tuned per dataset.")
-    devices: Names = declared((), "LIST", "cpu, mps or cuda:0,cuda:1. Usually every CUDA GPU.")
+    devices: Names = declared((), "LIST", "cpu, mps or cuda:0,cuda:1. By default, every CUDA GPU.")
     jobs: int | None = declared(None, "N", "Trials at once on each GPU, or on the CPU.", ge=1)
     ray: str | None = declared(None, "ADDRESS", "Run on this Ray cluster.")
     shard: str | None = declared(None, "i/n", "Run only part i of n, counted from 0.")
-    results: Path = declared(DEFAULT_RESULTS, "DIR", "The store of trials.")
+    results: Path = declared(DEFAULT_RESULTS, "DIR", "The folder of stored trials.")
     data_dir: Path | None = declared(None, "DIR", "Look for datasets here first.")
-    no_mlflow: bool = declared(False, "", "Do not mirror to MLflow.")
-    dry_run: bool = declared(False, "", "Show the plan and its time; train nothing.")
-    reference: bool = declared(False, "", "Take the trials that come with the package.")
+    no_mlflow: bool = declared(False, "", "Do not log to MLflow.")
+    dry_run: bool = declared(False, "", "Show the plan and how long it would take, and stop.")
+    reference: bool = declared(False, "", "Use precomputed trials where they match.")
     keep: Annotated[tuple[Kept, ...], BeforeValidator(as_names)] = declared(
         (), "scores,weights", "Store these too, for the selected epoch."
     )
     force: bool = declared(False, "", "Train finished trials again.")
     debug: bool = declared(False, "", "Train in this process, so that breakpoint() works.")
     timeout: float | None = declared(
-        None, "SECONDS", "Fail a trial that is silent for so long.", gt=0
+        None, "SECONDS", "Fail a trial that makes no progress for this long.", gt=0
     )
 
 
 class TuneOptions(RunOptions):
-    seeds: Any = declared(1, "N|LIST", "A count, from 100 up, or a list.")
+    seeds: Any = declared(1, "N|LIST", "A count, which starts at seed 100, or a list.")
     trials: int = declared(20, "N", "Trials in each study.", ge=1)
-    reference: bool = declared(False, "", "As many trials as the baselines got, unless given.")
+    reference: bool = declared(False, "", "Run as many trials as the baselines were tuned with.")
     together: bool = declared(False, "", "One study for each method, scored on all the datasets.")
     length: float = declared(1, "SHARE", "Shorten each trial to this share.", gt=0, le=1)
     prune: bool = declared(False, "", "Stop trials that trail the median.")
     select: Literal["val", "val_threshold", "proxy", "proxy_auc"] | None = declared(
-        None, "", "The rule for epoch and score. Usually val, or proxy under `pu`."
+        None, "", "How the epoch is chosen and scored. By default, as the protocol says."
     )
-    out: Path | None = declared(None, "DIR", "For settings and plots. Usually RESULTS/tuning.")
+    out: Path | None = declared(
+        None, "DIR", "Where to write settings and plots. By default, RESULTS/tuning."
+    )

@@ -62,7 +62,9 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
     values: dict[str, Any] = base.model_dump(exclude_unset=True) if base else {}
     for name in options.model_fields_set & Grid.model_fields.keys():
         if any(name in case for case in values.get("cases", ())):
-            raise BenchError(f"The experiment's cases set {name}. Copy its file to change that.")
+            raise BenchError(
+                f"{name} is set by the experiment's cases. Edit a copy of its file to change it."
+            )
         values[name] = getattr(options, name)
     values["methods"] = [getattr(method, "name", method) for method in values["methods"]]
     values["datasets"] = [

@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 
 def applicable(jobs: Sequence[Job]) -> list[Job]:
     if left := dict.fromkeys(job.trial.spec.method for job in jobs if not job.trial.applicable):
-        log.info("Not applicable under `pu`, which has no labeled negatives: %s.", ", ".join(left))
+        log.info(
+            "Not applicable, since the pu protocol has no labeled negatives: %s.", ", ".join(left)
+        )
     return [job for job in jobs if job.trial.applicable]
 
 
@@ -37,7 +39,7 @@ def duration(jobs: Sequence[Job], planner: Planner, options: RunOptions) -> str:
     if elsewhere:
         text += ", and less on a GPU or a cluster"
     if any(job.trial.spec.encoder_hash for job in jobs):
-        text += ", once the rows are encoded. The first encoding can take far longer"
+        text += ", plus the time to compute the pretrained features, which can be far longer"
     return text
 
 

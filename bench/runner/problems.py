@@ -174,7 +174,9 @@ class Problems:
         if (name := task.source) not in self._copies:
             copy = self._copies[name] = copies.obtain(get_source(name), self._data_dir)
             if copy.caveat:
-                log.warning("This is not the official %s: %s. Tables say so.", name, copy.caveat)
+                log.warning(
+                    "This is not the official %s: %s. The tables will say so.", name, copy.caveat
+                )
         return task, self._copies[name]
 
 

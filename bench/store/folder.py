@@ -162,7 +162,7 @@ class Store:
                 self.damaged.add(path)
                 reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                 log.warning(
-                    "%s is damaged (%s) and is left out. Its command, run again, replaces it.",
+                    "%s is damaged (%s) and is left out. Run its command again to replace it.",
                     path,
                     reason,
                 )
