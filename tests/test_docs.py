@@ -11,7 +11,7 @@ from bench.catalog.registry import Registry
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILES = {
-    "paper.md": ["abs_pu.py", "figures.py"],
+    "paper.md": ["abs_pu.py", "variants.py", "ablation.toml", "figures.py"],
     "plugins.md": ["moons.py"],
     "tuning.md": ["labels.toml"],
     "tutorial.md": ["make_export.py", "answer.py"],

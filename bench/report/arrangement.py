@@ -108,7 +108,7 @@ def _columns(entries: list[Entry], params: Sequence[str]) -> dict[Column, list[E
         return (
             place,
             column.dataset,
-            "" if "recipe" in params else column.backbone,
+            "" if {"recipe", "without"} & {*params} else column.backbone,
             column.title,
             values,
         )

@@ -14,11 +14,14 @@ from bench.report.table import Table
 IN_A_COLUMN, ACROSS_A_PAGE = 60, 92
 BETWEEN_COLUMNS = 2
 LINES_IN_A_FLOAT, LINES_OF_RULES = 38, 2
-LABEL_CHARACTERS, HEADING_CHARACTERS = 30, 14
+LABEL_CHARACTERS, HEADING_CHARACTERS = 30, 12
 
 
 def lines_of(text: str, characters: int) -> list[str]:
-    return textwrap.wrap(text, characters, break_on_hyphens=False) or [""]
+    """A word is cut only if it is longer than any line may be."""
+    lines = textwrap.wrap(text, characters, break_on_hyphens=False, break_long_words=False)
+    longest = max(characters, LABEL_CHARACTERS)
+    return [part for line in lines for part in textwrap.wrap(line, longest)] or [""]
 
 
 def is_wide(table: Table) -> bool:
@@ -69,7 +72,7 @@ def _height(table: Table) -> int:
 
 def _width(table: Table) -> int:
     def longest(text: str, characters: int) -> int:
-        return max(map(len, lines_of(text, characters)))
+        return max(map(len, lines_of(text.replace(" ± ", "±"), characters)))
 
     return sum(
         BETWEEN_COLUMNS

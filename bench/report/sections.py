@@ -154,6 +154,8 @@ def _as_viewed(name: str, title: str, matrix: Matrix, view: View, wanted: Report
         beside = published_table(f"{name}-published", matrix, metrics, rules, view.published)
         tables += [beside] if beside else []
     tables = [replace(table, notes=Notes([view.note]) + table.notes) for table in tables]
+    if view.title:
+        tables[0] = replace(tables[0], caption=f"{view.title.rstrip('.')}. {tables[0].caption}")
     plots = []
     if view.kind != "table" and _can_be_drawn(matrix, metrics[0]) and not matrix.family:
         from bench.report import figures  # slow to import

@@ -18,7 +18,7 @@ CRITERION = {
 THRESHOLD_ACCURACY = "threshold_accuracy"
 METRIC_TITLES = {
     "accuracy": "accuracy",
-    THRESHOLD_ACCURACY: "tuned-threshold accuracy",
+    THRESHOLD_ACCURACY: "accuracy at tuned threshold",
     "error": "error",
     "precision": "precision",
     "recall": "recall",

@@ -152,11 +152,13 @@ def test_cases_without_parts_of_the_recipe_are_shown_as_an_ablation(tmp_path):
     everything = "augmentation,optimiser,schedule,averaging"
     records = [under("modern", "a", 0.7, everything), under("modern", "a", 0.8, "averaging")]
     records += [under("modern", "a", 0.9), under("modern", "b", 0.9)]
+    records.append(make_record("a", accuracy=0.6, spec={"backbone": "cnn7"}))
     table = sections_of(stored(tmp_path, records, name="e", view=View()))["e"].tables[0]
     assert list(cells(table).items()) == [
         (("a", "Full recipe"), "90.0"),
         (("a", "No averaging"), "80.0"),
         (("a", "Network alone"), "70.0"),
+        (("a", "Plain recipe"), "60.0"),
     ]
 
 

@@ -95,13 +95,14 @@ def test_where_the_prior_chooses_the_epoch_no_trial_is_reused(here):
 
 
 def test_the_true_prior_changes_the_unlabeled_and_the_test_rows(here):
-    options = QUICK | {"methods": "nnpu", "labeled": 30, "keep": "scores"}
+    options = QUICK | {"methods": "nnpu", "labeled": 30, "keep": "scores,weights"}
     trials = bench.run_sweep({"true_prior": [0.15, 0.8]}, **options)
     for trial in trials.itertuples():
         shares = bench.load_scores(trial.id).groupby("part").label.mean()
         found = [trial.prior, trial.true_prior, *shares[["unlabeled", "validation", "test"]]]
         assert found == pytest.approx([trial.swept_true_prior] * 5, abs=0.02)
     assert len(trials) == 2
+    assert len(bench.load_features(trial.id)) == sum(bench.load_scores(trial.id).part == "test")
 
 
 def test_a_sweep_over_the_recipe_trains_each_point(here):

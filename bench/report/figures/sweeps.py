@@ -41,7 +41,10 @@ def sweep_figure(name: str, matrix: Matrix, metric: str, rules: Sequence[Rule]) 
     panels = _panels(matrix, values, metric, rules)
 
     def draw() -> Figure:
-        return (_lines if is_numeric else _dots)(panels, param, values, metric)
+        if not is_numeric:
+            return _dots(panels, param, values, metric)
+        # Panels that differ only by rule share their scale.
+        return _lines(panels, param, values, metric, sharey=len(panels) == len(rules))
 
     text = f"{wording.measured([metric], rules)}, by {wording.lower_case(axis_title(param))}. "
     text += drawing.BANDS if is_numeric else drawing.BARS
@@ -82,8 +85,10 @@ def _is_flawed(matrix: Matrix, cell: Cell, rule: Rule) -> bool:
     return 0 < len(cell.records) < matrix.seed_count or bool(cell.collapsed(rule))
 
 
-def _lines(panels: Sequence[Panel], param: str, values: list[Any], metric: str) -> Figure:
-    figure, every = drawing.panels(len(panels), len(panels[0].names))
+def _lines(
+    panels: Sequence[Panel], param: str, values: list[Any], metric: str, sharey: bool
+) -> Figure:
+    figure, every = drawing.panels(len(panels), len(panels[0].names), sharey=sharey)
     is_uneven = not np.allclose(np.diff(values, 2), 0)
     for axes, panel in zip(every, panels, strict=True):
         for index, name in enumerate(panel.names):
