@@ -29,6 +29,7 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
 
     env = {"PYTHONPATH": str(tmp_path / "site")}
     grid = ("--methods", "nnpu", "--datasets", "digits", "--seeds", 1, "--budget", "smoke")
+    grid += ("--recipe", "modern")  # which reads a file of settings from the package
     assert outcome(start("run", *grid, "--no-mlflow", cwd=tmp_path, env=env)).code == 0
     assert '"commit":""' in next(tmp_path.glob("results/runs/trials/*")).read_text()
     shipped = outcome(
