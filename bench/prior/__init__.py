@@ -34,8 +34,7 @@ def estimate(
 
     Images, and for KM wide tables too, are cut to their first 50 principal components.
     """
-    if estimator not in ESTIMATORS:
-        raise unknown("estimator", estimator, ESTIMATORS)
+    check_estimator(estimator)
     of_p, of_u = (sample_rows(np.flatnonzero(s), estimator, seed) for s in (labeled, ~labeled))
     if min(len(of_p), len(of_u)) < MIN_ROWS:
         raise BenchError(f"Estimating a prior takes at least {MIN_ROWS} rows of each kind.")
@@ -51,6 +50,11 @@ def estimate(
         return _by_trees(
             points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed, groups, jobs
         )
+
+
+def check_estimator(name: str) -> None:
+    if name not in ESTIMATORS:
+        raise unknown("estimator", name, ESTIMATORS)
 
 
 def prior_source(given: str | float, also: Sequence[str] = ("true",)) -> str:
