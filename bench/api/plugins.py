@@ -36,6 +36,7 @@ class Dataset:
     # Real labels: the training rows of this class, one of `positive`, are P, and no others are.
     labeled_class: ClassVar[int | None] = None
     # Files or folders that it reads, which are looked for as a built-in dataset's are.
+    # In "a.csv or b.csv" either will do, and the first is preferred.
     files: ClassVar[Sequence[str]] = ()
     home: ClassVar[str] = ""  # where to get them
 

@@ -1,10 +1,10 @@
 """The options of fitting a user's own positives and unknowns."""
 
-from bench.core.options import Training, declared
+from bench.core.options import TrainingOptions, declared
 from bench.core.reading_options import LabelReading
 
 
-class FitOptions(LabelReading, Training):
+class FitOptions(LabelReading, TrainingOptions):
     prior: str | float = declared(
         "auto", "SOURCE", "A number or an estimator's name is taken as given."
     )

@@ -165,7 +165,7 @@ class Case(Conditions):
     )
 
 
-class Training(Options):
+class TrainingOptions(Options):
     methods: Methods = declared((), "LIST", "Methods or groups: all, recent, extra, ablation, fit.")
     budget: Budget = declared(
         "short", "", "How long to train. smoke only checks that the code runs."

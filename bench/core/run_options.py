@@ -5,11 +5,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from bench.core.options import DEFAULT_RESULTS, Case, Kept, Names, Training, as_names, declared
+from bench.core.options import (
+    DEFAULT_RESULTS,
+    Case,
+    Kept,
+    Names,
+    TrainingOptions,
+    as_names,
+    declared,
+)
 from bench.core.reading_options import BenchmarkReading
 
 
-class RunOptions(BenchmarkReading, Case, Training):
+class RunOptions(BenchmarkReading, Case, TrainingOptions):
     """Only those that were given replace an experiment's own."""
 
     datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_names)] = declared(

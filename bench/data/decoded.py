@@ -14,6 +14,7 @@ from bench.data.formats.raw import Part, Raw
 from bench.data.groups import row_hashes
 
 FORMAT = 1
+CHECKSUM = "checksum.txt"  # of the arrays, where the folder is not named by it
 ARRAYS = ("train_x", "train_classes", "test_x", "test_classes", "train_groups")
 
 
@@ -42,7 +43,8 @@ class DecodedDataset:
         """Plain arrays that `store_decoded` turns back into this dataset on another machine."""
         groups = None if self.train_groups is None else np.asarray(self.train_groups)
         train = Part(np.asarray(self.train_x), np.asarray(self.train_classes), groups)
-        return Raw((train,), (Part(np.asarray(self.test_x), np.asarray(self.test_classes)),))
+        test = Part(np.asarray(self.test_x), np.asarray(self.test_classes))
+        return Raw((train,), (test,), name=self.hash)
 
 
 def open_decoded(content_hash: str) -> DecodedDataset:
@@ -57,8 +59,10 @@ def _open_arrays(folder: Path) -> dict[str, Array]:
 
 
 def is_intact(content_hash: str) -> bool:
+    folder = decoded_dir(content_hash)
     try:
-        return _hash_arrays(decoded_dir(content_hash)) == content_hash
+        found = _hash_arrays(folder)
+        return found == content_hash or found == (folder / CHECKSUM).read_text()
     except (OSError, ValueError, EOFError):
         return False
 
@@ -68,9 +72,11 @@ def store_decoded(raw: Raw) -> str:
     building = partial_name(decoded_dir("new"))
     building.mkdir(parents=True)
     try:
-        _write_sorted(building, "train", raw.train)
-        _write_sorted(building, "test", raw.test)
-        content_hash = _hash_arrays(building)
+        _write(building, "train", raw.train, keep_order=bool(raw.name))
+        _write(building, "test", raw.test, keep_order=bool(raw.name))
+        checksum = _hash_arrays(building)
+        if (content_hash := raw.name or checksum) != checksum:
+            (building / CHECKSUM).write_text(checksum)
         if not is_intact(content_hash):
             decoded_dir(content_hash).mkdir(exist_ok=True)
             for file in building.iterdir():
@@ -80,14 +86,24 @@ def store_decoded(raw: Raw) -> str:
     return content_hash
 
 
-def _write_sorted(folder: Path, split: str, parts: tuple[Part, ...]) -> None:
-    """Rows go in the order of their hashes, which also says nothing about their classes."""
+def canonical_order(*parts: Part) -> Array:
+    """That of the rows' hashes, which also says nothing about their classes."""
+    classes = np.concatenate([part.classes for part in parts])
+    return np.lexsort((classes, np.concatenate([row_hashes(part.x) for part in parts])))
+
+
+def numbered_in_order(groups: Array) -> Array:
+    """Each row's group, as the place of that group's first row."""
+    _, first, same = np.unique(groups, return_index=True, return_inverse=True)
+    return first[same]
+
+
+def _write(folder: Path, split: str, parts: tuple[Part, ...], keep_order: bool) -> None:
     classes = np.concatenate([part.classes for part in parts]).astype(np.int16)
-    order = np.lexsort((classes, np.concatenate([row_hashes(part.x) for part in parts])))
+    order = np.arange(len(classes)) if keep_order else canonical_order(*parts)
     np.save(folder / f"{split}_classes.npy", classes[order])
     if split == "train" and (groups := parts[0].groups) is not None:
-        _, first, same = np.unique(groups[order], return_index=True, return_inverse=True)
-        np.save(folder / "train_groups.npy", first[same])
+        np.save(folder / "train_groups.npy", numbered_in_order(groups[order]))
     places = [(part.x, row) for part in parts for row in range(len(part.x))]
     header = {
         "descr": parts[0].x.dtype.str,

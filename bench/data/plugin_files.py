@@ -12,6 +12,7 @@ from bench.core.text import listed
 from bench.data.copies import data_folder
 from bench.data.download import ARCHIVE_SUFFIXES, unpack
 
+OR = " or "
 DEPTHS = ("", "*/", "*/*/", "*/*/*/")
 
 
@@ -44,15 +45,18 @@ def import_files(kind: type[Dataset], path: Path) -> Path:
         root, building = path, Path(scratch, "copy")
         if path.name.endswith(ARCHIVE_SUFFIXES):
             unpack(path, root := Path(scratch, "unpacked"))
+            for inner in [] if _folder_with(kind, root, DEPTHS) else sorted(root.glob("*.zip")):
+                unpack(inner, inner.with_suffix(""))  # UCI's archives hold archives
         if root.is_file() and len(kind.files) == 1:
             sources = [root]
         elif folder := _folder_with(kind, root, DEPTHS):
-            sources = [folder / name for name in kind.files]
+            sources = _files_in(kind, folder)
         else:
             raise BenchError(f"{path} must hold {listed(kind.files)}.")
         building.mkdir()
         for name, source in zip(kind.files, sources, strict=True):
-            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, building / name)
+            stored = name.partition(OR)[0]
+            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, building / stored)
         shutil.rmtree(target, ignore_errors=True)
         return building.replace(target)
 
@@ -61,7 +65,14 @@ def _imported(kind: type[Dataset]) -> Path:
     return cache_dir() / "imported" / kind.name
 
 
+def _files_in(kind: type[Dataset], folder: Path) -> list[Path]:
+    """Those of its files that are there."""
+    choices = ([folder / name for name in names.split(OR)] for names in kind.files)
+    return [found for paths in choices if (found := next(filter(Path.exists, paths), None))]
+
+
 def _folder_with(kind: type[Dataset], root: Path, depths: Sequence[str]) -> Path | None:
-    found = (path.parent for depth in depths for path in sorted(root.glob(depth + kind.files[0])))
-    whole = (folder for folder in found if all((folder / name).exists() for name in kind.files))
+    patterns = (depth + name for name in kind.files[0].split(OR) for depth in depths)
+    found = (path.parent for pattern in patterns for path in sorted(root.glob(pattern)))
+    whole = (folder for folder in found if len(_files_in(kind, folder)) == len(kind.files))
     return next((folder for folder in whole if "__MACOSX" not in folder.parts), None)

@@ -60,10 +60,13 @@ class Bank(Dataset):
     """UCI's table, or a balanced extract of it, which is thinned to the campaign's own rate."""
 
     name, title, metric = "bank", "Bank marketing", "auc"
-    files, home = ("bank.csv",), "https://archive.ics.uci.edu/dataset/222/bank+marketing"
+    files = ("bank-full.csv or bank.csv",)  # in UCI's archive, bank.csv is a tenth of the rows
+    home = "https://archive.ics.uci.edu/dataset/222/bank+marketing"
 
     def train(self) -> Any:
-        frame = _read(self.folder / self.files[0], "[,;]").rename(columns=lambda n: n.strip('"'))
+        full = self.folder / "bank-full.csv"
+        path = full if full.exists() else self.folder / "bank.csv"
+        frame = _read(path, "[,;]").rename(columns=lambda n: n.strip('"'))
         frame = frame.replace('"', "", regex=True).sort_values(list(frame), ignore_index=True)
         subscribed = (frame.pop("y" if "y" in frame else "deposit") == "yes").to_numpy()
         step = max(1, round(subscribed.sum() / (~subscribed).sum() * (1 - SUBSCRIBED) / SUBSCRIBED))

@@ -16,6 +16,7 @@ from bench.userdata.features import TableFeatures
 from bench.userdata.kinds import infer_kinds
 from bench.userdata.preprocess import read_cells
 from bench.userdata.readers.values import Dialect, ValueReader
+from bench.userdata.table_dataset import raw_of_table
 
 CHANNELS = (1, 3, 4)
 MOST_CLASSES = 2**15
@@ -109,7 +110,5 @@ def _from_frames(
     if test is None:
         content = pd.util.hash_pandas_object(values, index=False).to_numpy()[:, None]
         tested = in_test_set(content, classes.clip(min=0)) & (classes >= 0)
-    x = TableFeatures.fit(values[~tested], kinds, encoder, reader.dialect).transform(
-        values, cache=True
-    )
-    return Raw((Part(x[~tested], classes[~tested]),), (Part(x[tested], classes[tested]),))
+    features = TableFeatures.fit(values[~tested], kinds, encoder, reader.dialect)
+    return raw_of_table(features, values, classes, ~tested, tested)

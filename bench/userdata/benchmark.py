@@ -30,6 +30,7 @@ from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
 from bench.userdata.preprocess import take_labels, to_table
 from bench.userdata.readers.cells import fold
 from bench.userdata.readers.columnar import check_stated_size, load_arrays
+from bench.userdata.table_dataset import exact_content, raw_of_table
 
 log = logging.getLogger(__name__)
 ARRAY_WORDS = {"images": "x", "labels": "y", "label": "y"}
@@ -146,8 +147,9 @@ def _from_table(path: Path, positive: list[str], reading: BenchmarkReading) -> t
     for warning in table.warnings:
         log.warning(warning)
     related = [key for key in table.keys if pd.Series(key[key != ""]).duplicated().any()]
-    groups = row_groups(table.x, *related)
-    test = held_out.rows if held_out else in_test_set(table.x, classes, groups if related else None)
+    content = exact_content(table.features, table.values, table.x)
+    groups = row_groups(content, *related)
+    test = held_out.rows if held_out else in_test_set(content, classes, groups if related else None)
     train = ~test
     if held_out:
         log.info(f"Testing on {held_out.described}: {test.sum():,} of {len(test):,} rows.")
@@ -158,9 +160,10 @@ def _from_table(path: Path, positive: list[str], reading: BenchmarkReading) -> t
     features = TableFeatures.fit(
         table.values[train], table.features.kinds, reading.text_encoder, table.features.dialect
     )
-    x = features.transform(table.values, cache=True)
-    training = Part(x[train], classes[train], None if independent else groups[train])
-    return Raw((training,), (Part(x[test], classes[test]),)), held_out.described if held_out else ""
+    raw = raw_of_table(
+        features, table.values, classes, train, test, None if independent else groups
+    )
+    return raw, held_out.described if held_out else ""
 
 
 def _from_folders(root: Path, test_root: str | None, positive: list[str]) -> Raw:

@@ -10,7 +10,7 @@ import numpy as np
 from bench.core.spec import Array
 from bench.core.text import listed
 from bench.userdata.features import Column, Scaled, TableFeatures
-from bench.userdata.strings import Category, Seen, Text
+from bench.userdata.strings import Category, Seen, TextColumn
 
 log = logging.getLogger(__name__)
 FEWEST_TO_REFUSE = 10  # a few rows may just be unusual
@@ -20,7 +20,7 @@ SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥",
 
 def count_oddities(column: Column, values: Array) -> Counter[str]:
     """The rows of each value that training never saw, or of each kind of odd number."""
-    if isinstance(column, Category | Text):
+    if isinstance(column, Category | TextColumn):
         others = values[column.codes(values) < 0] if isinstance(column, Category) else values
         return Counter(others[_seen(column).lacks(others)].tolist())
     if not isinstance(column, Scaled):
@@ -55,7 +55,7 @@ def misfits(
         weight = importances.get(name, 0.0) if importances else None
         if not counts.total():
             continue
-        if isinstance(column, Category | Text):
+        if isinstance(column, Category | TextColumn):
             odd, usual = counts.total(), _seen(column).new_share * rows
             if odd <= 2 * usual + 3 * math.sqrt(usual) and odd - usual <= (rows - usual) / 2:
                 continue
@@ -78,7 +78,7 @@ def misfits(
     return found
 
 
-def _seen(column: Category | Text) -> Seen:
+def _seen(column: Category | TextColumn) -> Seen:
     """Older models know only the share of rows that their levels cover."""
     return column.seen or Seen(new_share=1 - column.covered if isinstance(column, Category) else 1)
 

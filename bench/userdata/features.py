@@ -13,7 +13,7 @@ from bench.core.spec import Array
 from bench.userdata.inputs import Inputs
 from bench.userdata.readers.cells import FEW_ROWS, fold
 from bench.userdata.readers.values import Dialect, Kind, marks_of
-from bench.userdata.strings import Category, Text
+from bench.userdata.strings import Category, TextColumn
 
 CYCLES = {"number": [], "time": [1.0], "date": [365.2425, 7.0]}  # in days
 
@@ -115,7 +115,7 @@ def _as_matrix(column: Array, length: int) -> Array:
     return np.frombuffer(content, np.float32).reshape(-1, length)
 
 
-Column = Scaled | Vector | Category | Text
+Column = Scaled | Vector | Category | TextColumn
 
 
 class TableFeatures(BaseModel):
@@ -143,7 +143,7 @@ class TableFeatures(BaseModel):
                     return Vector.fit(name, values[name].to_numpy(), dialect.lengths[name])
                 case "category":
                     return Category.fit(name, values[name].to_numpy(), fewest_rows)
-            return Text.fit(name, kind, values[name].to_numpy(), encoder, fewest_rows)
+            return TextColumn.fit(name, kind, values[name].to_numpy(), encoder, fewest_rows)
 
         # By name, so that the order of a file's columns changes nothing.
         names = sorted(kinds, key=lambda name: (fold(name), name))
@@ -175,9 +175,9 @@ class TableFeatures(BaseModel):
         return matrix
 
     @property
-    def texts(self) -> list[Text]:
+    def texts(self) -> list[TextColumn]:
         """In the order of their terms in `sparse`."""
-        return [column for column in self.columns if isinstance(column, Text) and column.idf]
+        return [column for column in self.columns if isinstance(column, TextColumn) and column.idf]
 
     def sparse(self, values: pd.DataFrame) -> Any:
         from scipy.sparse import csr_array, hstack

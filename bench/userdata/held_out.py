@@ -22,6 +22,7 @@ from bench.userdata.readers.cells import as_text, cell_error, cell_text, find_co
 from bench.userdata.readers.values import Dialect, Kind, ValueReader
 from bench.userdata.recurring_codes import shared_label_key
 from bench.userdata.split_column import marked_as_test, names_test_rows
+from bench.userdata.table_dataset import exact_content
 
 log = logging.getLogger(__name__)
 FEWEST_LEFT = 0.1  # of the training rows, once those that leak are gone
@@ -125,7 +126,8 @@ def leaking_rows(table: PreparedTable, classes: Array, held_out: HeldOut) -> Arr
         and shared_label_key(keys[0], classes, alone, SHARED_BY_AN_ID) is None
     ):
         del keys[0]
-    groups = row_groups(alone if _coincide_by_chance(table.values) else table.x, *keys)
+    content = exact_content(table.features, table.values, table.x)
+    groups = row_groups(alone if _coincide_by_chance(table.values) else content, *keys)
     leaking = ~test & np.isin(groups, groups[test])
     if leaking.sum() > (1 - FEWEST_LEFT) * (~test).sum():
         raise BenchError(

@@ -103,7 +103,7 @@ class Category(BaseModel):
         return np.asarray(codes[:, None] == np.arange(self.width))
 
 
-class Text(BaseModel):
+class TextColumn(BaseModel):
     """TF-IDF of all terms for a linear model, and a dense summary for the other methods.
 
     The summary is which frequent words or tags occur, the main axes of the n-grams, or a sentence
@@ -124,7 +124,7 @@ class Text(BaseModel):
     @classmethod
     def fit(
         cls, name: str, kind: TextKind, column: Array, encoder: str | None, fewest_rows: int
-    ) -> "Text":
+    ) -> "TextColumn":
         text = cls(kind=kind, name=name, width=0)
         with suppress(ValueError):  # it has no term, or none that recurs
             terms = vectorizer(kind, min_df=max(2, fewest_rows), max_features=MAX_TERMS).fit(column)

@@ -1,5 +1,7 @@
 """Datasets with real labels, on generated files in their formats."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import rdata
 from helpers import digits
 
 import bench
+from bench.data.plugin_files import require_files
 from bench.data.split import make_split
 from bench.data.tasks import TASKS
 from bench.datasets import Bank, Species
@@ -149,3 +152,16 @@ def test_labeling_by_a_feature_favours_its_high_values():
             (data.train_x[split.positive].mean(0) - every.mean(0)) / (every.std(0) + 1)
         ).max()
     assert shifts["feature"] > 0.6 > 0.3 > shifts["random"]
+
+
+@pytest.mark.parametrize("given", ["outer.zip", "bank.zip", "files"])
+def test_the_whole_bank_table_wins_over_its_sample(given, cli, here):
+    (here / "files").mkdir()
+    for name, rows in (("bank.csv", 40), ("bank-full.csv", 400)):
+        frame = pd.DataFrame({"age": range(rows), "y": (["yes"] + ["no"] * 7) * (rows // 8)})
+        frame.to_csv(here / "files" / name, sep=";", index=False)
+    shutil.make_archive("bank", "zip", "files")
+    shutil.make_archive("outer", "zip", ".", "bank.zip")
+    assert cli("data", "import", "bank", given).code == 0
+    for data_dir in (None, here / "files"):
+        assert len(Bank(require_files(Bank, data_dir)).train()[1]) == 400

@@ -19,12 +19,18 @@ class Part:
     classes: Array
     groups: Array | None = None  # rows with one number are not independent
 
+    def __getitem__(self, rows: Array) -> "Part":
+        groups = None if self.groups is None else self.groups[rows]
+        return Part(self.x[rows], self.classes[rows], groups)
+
 
 @dataclass(frozen=True)
 class Raw:
     train: tuple[Part, ...]
     test: tuple[Part, ...]
     caveat: str = ""  # why this copy may not be the official dataset
+    # If given, it stands for the content hash, and the rows are already in their canonical order.
+    name: str = ""
 
 
 def damaged(path: Path, reason: object) -> BenchError:
