@@ -12,6 +12,7 @@ from bench.report.sections import plan_sections
 from bench.report.writer import write_files
 from bench.store import Store
 from bench.store.contents import read_contents
+from bench.store.reference_misses import explain_unmatched
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,9 @@ def make_report(options: ReportOptions) -> list[Section]:
             f"Run some first, name another folder with {option('results')}, "
             f"or add {option('reference')}."
         )
+    own = [e.record for e in contents.listings if e.record and not e.record.reference]
+    for sentence in explain_unmatched(own) if options.reference else ():
+        log.info("%s", sentence)
     sections = plan_sections(contents, options)
     write_files(options.out, contents, sections, options.select)
     if edited := sorted({entry.spec.method for entry in contents.outdated}):

@@ -17,7 +17,6 @@ from bench.runner.grid import make_grid, parse_shard
 from bench.runner.planner import Planner, distinct, shard
 from bench.runner.plugins import registry_for
 from bench.runner.preflight import applicable, duration, print_plan
-from bench.runner.reference_misses import explain_misses
 from bench.runner.scheduler import finished_record
 from bench.runner.settings_checks import check_settings
 from bench.runner.sweeps import Params
@@ -25,6 +24,7 @@ from bench.store import Plan, Record, Store
 from bench.store.contents import Entry, join
 from bench.store.frame import trials_frame
 from bench.store.reference import shipped_record
+from bench.store.reference_misses import explain_misses
 
 if TYPE_CHECKING:
     import pandas as pd

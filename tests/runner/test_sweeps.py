@@ -3,11 +3,9 @@
 import json
 
 import pytest
-from helpers import make_record, results_of
+from helpers import results_of
 
 import bench
-from bench.runner import reference_misses
-from bench.store import Plan, Store, Trial
 
 QUICK = {"datasets": "digits", "budget": "smoke", "seeds": 1, "debug": True, "no_mlflow": True}
 FLAGS = ("--datasets", "digits", "--budget", "smoke", "--seeds", 1, "--debug", "--no-mlflow")
@@ -110,31 +108,3 @@ def test_a_sweep_over_the_recipe_trains_each_point(here):
     assert set(bench.run_sweep("recipe=plain,modern", **options).recipe) == {"plain", "modern"}
     trials = bench.run_sweep("without=none,schedule+averaging", recipe="modern", **options)
     assert set(trials.without) == {"", "schedule,averaging"}
-
-
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        ({"spec": {"data_hash": "other"}}, "another copy of the data"),
-        ({"spec": {"labeled": 7}}, "labeled=1000 (yours: 7)"),
-        ({"spec": {"settings": {"epochs": 3, "lr": 1}}}, "other settings (lr)"),
-        ({"spec": {"settings": {"epochs": 2}}, "metadata": {"budget": "smoke"}}, "(yours: smoke)."),
-        ({"spec": {"method_revision": 2}}, "another version"),
-        ({"seed": 9}, "seeds are precomputed: 0, 1"),
-        ({"method": "vpu"}, "vpu on fmnist1: no trials"),
-    ],
-)
-def test_a_trial_that_is_not_precomputed_is_told_why(change, reason, tmp_path, monkeypatch):
-    shipped = [make_record(seed=0), make_record(seed=1)]
-    shipped.append(make_record(spec={"validation": 9, "labeling": "easy"}))
-    trials = [Trial(spec=record.spec, metadata=record.metadata) for record in shipped]
-    Store(tmp_path).write_plan("p", Plan(trials=trials))
-    monkeypatch.setattr(reference_misses, "reference_store", lambda: Store(tmp_path))
-    own = make_record("mine", spec={"code_hash": "abc"})
-    (sentence,) = reference_misses.explain_misses([make_record(**change), own])
-    assert reason in sentence
-
-
-def test_a_run_with_reference_says_that_nothing_matches(cli):
-    result = cli("run", "--methods", "nnpu", "--reference", "--dry-run", *FLAGS)
-    assert "nnpu on digits: no trials are precomputed" in result.err
