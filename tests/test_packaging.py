@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from helpers import ROOT, outcome, start
+from helpers import ROOT, outcome, program, start
 
 
 def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
@@ -45,3 +45,13 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
         )
     )
     assert "nnPU" in shipped.out
+
+
+def test_only_the_tests_install_the_test_tools(tmp_path):
+    def installs(target):
+        command = [program("make"), "--dry-run", target, f"VENV={tmp_path}"]
+        lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+        return [line.split()[-1] for line in lines if "pip install" in line]
+
+    assert installs("demo") == ["."]
+    assert installs("test") == ['".[dev]"']

@@ -41,7 +41,7 @@ def estimate_for(data: DecodedDataset, split: Split, estimator: str, seed: int) 
 
 
 def _cached(data: DecodedDataset, samples: list[Array], estimator: str) -> prior.Estimate:
-    version = [CACHE_FORMAT, estimator, prior.REVISIONS.get(estimator)]
+    version = [CACHE_FORMAT, estimator, prior.REVISIONS[estimator]]
     key = digest([*version, data.hash, *(rows.tolist() for rows in samples)])
     path = cache_dir() / "priors" / f"{key}.json"
     with FileLock(cache_dir() / "locks" / f"{key}.lock"):
