@@ -120,5 +120,5 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     except ValueError as error:
         raise BenchError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     if (version := content.pop("format", 1)) not in range(1, newest_format + 1):
-        raise BenchError(f"{path} has format {version}; this pu-baselines reads {newest_format}.")
+        raise BenchError(f"{path} has format {version!r}; this pu-baselines reads {newest_format}.")
     return content

@@ -107,7 +107,7 @@ def _without_late_labels(table: PreparedTable, labeled: Array) -> PreparedTable:
                     f"have become so rare, give {option('trust', ','.join(timed))}."
                 )
             warnings = [*table.warnings, warning]
-            return replace(table.without(timed), recent=fall.recent, warnings=warnings)
+            return replace(table.without(timed), warnings=warnings)
         if name in table.doubted:
             warnings.append(
                 f"{found} That is taken for a real change. If it is because labels arrive late, "

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping
+from typing import TypeGuard
 
 import numpy as np
 
@@ -20,7 +21,9 @@ SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥",
 
 def count_oddities(column: Column, values: Array) -> Counter[str]:
     """The rows of each value that training never saw, or of each kind of odd number."""
-    if isinstance(column, Category | TextColumn):
+    if isinstance(column, TextColumn) and not _has_levels(column):
+        return Counter(empty=0 if column.can_be_empty else int((values == "").sum()))
+    if _has_levels(column):
         others = values[column.codes(values) < 0] if isinstance(column, Category) else values
         return Counter(others[_seen(column).lacks(others)].tolist())
     if not isinstance(column, Scaled):
@@ -55,7 +58,7 @@ def misfits(
         weight = importances.get(name, 0.0) if importances else None
         if not counts.total():
             continue
-        if isinstance(column, Category | TextColumn):
+        if _has_levels(column):
             odd, usual = counts.total(), _seen(column).new_share * rows
             if odd <= 2 * usual + 3 * math.sqrt(usual) and odd - usual <= (rows - usual) / 2:
                 continue
@@ -76,6 +79,10 @@ def misfits(
         else:
             log.warning("The %s.%s", text, "" if weight is None else f" It {_matters(weight)}.")
     return found
+
+
+def _has_levels(column: Column) -> TypeGuard[Category | TextColumn]:
+    return column.kind in ("category", "code")
 
 
 def _seen(column: Category | TextColumn) -> Seen:

@@ -44,7 +44,6 @@ class Examples:
     sparse: Any = None
     kept: Array | None = None  # if some were merged: for each row that was given, its row here
     remarks: list[str] = field(default_factory=list)  # notes that a caller in Python needs too
-    recent: Array | None = None  # if labels arrive late: the rows that are too new to have theirs
 
     @property
     def inputs(self) -> Inputs:
@@ -120,7 +119,6 @@ def examples_of(
         table.features.sparse(table.values),
         merged.rows,
         table.notes[1:],
-        table.recent,
     )
 
 

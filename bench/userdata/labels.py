@@ -29,9 +29,9 @@ class Labels:
 
 
 def spelled(column: pd.Series) -> pd.Series:
-    """1.0 and +1 are 1, and an empty cell is `blank`."""
+    """1.0, +1 and NumPy's 1.0e+00 are 1, and an empty cell is `blank`."""
     places, texts = tidy(column, NO_LEVEL)
-    plain = [re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", text.replace("−", "-")) for text in texts]
+    plain = [re.sub(r"^\+?(-?\d+)([.,]0+)?(e\+?0+)?$", r"\1", t.replace("−", "-")) for t in texts]
     return pd.Series(np.array([text or BLANK for text in plain], object)[places])
 
 
@@ -60,7 +60,7 @@ def read_labels(column: pd.Series, reading: LabelReading) -> Labels:
 
 
 def listing(counts: Mapping[str, int]) -> str:
-    return listed(f"{word} ({count:,} rows)" for word, count in counts.items())
+    return listed(f"{word} ({count:,} row{'s' * (count != 1)})" for word, count in counts.items())
 
 
 def _told(column: pd.Series, counts: Mapping[str, int], reading: LabelReading) -> dict[str, int]:

@@ -50,7 +50,6 @@ class PreparedTable:
     left_out: dict[str, str]  # with the reason
     remarks: list[str]
     warnings: list[str]
-    recent: Array | None = None  # the rows that are too new to have their labels
 
     @property
     def notes(self) -> list[str]:

@@ -119,13 +119,14 @@ class TextColumn(BaseModel):
     encoder_hash: str = ""
     pooling: Literal["own", "mean"] = "own"
     idf: dict[str, float] = {}
+    can_be_empty: bool = True
     seen: Seen | None = None
 
     @classmethod
     def fit(
         cls, name: str, kind: TextKind, column: Array, encoder: str | None, fewest_rows: int
     ) -> "TextColumn":
-        text = cls(kind=kind, name=name, width=0)
+        text = cls(kind=kind, name=name, width=0, can_be_empty="" in column)
         with suppress(ValueError):  # it has no term, or none that recurs
             terms = vectorizer(kind, min_df=max(2, fewest_rows), max_features=MAX_TERMS).fit(column)
             weights = terms.idf_.round(4).tolist()

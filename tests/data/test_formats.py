@@ -149,6 +149,7 @@ def test_creditcard_has_one_stratified_test_set_with_twins_on_one_side(tmp_path)
         (lambda lines: [line.replace(",", ";").replace(".", ",") for line in lines], "utf-8-sig"),
         (lambda lines: [line.replace(",", "\t") + "\r" for line in lines], "utf-16"),
         (lambda lines: ["Fraud export", "", lines[0].lower(), *lines[1:], "", ",,,"], "cp1252"),
+        (lambda lines: [*(line.replace(",", ", ") for line in lines), " "], "utf-8"),
         (lambda lines: [line.partition(",")[2] for line in lines], "utf-8"),
     ],
 )

@@ -9,10 +9,11 @@ import rdata
 from helpers import digits
 
 import bench
+from bench.core.errors import BenchError
 from bench.data.plugin_files import require_files
 from bench.data.split import make_split
 from bench.data.tasks import TASKS
-from bench.datasets import Bank, Species
+from bench.datasets import Bank, Species, Telco
 from bench.datasets.newsgroups import body_of
 from bench.datasets.species import REGIONS, SURVEYS
 
@@ -165,3 +166,35 @@ def test_the_whole_bank_table_wins_over_its_sample(given, cli, here):
     assert cli("data", "import", "bank", given).code == 0
     for data_dir in (None, here / "files"):
         assert len(Bank(require_files(Bank, data_dir)).train()[1]) == 400
+
+
+CUSTOMERS = "customerID,Charges,Churn\na,29.85,No\nb, ,Yes\nc,1.5,No\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CUSTOMERS,
+        "\ufeff" + CUSTOMERS.replace(",", ";").replace(".", ","),
+        CUSTOMERS.upper().replace(",", ", ").replace("\n", "\r\n,,\r\n"),
+        "".join(f'"{line}"\n' for line in CUSTOMERS.splitlines()),
+    ],
+    ids=["published", "semicolons", "capitals and empty rows", "lines in quotes"],
+)
+def test_a_published_table_as_spreadsheets_save_it(text, here):
+    (here / "telco.csv").write_bytes(text.encode())
+    frame, classes = Telco(here).train()
+    assert classes.tolist() == [0, 1, 0]
+    np.testing.assert_array_equal(frame, [[29.85], [np.nan], [1.5]])
+
+
+def test_a_comma_in_a_category_is_no_decimal_mark(here):
+    (here / "telco.csv").write_text("Income\tCharges\tChurn\n[0,5000)\t29.85\tNo\n")
+    assert Telco(here).train()[0].Charges[0] == 29.85
+
+
+@pytest.mark.parametrize("text", [CUSTOMERS + "Total,31.35,\n", CUSTOMERS.replace("Churn", "Left")])
+def test_an_edited_table_is_refused(text, here):
+    (here / "telco.csv").write_text(text)
+    with pytest.raises(BenchError, match="column Churn"):
+        Telco(here).train()

@@ -1,6 +1,7 @@
 """Labels that arrive late, and codes whose rows share one label."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,8 @@ def test_late_labels_do_not_lower_the_prior(cli):
 def test_late_labels_along_any_clock(columns):
     examples = read(late(**columns))
     assert list(examples.features.kinds) == ["a", "b"]
-    assert examples.recent.mean() == pytest.approx(0.25, abs=0.04)
+    recent = re.search(r"last (\d+) rows", " ".join(examples.warnings))[1]
+    assert int(recent) / ROWS == pytest.approx(0.25, abs=0.04)
 
 
 def test_labels_that_thin_out_slowly():

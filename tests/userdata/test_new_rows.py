@@ -52,6 +52,7 @@ def test_saved_another_way(before, now):
         (NUMBERS, NUMBERS * 1000, "z lies far outside"),
         (NUMBERS, NUMBERS / 10_000, "z lies far outside"),
         (NUMBERS, [*NUMBERS[:50], *[None] * 150], "z is empty in 150 rows"),
+        (written("we had to wait for {} days"), [""] * 200, "z is empty in 200 rows"),
         (["Oslo", "Rome"] * 100, ["OSL", "FCO"] * 100, r"z has 200 rows .*'osl' \(100\)"),
     ],
 )

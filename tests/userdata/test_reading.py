@@ -113,7 +113,15 @@ def test_a_workbook_with_several_sheets_and_formatted_ids(read):
 
 @pytest.mark.parametrize(
     "pair",
-    [("1", "-1"), ("1", ""), ("TRUE", "false"), (" Yes", "no "), ("1.0", "0.0"), ("+1", "NA")],
+    [
+        ("1", "-1"),
+        ("1.000e+00", "0.000e+00"),
+        ("1", ""),
+        ("TRUE", "false"),
+        (" Yes", "no "),
+        ("1.0", "0.0"),
+        ("+1", "NA"),
+    ],
 )
 def test_spellings_of_labels(pair, read):
     spelled = FRAME.assign(label=np.where(FRAME.label, *pair))

@@ -49,7 +49,7 @@ def read_creditcard(files: list[Path]) -> Raw:
 
 def _read_numbers(path: Path, names: list[str]) -> Array:
     """Also as a spreadsheet saves it again: the separator is whatever follows V1."""
-    text = "".join(decode([path.read_bytes()], "latin-1")).lower()
+    text = "".join(decode([path.read_bytes()], "latin-1")).lower().replace(" ", "")
     header = re.search(r'^.*?\bv1"?([,;\t|])', text, re.M)
     rows = (
         csv.DictReader(text[header.start() :].splitlines(), delimiter=header[1]) if header else None

@@ -34,6 +34,8 @@ class Layout:
             codes = list(self.class_codes)
             classes = np.array([codes.index(code) for code in cells[:, self.class_column].tolist()])
             x = self.features(np.delete(cells, self.class_column, 1)).astype(np.float32)
+            if not np.isfinite(x).all():
+                raise ValueError("a number is missing")
         except ValueError as error:
             raise damaged(path, error) from error
         return hold_out_test(x, classes, check_files(path.parent, {path.name: self.md5}))
