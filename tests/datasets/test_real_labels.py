@@ -73,7 +73,8 @@ def test_species_run_without_negatives_and_are_reported_by_region(cli, here):
     naive = trials[trials.method == "logistic"]
     assert naive.auc.min() > 0.9
     shown = cli("report", "--datasets", "species").out
-    assert ("Wilcoxon" in shown, "n: a model of the method's own" in shown) == (True, True)
+    assert "Wilcoxon" in shown
+    assert "its own model" in shown
     (path,) = here.glob("reports/latest/results-species-*.csv")
     table = pd.read_csv(path, index_col=0)
     assert list(table) == [*(f"{region} (1)" for region in REGIONS), "All (6)", "p"]
@@ -100,7 +101,7 @@ def test_an_experiment_mixes_real_and_hidden_labels(cli, here):
     )
     assert cli("report").code == 0
     tables = {path.stem: path.read_text() for path in here.glob("reports/latest/mixed*.md")}
-    assert "chosen by proxy_auc" in tables.pop("mixed")
+    assert "best proxy AUC" in tables.pop("mixed")
     assert ["SAR-EM" in text.rpartition("|")[2] for text in tables.values()] == [True] * 3
 
 
