@@ -36,8 +36,8 @@ class Source:
     augmentations: tuple[Augmentation, ...] = ("shift",)  # those that keep an image's class
 
 
-def _image_folders(classes: Mapping[str, int], shape: tuple[int, int, int]) -> Form:
-    layout = folders.Layout(classes, shape)
+def _image_folders(classes: Mapping[str, int], shape: tuple[int, int, int], side: int = 0) -> Form:
+    layout = folders.Layout(classes, shape, side)
     return Form(layout.find, layout.read, layout.identifies)
 
 
@@ -75,6 +75,20 @@ def _idx_source(
     )
 
 
+def _alzheimer_source(name: str, backbone: str, side: int = 0) -> Source:
+    classes = ("MildDemented", "ModerateDemented", "NonDemented", "VeryMildDemented")
+    return Source(
+        name,
+        classes,
+        backbone,
+        "https://www.kaggle.com/datasets/tourist55/alzheimers-dataset-4-class-of-images",
+        forms=(_image_folders(_by_name_or_number(classes), (1, 208, 176), side),),
+        folders=("alzheimer", "Alzheimer_s Dataset", "Image-dataset"),
+        rows=(5_121, 1_279),
+        augmentations=("flip", "shift"),
+    )
+
+
 def _uci_source(name: str, classes: Sequence[str], layout: uci.Layout) -> Source:
     return Source(
         name,
@@ -92,7 +106,6 @@ _DIGITS = tuple("0123456789")
 _FMNIST = "t-shirt/top trouser pullover dress coat sandal shirt sneaker bag ankle_boot".split()
 _CIFAR10 = "airplane automobile bird cat deer dog frog horse ship truck".split()
 _STL10 = "airplane bird car cat deer dog horse monkey ship truck".split()
-_ALZHEIMER = ("MildDemented", "ModerateDemented", "NonDemented", "VeryMildDemented")
 _CIFAR10_FILES = cifar.Layout(
     {
         "data_batch_1": "c99cafc152244af753f735de768cd75f",
@@ -202,16 +215,8 @@ _ALL = (
         rows=(105_000, 8_000),
         augmentations=_OF_PHOTOGRAPHS,
     ),
-    Source(
-        "alzheimer",
-        _ALZHEIMER,
-        "resnet50",
-        "https://www.kaggle.com/datasets/tourist55/alzheimers-dataset-4-class-of-images",
-        forms=(_image_folders(_by_name_or_number(_ALZHEIMER), (1, 208, 176)),),
-        folders=("Alzheimer_s Dataset", "Image-dataset"),
-        rows=(5_121, 1_279),
-        augmentations=("flip", "shift"),
-    ),
+    _alzheimer_source("alzheimer", "resnet50"),
+    _alzheimer_source("alzheimer_64", "fastcnn", side=64),
     Source(
         "creditcard",
         ("genuine", "fraud"),

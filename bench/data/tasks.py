@@ -33,6 +33,7 @@ _ALL = (
     Task("stl10_1", "STL-10-1", "stl10", (0, 2, 3, 8, 9)),
     Task("stl10_2", "STL-10-2", "stl10", (1, 4, 5, 6, 7)),
     Task("alzheimer", "Alzheimer", "alzheimer", (0, 1, 3), labeled=769),
+    Task("alzheimer_64", "Alzheimer (64×64)", "alzheimer_64", (0, 1, 3), labeled=769),
     Task("alzheimer_moderate", "Alzheimer (moderate)", "alzheimer", (1,)),
     Task("creditcard", "Credit card", "creditcard", (1,), labeled=100),
     Task("spambase", "Spambase", "spambase", (1,)),

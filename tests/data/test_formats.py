@@ -103,6 +103,9 @@ def test_alzheimer_folders(tmp_path):
     builders.write_folders(tmp_path / "Alzheimer_s Dataset", train, test, names)
     data = imported("alzheimer", tmp_path)
     assert holds(data.train_x, data.train_classes, train)
+    small = imported("alzheimer_64", tmp_path)
+    assert small.train_x.shape == (8, 1, 64, 64)
+    assert small.train_x.mean() == pytest.approx(data.train_x.mean(), abs=1)
 
 
 @pytest.mark.parametrize(

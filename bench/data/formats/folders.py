@@ -23,6 +23,7 @@ def plain(name: str) -> str:
 class Layout:
     classes: Mapping[str, int]  # folder name to class index
     shape: tuple[int, int, int]
+    side: int = 0  # if given, the images are reduced to squares of it
 
     def find(self, folder: Path) -> list[Path]:
         if not ((folder / "train").is_dir() and (folder / "test").is_dir()):
@@ -52,19 +53,21 @@ class Layout:
             raise BenchError(f"{folder} holds no images. Expected {folder}/<class>/*.png or *.jpg.")
         class_of = {path: self._class_of(path) for path in {file.parent for file in files}}
         channels, height, width = self.shape
-        images = np.empty((len(files), *self.shape), np.uint8)
+        kept = (self.side or height, self.side or width)
+        images = np.empty((len(files), channels, *kept), np.uint8)
         for row, path in enumerate(files):
             try:
                 with Image.open(path) as image:
-                    pixels = np.asarray(image.convert("L" if channels == 1 else "RGB"))
+                    decoded = image.convert("L" if channels == 1 else "RGB")
             except (OSError, SyntaxError) as error:
                 raise damaged(path, error) from error
-            if pixels.shape[:2] != (height, width):
+            if decoded.size != (width, height):
                 raise BenchError(
-                    f"{path} is {pixels.shape[1]}×{pixels.shape[0]} pixels, but this dataset's "
+                    f"{path} is {decoded.width}×{decoded.height} pixels, but this dataset's "
                     f"images are {width}×{height}. Use a copy that was not resized."
                 )
-            images[row] = pixels.reshape(height, width, channels).transpose(2, 0, 1)
+            pixels = np.asarray(decoded.resize(kept[::-1], Image.Resampling.BOX))
+            images[row] = pixels.reshape(*kept, channels).transpose(2, 0, 1)
         return Part(images, np.array([class_of[path.parent] for path in files]))
 
     def _class_of(self, folder: Path) -> int:
