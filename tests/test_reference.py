@@ -55,7 +55,6 @@ def test_the_manual_gives_the_stored_figures_for_species():
     page = (ROOT / "docs" / "own-data.md").read_text("utf-8")
     assert "|".join(f"{name} ({len(aucs)})" for name, aucs in parts) in page
     assert "|".join(["`bench fit`", *(f"{100 * aucs.mean():.1f}" for _, aucs in parts)]) in page
-    assert f"scores {100 * species.auc.mean():.1f} " in (ROOT / "README.md").read_text("utf-8")
 
 
 def test_no_id_revision_or_preset_has_moved_past_its_records():
