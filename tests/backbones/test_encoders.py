@@ -100,7 +100,7 @@ def test_a_run_on_features_is_marked(models, cli, here):
     run = ("run", "--methods", "nnpu", "--seeds", 1, "--no-mlflow", "--backbone")
     result = cli(*run, models / "dino", "--datasets", "photos", "--jobs", 1)
     assert (result.code, "outside data" in " ".join(result.out.split())) == (0, True), result.err
-    assert "once the rows are encoded" in " ".join(result.err.split())
+    assert "compute the pretrained features" in " ".join(result.err.split())
     (record,) = Store(here / "results/runs").records()
     assert record.spec.encoder_hash == hub.fingerprint(str(models / "dino"))
     assert record.selected("last")["auc"] > 0.9

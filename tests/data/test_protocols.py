@@ -130,7 +130,7 @@ def test_cases_run_and_report_with_what_is_not_applicable(cli, here):
     )
     result = cli("run", "cases.toml", *QUICK)
     assert (result.code, "n/a" in result.out, "Not applicable" in result.err) == (0, True, True)
-    assert "cases set protocol" in cli("run", "cases.toml", "--protocol", "pu").err
+    assert "protocol is set by" in cli("run", "cases.toml", "--protocol", "pu").err
     (record,) = (r for r in Store(here / "results/runs").records() if r.spec.protocol == "pu")
     assert record.prior == record.true_prior / 2
     assert cli("report", "--full").code == 0
