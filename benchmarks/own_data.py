@@ -1,41 +1,63 @@
-"""`bench fit` on tables whose truth is known: `quality [JOBS]`, or `tables` to show its figures."""
+"""`bench fit` on tables whose truth is known.
 
+`quality FOLDER [JOBS]` measures it, and resumes from the draws that FOLDER holds. With no argument,
+the stored figures are shown.
+"""
+
+import json
 import sys
+import time
+from dataclasses import replace
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
+from bench.core.files import write_text
 from bench.core.fit_options import FitOptions
 from bench.core.reading_options import Parsing
 from bench.core.spec import Array
 from bench.engine import machine
-from bench.fit.audit_sheet import draw_sheet, with_answers
+from bench.fit.answers import with_answers
+from bench.fit.audit_sheet import draw_sheet
 from bench.fit.findings import Findings
 from bench.fit.fitting import fit_examples
-from bench.fit.summary import conclude
+from bench.fit.summary import Conclusion, conclude
+from bench.prior import Estimate
 from bench.userdata.examples import examples_of
 from benchmarks.common import markdown
-from benchmarks.tables import LABELINGS, OVERLAPPING, SEPARABLE, draw_labels, table
+from benchmarks.tables import LABELINGS, OVERLAPPING, SEPARABLE, labeled_table, table
 
 DRAWS = 5
 AUDIT_ROWS = 200
 FIGURES = Path(__file__).parents[1] / "results" / "own-data.csv"
 
 
+def brier(found: Conclusion, findings: Findings, truth: Array) -> float:
+    """Of the model's probabilities for the unlabeled rows. An answered row gets no credit."""
+    curve, unlabeled = found.decision.missed_label.probability, findings.labels == 0
+    assert curve
+    return float(brier_score_loss(truth[unlabeled], curve(findings.scores[unlabeled])))
+
+
+def with_true_prior(findings: Findings, truth: Array) -> float:
+    hidden = truth[findings.labels == 0]
+    given = Estimate(hidden.mean(), "given", len(truth) - len(hidden), len(hidden))
+    findings = replace(findings, evidence=findings.evidence.model_copy(update={"estimate": given}))
+    return brier(conclude(findings), findings, truth)
+
+
 def audited(findings: Findings, truth: Array) -> dict[str, float]:
     findings, sheet = draw_sheet(findings, AUDIT_ROWS)
-    sheet["answer"] = np.where(truth[findings.audit.rounds[-1]], "yes", "no")
-    found, unlabeled = conclude(with_answers(findings, sheet, Parsing())), findings.labels == 0
-    summary, hidden = found.summary, truth[unlabeled]
-    by_model = found.decision.missed_label.columns(findings.scores[unlabeled])
-    flagged = by_model["prediction"] == 1
+    sheet["answer"] = np.where(truth[sheet.index], "yes", "no")
+    found, unlabeled = conclude(with_answers(findings, sheet, Parsing())[0]), findings.labels == 0
+    summary, hidden, flagged = found.summary, truth[unlabeled], found.flagged[unlabeled]
     assert summary.prior is not None
     assert summary.prior_interval
     low, high = summary.prior_interval
@@ -43,7 +65,7 @@ def audited(findings: Findings, truth: Array) -> dict[str, float]:
         "audit_error": abs(summary.prior - hidden.mean()),
         "audit_covers": low <= hidden.mean() <= high,
         "audit_width": high - low,
-        "audit_brier": brier_score_loss(hidden, by_model["probability"]),
+        "audit_brier": brier(found, findings, truth),
     }
     if span := summary.precision_interval:
         figures["precision_covers"] = span[0] <= hidden[flagged].mean() <= span[1]
@@ -52,12 +74,14 @@ def audited(findings: Findings, truth: Array) -> dict[str, float]:
     return {name: float(value) for name, value in figures.items()}
 
 
-def one_draw(case: tuple[str, str, int]) -> dict[str, object]:
-    (name, labeling, draw), labeled = case, draw_labels(*case)
-    (frame, truth), options = table(name), FitOptions(seed=draw, jobs=1)
-    with machine.borrowed():
+def one_draw(name: str, labeling: str, draw: int) -> dict[str, object]:
+    (frame, labeled), truth = labeled_table(name, labeling, draw), table(name)[1]
+    options = FitOptions(seed=draw, jobs=1)
+    with machine.isolated_torch_state():
+        started = time.process_time()
         examples = examples_of([frame], 1 * labeled, options)
         findings = fit_examples(examples, options).findings
+        seconds = time.process_time() - started
         plain = cross_val_predict(
             LogisticRegression(max_iter=1000),
             scale(examples.x.astype(float)),
@@ -66,7 +90,6 @@ def one_draw(case: tuple[str, str, int]) -> dict[str, object]:
             method="decision_function",
         )
     estimate, hidden = findings.evidence.estimate, truth[~labeled]
-    print(*case, estimate.status, file=sys.stderr, flush=True)
     return {
         "table": name,
         "labeling": labeling,
@@ -74,18 +97,27 @@ def one_draw(case: tuple[str, str, int]) -> dict[str, object]:
         "method": "+".join(findings.evidence.averaged) or findings.evidence.candidates[0].method,
         "truth": hidden.mean(),
         "estimate": estimate.value,
+        "at_least": estimate.interval[0] if estimate.interval else None,
         "at_most": estimate.at_most,
         "supported": int(estimate.status == "supported"),
         "auc": roc_auc_score(hidden, findings.scores[~labeled]),
         "logistic_auc": roc_auc_score(hidden, plain[~labeled]),
+        "cpu_seconds": seconds,
+        "true_prior_brier": with_true_prior(findings, truth),
         **audited(findings, truth),
     }
 
 
-def quality(jobs: str = "1") -> None:
+def stored_draw(folder: Path, name: str, labeling: str, draw: int) -> dict[str, object]:
+    if not (path := folder / f"{name}-{labeling}-{draw}.json").exists():
+        write_text(path, json.dumps(one_draw(name, labeling, draw)))
+    return dict(json.loads(path.read_text()))
+
+
+def quality(folder: str, jobs: str = "1") -> None:
     cases = product(SEPARABLE + OVERLAPPING, LABELINGS, range(DRAWS))
-    with get_context("spawn").Pool(int(jobs)) as pool:
-        pd.DataFrame(pool.map(one_draw, cases, 1)).round(5).to_csv(FIGURES, index=False)
+    draws = Parallel(int(jobs), verbose=10)(delayed(stored_draw)(Path(folder), *c) for c in cases)
+    pd.DataFrame(draws).round(5).to_csv(FIGURES, index=False)
 
 
 def by_table() -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
+from sklearn.cluster import KMeans
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
@@ -17,10 +18,13 @@ from bench.data.tasks import TASKS, get_source
 
 SEPARABLE = ("spambase", "mushroom", "letter", "creditcard", "digits")
 OVERLAPPING = ("telco", "bank", "nhanes")
-LABELINGS = ("random", "easy", "feature")
+LABELINGS = ("random", "easy", "feature", "late", "never")
 LABELED_SHARE = 0.3
 MOST_ROWS = 10_000
 BIAS = 3
+DAYS = 730
+LABELS_FADE = (0.6, 0.85)  # from and to, as shares of those days
+KINDS = 3  # clusters of the positives; the one nearest a third in size is never labeled
 
 
 @cache
@@ -45,18 +49,30 @@ def table(name: str) -> tuple[pd.DataFrame, Array]:
     return pd.DataFrame(x).add_prefix("x"), np.isin(classes, TASKS[name].positive)
 
 
-def draw_labels(name: str, labeling: str, draw: int) -> Array:
-    """A biased draw weighs a positive by the cube of its rank: in ease, or in a random column."""
+def labeled_table(name: str, labeling: str, draw: int) -> tuple[pd.DataFrame, Array]:
+    """The columns, and which rows are labeled.
+
+    `easy` and `feature` weigh a positive by the cube of its rank, in ease or in a random column.
+    `late` adds a date, along which labels fall away. `never` leaves out one kind of positive.
+    """
     (frame, truth), rng = table(name), np.random.default_rng(draw)
     x = scale(pd.get_dummies(frame).astype(float).fillna(frame.median(numeric_only=True)))
-    ranked = np.ones(truth.sum())
+    weights = np.ones(truth.sum())
     if labeling == "easy":
-        ranked = rankdata(Ridge().fit(x, truth).predict(x[truth]))
+        weights = rankdata(Ridge().fit(x, truth).predict(x[truth])) ** BIAS
     if labeling == "feature":
         varied = np.flatnonzero(
             [np.unique(c, return_counts=True)[1].max() < 0.7 * len(c) for c in x[truth].T]
         )
-        ranked = rankdata(x[truth, rng.choice(varied)])
-    order = np.argsort(rng.exponential(size=len(ranked)) / ranked**BIAS)
+        weights = rankdata(x[truth, rng.choice(varied)]) ** BIAS
+    if labeling == "late":
+        days = rng.integers(DAYS, size=len(frame))
+        frame = frame.assign(entered=pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D"))
+        weights = np.interp(days[truth] / DAYS, LABELS_FADE, [1, 0])
+    if labeling == "never":
+        kinds = KMeans(KINDS, random_state=draw).fit_predict(x[truth].clip(-3, 3))
+        weights = 1.0 * (kinds != np.abs(np.bincount(kinds) / len(kinds) - 1 / KINDS).argmin())
+    with np.errstate(divide="ignore"):
+        order = np.argsort(rng.exponential(size=len(weights)) / weights)
     chosen = np.flatnonzero(truth)[order[: round(LABELED_SHARE * len(order))]]
-    return np.isin(np.arange(len(truth)), chosen)
+    return frame, np.isin(np.arange(len(truth)), chosen)

@@ -36,7 +36,7 @@ def regress(
             weights @ (np.logaddexp(0, logits) - targets * logits) + penalty * slopes @ slopes / 2
         )
         gradient = np.append(errors.astype(x.dtype) @ x + penalty * slopes, errors.sum())
-        return total / len(x), gradient / len(x)
+        return total / len(targets), gradient / len(targets)
 
     options = {"maxiter": iterations, "gtol": 1e-4}
     return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
@@ -48,6 +48,16 @@ def linear(x: Array, coefficients: Array) -> Array:
 
 def sigmoid(logits: Array) -> Array:
     return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
+def on_host(x: Tensor) -> Any:
+    """An array with a line for each row, which is sparse if the tensor is."""
+    if not x.is_sparse:
+        return x.flatten(1).cpu().numpy()
+    from scipy.sparse import csr_array  # slow to import
+
+    x = x.cpu().coalesce()
+    return csr_array((x.values().numpy(), tuple(x.indices().numpy())), x.shape)
 
 
 class LinearMethod(Method):
@@ -62,7 +72,7 @@ class LinearMethod(Method):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.width = self.data.rows[:1].numel()
+        self.width = self.data.rows[:1].shape.numel()
         self.register_buffer("coefficients", torch.zeros(self.width + 1))
         self._table: tuple[Array, Array] | None = None
 
@@ -71,8 +81,7 @@ class LinearMethod(Method):
         """The rows, and which of them are labeled."""
         if self._table is None:
             rows = np.concatenate([self.data.positive_index, self.data.unlabeled_only_index])
-            x = self.data.rows[rows].flatten(1).cpu().numpy()
-            self._table = x, rows < len(self.data.positive)
+            self._table = on_host(self.data.rows[rows]), rows < len(self.data.positive)
         return self._table
 
     @property
@@ -89,7 +98,7 @@ class LinearMethod(Method):
         coefficients.copy_(torch.from_numpy(found))
 
     def score(self, x: Tensor) -> Tensor:
-        return x.flatten(1) @ self.coefficients[:-1] + self.coefficients[-1]
+        return (x if x.is_sparse else x.flatten(1)) @ self.coefficients[:-1] + self.coefficients[-1]
 
 
 class Logistic(LinearMethod):
@@ -99,4 +108,27 @@ class Logistic(LinearMethod):
     def epoch(self, epoch: int, loop: Loop) -> None:
         x, labeled = self.table
         self.improve(self.coefficients, x, labeled, self.balanced, self.settings.weight_decay)
+        loop.log("positive_logit", self.score(self.data.positive[:200]).mean())
+
+
+class SparseSettings(LinearSettings):
+    weight_decay: float = setting(
+        0.03, "L2 penalty in the last epoch.", gt=0, search=Range(0.003, 30, log=True)
+    )
+    penalty_fall: float = setting(500.0, "The penalty starts this many times as high.", ge=1)
+
+
+class SparseLogistic(LinearMethod):
+    """It sees every word of a text. Its penalty falls, so choosing an epoch chooses the penalty."""
+
+    name, title, order = "sparse_logistic", "Sparse logistic regression", 695
+    takes_sparse = True
+    settings: SparseSettings
+
+    def epoch(self, epoch: int, loop: Loop) -> None:
+        (x, labeled), settings, weights = self.table, self.settings, self.balanced
+        penalty = settings.weight_decay * settings.penalty_fall ** (
+            1 - (epoch + 1) / settings.epochs
+        )
+        self.improve(self.coefficients, x, labeled, weights / weights.mean(), penalty)
         loop.log("positive_logit", self.score(self.data.positive[:200]).mean())

@@ -8,12 +8,13 @@ from typer import Argument, Option
 
 from bench.cli.options import Plugins, with_options
 from bench.core.errors import BenchError
-from bench.core.fit_options import FitOptions
+from bench.core.fit_options import CUT_HELP, Cut, FitOptions
 from bench.core.reading_options import Parsing
 
 log = logging.getLogger(__name__)
 Data = Annotated[Path, Argument(help="A table in any usual format, or a folder of images.")]
 Fitted = Annotated[Path, Argument(metavar="DIR", help="The --out folder of `bench fit`.")]
+CutRule = Annotated[str | None, Option(metavar="RULE", help=CUT_HELP)]
 
 
 @with_options(FitOptions)
@@ -22,36 +23,34 @@ def fit(
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="For the scores, the report and the model.")],
 ) -> None:
-    """From positives and unknowns to a ranking, and a prior where the data supports one."""
+    """Rank the unlabeled rows of your data by how likely they are to be positive."""
     from bench.backbones.encoders import is_encoder
+    from bench.fit.findings_files import earlier_audit
     from bench.fit.fitting import fit_examples
-    from bench.fit.model_files import model_files
-    from bench.fit.outputs import REPORT, ROWS, SCORES, check_folder, rows_file, write_folder
+    from bench.fit.folder import finish_interrupted
+    from bench.fit.outputs import REPORT, SCORES, check_folder
+    from bench.fit.roster import Roster
+    from bench.fit.saving import save_fit
     from bench.fit.sentences import sentences
-    from bench.fit.summary import conclude
     from bench.runner.devices import usable_devices
     from bench.userdata.examples import read_examples
 
     options = FitOptions.of(**given)
     usable_devices([options.device])
-    check_folder(out, [data, options.positives or data], refitting=True)
+    finish_interrupted(out)
+    check_folder(out, [data, options.positives or data])
     encoder = options.backbone_name if is_encoder(options.backbone_name) else None
     examples = read_examples(data, options, encoder, options.device)
     print(*examples.notes, sep="\n", flush=True)
     for warning in examples.warnings:
         log.warning(warning)
-    fitted = fit_examples(examples, options)
-    found, id_column = (
-        conclude(fitted.findings),
-        None if examples.ids is None else str(examples.ids.name),
-    )
-    files = model_files(fitted.model, found.decision, examples.features, id_column)
-    write_folder(out, fitted.findings, found, files | {ROWS: rows_file(fitted.findings)})
-    for warning in found.summary.warnings[len(examples.warnings) :]:
+    # An audit that does not fit these rows is refused before the training.
+    has_answers = bool(earlier_audit(out, Roster.of(examples)).answers)
+    fitted = fit_examples(examples, options, has_answers)
+    summary = save_fit(out, fitted, examples, Cut.of(options.cut))
+    for warning in summary.warnings[len(examples.warnings) :]:
         log.warning(warning)
-    print(
-        "", *sentences(found.summary), f"Wrote {SCORES}, {REPORT} and the model to {out}.", sep="\n"
-    )
+    print("", *sentences(summary), f"Wrote {SCORES}, {REPORT} and the model to {out}.", sep="\n")
 
 
 def audit(
@@ -59,34 +58,39 @@ def audit(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Draw rows into this CSV or xlsx sheet.")
     ] = None,
-    rows: Annotated[int, Option(metavar="N", min=1, help="How many to draw.")] = 200,
+    rows: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="How many to draw: 200, or as many as new rows need."),
+    ] = None,
     answers: Annotated[
         Path | None, Option(metavar="FILE", help="Take the answers of this sheet.")
     ] = None,
+    cut: CutRule = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="If it is not Unicode.")] = None,
 ) -> None:
-    """Check a random sample of the unlabeled rows, for a prior that assumes nothing."""
+    """Check a sample of the unlabeled rows by hand, to measure the prior, precision and recall."""
     from bench.core.files import is_stream
-    from bench.fit.auditing import draw_to_file, take_answers
+    from bench.fit.auditing import audit_folder
     from bench.fit.sentences import sentences
 
-    if not (out or answers):
+    if not (out or answers or cut):
         raise BenchError("Give --out FILE to draw rows, and then --answers FILE.")
-    if answers:
-        summary = take_answers(folder, answers, Parsing.of(sheet=sheet, encoding=encoding))
-        print(
-            *sentences(summary),
-            f"Rewrote the scores, the report and the model in {folder}.",
-            sep="\n",
+    parsing = Parsing.of(sheet=sheet, encoding=encoding)
+    outcome = audit_folder(folder, answers, parsing, Cut.of(cut), out, rows)
+    lines = outcome.remarks
+    if outcome.summary:
+        for warning in outcome.summary.warnings:
+            log.warning(warning)
+        lines += sentences(outcome.summary)
+        lines.append(f"Rewrote the scores, the report and the model in {folder}.")
+    if outcome.drawn:
+        lines.append(
+            f"Drew {outcome.drawn:,} rows into {out}. From the top down, write yes in `answer` "
+            "where a row is positive and no where it is not. Then run: "
+            f"bench audit {folder} --answers {out}"
         )
-    if out:
-        (log.info if is_stream(out) else print)(
-            f"Drew {draw_to_file(folder, out, rows):,} rows into {out}. From the top down, write "
-            "yes in `answer` where a "
-            f"row is positive and no where it is not. Then run: bench audit {folder} --answers "
-            f"{out}"
-        )
+    (log.info if out and is_stream(out) else print)("\n".join(lines))
 
 
 @with_options(Parsing)
@@ -95,6 +99,7 @@ def predict(
     model: Fitted,
     data: Data,
     out: Annotated[Path, Option(metavar="FILE", help="A CSV file, or -.")] = Path("scores.csv"),
+    cut: CutRule = None,
     missed_label: Annotated[
         bool, Option("--missed-label", help="The rows could have been labeled, and were not.")
     ] = False,
@@ -103,18 +108,18 @@ def predict(
     """Score new rows with a fitted model."""
     from bench.catalog.registry import Registry
     from bench.core.files import is_stream
-    from bench.fit.model_files import load_model
-    from bench.fit.outputs import SCORES, check_target, write_scores
-    from bench.userdata.new_rows import new_rows
+    from bench.fit.predicting import predict_file
 
-    check_target(out, SCORES, [data, model / SCORES])
-    fitted, saved = load_model(model, Registry.of(plugin))
-    chunks = new_rows(data, saved.features, saved.id_column, Parsing.of(**given))
-    scores = ((ids, fitted.scores(inputs)) for ids, inputs in chunks)
-    rows = write_scores(out, scores, saved.decision.verdict(missed_label))
-    say, status = log.info if is_stream(out) else print, saved.decision.prior_status
+    parsing, registry = Parsing.of(**given), Registry.of(plugin)
+    scored = predict_file(model, data, out, parsing, registry, Cut.of(cut), missed_label)
     whose = "rows that missed their label" if missed_label else "new rows of the population"
-    chances = (
-        "there are no probabilities" if status == "unknown" else f"probabilities are for {whose}"
+    chances = {
+        "unknown": "there are no probabilities",
+        "supported": f"probabilities are for {whose}, if the labeled positives are typical",
+    }.get(scored.prior_status, f"probabilities are for {whose}")
+    rule = f", by the cut {scored.cut}" if scored.cut else ""
+    (log.info if is_stream(out) else print)(
+        f"Scored {scored.rows:,} rows. The prior is {scored.prior_status}, and {chances}. "
+        f"Predicted positive: {scored.flagged:,}{rule}. "
+        f"Wrote {' and '.join(map(str, scored.files))}."
     )
-    say(f"Scored {rows:,} rows. The prior is {status}, and {chances}. Wrote {out}.")

@@ -26,7 +26,7 @@ def prior(
     estimator: Annotated[
         str | None, Option(metavar="NAME", help="auto (your data), km2 (tasks), bbe and so on.")
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="Of all random draws.")] = 0,
+    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="The random seed.")] = 0,
     labeled: Annotated[int | None, Option(metavar="N", help="A task's labeled positives.")] = None,
     validation: Annotated[int | None, Option(metavar="N", help="Its validation rows.")] = None,
     data_dir: DataDir = None,
@@ -77,24 +77,20 @@ def _of_tasks(
         split = make_split(data, task, *resolve_sizes(data, task, labeled, validation), seed)
         found = estimate_for(data, split, estimator, seed)
         # A run takes the estimate whatever its status, so it is shown.
-        estimate = found.as_dict() | {"prior": found.value, "interval": found.bounds}
+        estimate = found.as_dict() | {"prior": found.value}
         yield {"dataset": task.name, "seed": seed, **estimate, "true_prior": split.true_prior}
 
 
 def _sentence(result: dict[str, Any]) -> str:
-    if result["prior"] is None and result["at_most"] == 1:
-        return "prior unknown"
+    from bench.prior.result import at_least, at_most
+
     if result["prior"] is None:
-        return (
-            f"prior unknown; at most {result['at_most']:.3f} if labels fell at random. `bench fit` "
-            "and "
-            "`bench audit` can settle it, and --estimator bbe gives a number regardless."
-        )
-    text = (
-        f"prior {result['prior']:.3f} ({result['estimator'].upper()} on {result['positives']:,} "
-        f"positive and {result['unlabeled']:,} unlabeled rows)"
-    )
-    text += ", interval {:.3f} to {:.3f}".format(*result["interval"]) if result["interval"] else ""
-    text += f", {result['status']}" if result["estimator"] == "auto" else ""
-    text += f"; the true one is {result['true_prior']:.3f}" if result.get("true_prior") else ""
+        advice = "To measure it, run `bench fit` and then `bench audit`."
+        return " ".join(filter(None, ["The prior is unknown.", at_most(result["at_most"]), advice]))
+    if result["status"] == "supported":
+        text = at_least(result["interval"][0], result["prior"], "the unlabeled rows")
+    else:
+        rows = f"{result['positives']:,} positive and {result['unlabeled']:,} unlabeled rows"
+        text = f"prior {result['prior']:.3f} ({result['estimator'].upper()} on {rows})."
+    text += f" The true prior is {result['true_prior']:.3f}." if result.get("true_prior") else ""
     return f"{result['dataset']}: {text}" if "dataset" in result else text

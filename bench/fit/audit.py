@@ -1,34 +1,64 @@
-"""True answers on a stratified random sample of U, which assume nothing about labels or overlap."""
+"""True answers on a stratified random sample of U, which assume nothing about labels or overlap.
+
+An audit names rows by their keys, and keeps the strata that it was drawn from. So it outlives the
+fit that it began with, and rows that arrive later get strata of their own.
+"""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 from scipy.stats import beta
 
 from bench.core.spec import Array, stream
+from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
 
 # Shares of U, from its top. Strata are narrow there, and sampled more densely.
 EDGES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
 ALLOCATION_POWER = 0.6
+USUAL_ROWS = 200
 FEWEST_ANSWERS = 20
+FEWEST_FOR_NEW_ROWS = 5
+FEWEST_TO_STRATIFY = 40  # answers, which then reach every stratum
 # Added to a stratum's count of each answer, or one with no yes would claim to be certain.
 SMOOTHING = 0.15
 
 
-class Audit(BaseModel):
-    """Rows are counted from 0, in the order of the scores."""
+class Drawn(BaseModel):
+    key: str
+    id: str  # as the sheet shows it
+    mark: str  # the sheet's own name for the line
 
-    format: Literal[1] = 1
-    rounds: list[list[int]] = []  # the rows of each sheet
-    sampled: dict[int, bool] = {}  # answers to drawn rows
-    chosen: dict[int, bool] = {}  # answers to rows that the user picked, which are no sample
+
+class Answer(BaseModel):
+    yes: bool
+    sampled: bool  # or else the user picked the row
+    sheet: int = 0  # shared by the answers that came in one file, or in later versions of it
+
+
+class Audit(BaseModel):
+    format: Literal[2] = 2
+    strata: list[list[str]] = []  # keys, each list in a random order
+    rounds: list[list[Drawn]] = []
+    answers: dict[str, Answer] = {}
 
     @property
-    def drawn(self) -> set[int]:
-        return {row for rows in self.rounds for row in rows}
+    def drawn(self) -> list[Drawn]:
+        return [line for lines in self.rounds for line in lines]
+
+    def renamed(self, keys: Mapping[str, str]) -> "Audit":
+        def new(key: str) -> str:
+            return keys.get(key, key)
+
+        return Audit(
+            strata=[list(map(new, members)) for members in self.strata],
+            rounds=[[d.model_copy(update={"key": new(d.key)}) for d in r] for r in self.rounds],
+            answers={new(key): answer for key, answer in self.answers.items()},
+        )
 
 
 class Share(BaseModel):
@@ -36,45 +66,88 @@ class Share(BaseModel):
     interval: tuple[float, float]
 
 
+def stratify(scores: Array, rows: Array, edges: tuple[float, ...] = EDGES) -> list[Array]:
+    """These rows by score, from the top. Each stratum is in a random order."""
+    rng = stream(0, "audit")
+    shuffled = rng.permutation(rows)
+    ranked = shuffled[np.argsort(-scores[shuffled], kind="stable")]
+    ends = np.unique(np.ceil(np.array(edges) * len(rows) - 1e-9).astype(int))
+    return [rng.permutation(part) for part in np.split(ranked, ends[:-1]) if len(part)]
+
+
 class Strata:
-    def __init__(self, scores: Array, unlabeled: Array) -> None:
-        rng = stream(0, "audit")
-        shuffled = rng.permutation(np.flatnonzero(unlabeled))
-        self.rows = shuffled[np.argsort(-scores[shuffled], kind="stable")]
-        ends = np.unique(np.ceil(np.array(EDGES) * len(self.rows) - 1e-9).astype(int))
-        self.sizes = np.diff(ends, prepend=0)
-        self.of_row = np.full(len(scores), -1)
-        self.of_row[self.rows] = np.arange(len(ends)).repeat(self.sizes)
-        # Any beginning of this order is a stratified sample, and a row's place hints at no score.
-        turns = [(rng.permutation(n) + rng.random(n)) / n**ALLOCATION_POWER for n in self.sizes]
-        self.order = self.rows[np.concatenate(turns).argsort()]
+    """An audit as it falls on the rows of one fit."""
 
-    def draw(self, audit: Audit, count: int) -> list[int]:
-        """New rows, and when they run out, those that an earlier sheet left open."""
-        drawn = audit.drawn
-        open_rows = [row for row in self.order.tolist() if row not in audit.sampled]
-        return sorted(open_rows, key=lambda row: row in drawn)[:count]
+    def __init__(self, audit: Audit, keys: pd.Index, labels: Array) -> None:
+        self.audit, self.keys, self.labels = audit, keys, labels
+        self.of_row, self.turns = np.full(len(keys), -1), np.zeros(len(keys))
+        for number, members in enumerate(audit.strata):
+            rows, size = keys.get_indexer(pd.Index(members)), len(members)
+            # In the order of the turns, any beginning is a stratified sample, and a row's place
+            # hints at no score.
+            turns = np.arange(size) + stream(0, "audit turns", number).random(size)
+            self.of_row[rows[rows >= 0]] = number
+            self.turns[rows[rows >= 0]] = turns[rows >= 0] / size**ALLOCATION_POWER
+        sampled = pd.Index([key for key, answer in audit.answers.items() if answer.sampled])
+        self.answered = keys.isin(sampled) & (self.of_row >= 0)
+        self.uncovered = (labels == UNLABELED) & ~np.isin(self.of_row, self.of_row[self.answered])
 
-    def sample(self, audit: Audit) -> "Sample | None":
+    @property
+    def rows_needed(self) -> int:
+        """To cover the rest of U as densely as the part that the answers cover."""
+        answers, left = int(self.answered.sum()), int(self.uncovered.sum())
+        if answers < FEWEST_ANSWERS:
+            return 0
+        wanted = math.ceil(left * answers / max((self.labels == UNLABELED).sum() - left, 1))
+        return min(max(wanted, FEWEST_FOR_NEW_ROWS), USUAL_ROWS, left)
+
+    def with_new_rows(self, scores: Array) -> "Strata":
+        unlabeled = self.labels == UNLABELED
+        new = np.flatnonzero(unlabeled & (self.of_row < 0))
+        answers = self.rows_needed or USUAL_ROWS * len(new) / unlabeled.sum()
+        parts = stratify(scores, new, EDGES if answers >= FEWEST_TO_STRATIFY else (1.0,))
+        strata = self.audit.strata + [self.keys[rows].tolist() for rows in parts]
+        return Strata(self.audit.model_copy(update={"strata": strata}), self.keys, self.labels)
+
+    def draw(self, count: int) -> Array:
+        """Rows that were never drawn, and then those that an earlier sheet left open."""
+        rows = np.flatnonzero((self.labels == UNLABELED) & ~self.answered)
+        drawn = self.keys[rows].isin([line.key for line in self.audit.drawn])
+        rows = rows[np.lexsort((self.turns[rows], drawn))]
+        first = rows[self.uncovered[rows]][: self.rows_needed]
+        return np.asarray(np.append(first, rows[~np.isin(rows, first)])[:count])
+
+    def sample(self) -> "Sample | None":
         """None until the answers reach every stratum."""
-        rows = np.array(list(audit.sampled), int)
-        counts = np.bincount(self.of_row[rows], minlength=len(self.sizes))
-        if len(rows) < min(FEWEST_ANSWERS, len(self.rows)) or not counts.all():
+        rows, unlabeled = np.flatnonzero(self.answered), self.labels == UNLABELED
+        if len(rows) < min(FEWEST_ANSWERS, unlabeled.sum()) or self.uncovered.any():
             return None
-        return Sample(self, rows, np.array(list(audit.sampled.values()), float), counts)
+        reached, stratum = np.unique(self.of_row[rows], return_inverse=True)
+        sizes = np.bincount(self.of_row[self.of_row >= 0])[reached]
+        weights, relevance = (sizes / np.bincount(stratum))[stratum], np.ones(len(rows))
+        answers = np.array([self.audit.answers[key].yes for key in self.keys[rows]], float)
+        # Users label what an audit found. Dropping those rows would leave only the other answers,
+        # so each still stands for the rows like it that have not been labeled since.
+        for side in (POSITIVE, NEGATIVE):
+            if (among := self.labels[rows] == side).any():
+                labeled = (np.isin(self.of_row, reached) & (self.labels == side)).sum()
+                relevance[among] = max(1 - labeled / weights[among].sum(), 0)
+                answers[among] = side == POSITIVE
+        return Sample(rows, answers, stratum, sizes, relevance) if relevance.any() else None
 
 
 @dataclass(frozen=True)
 class Sample:
-    strata: Strata
     rows: Array
     answers: Array
-    counts: Array  # by stratum
+    stratum: Array  # of each of the rows
+    sizes: Array  # of the strata
+    relevance: Array  # 1 for a row that is still unlabeled
 
     @property
     def weights(self) -> Array:
         """The rows of U that each answer stands for."""
-        return np.asarray((self.strata.sizes / self.counts)[self.strata.of_row[self.rows]])
+        return np.asarray(self.expansion * self.relevance)
 
     @property
     def prior(self) -> Share:
@@ -91,32 +164,31 @@ class Sample:
     @property
     def rows_to_halve(self) -> int:
         """A quarter of the variance, which also falls as the sample nears all of U."""
-        done, total = len(self.rows), len(self.strata.rows)
-        return math.ceil(4 * done * total / (total + 3 * done)) - done
+        done, total = len(self.rows), self.sizes.sum()
+        return int(math.ceil(4 * done * total / (total + 3 * done)) - done)
+
+    @property
+    def expansion(self) -> Array:
+        return np.asarray((self.sizes / np.bincount(self.stratum))[self.stratum])
 
     def _ratio(self, above: Array, below: Array) -> Share | None:
         """Clopper and Pearson's interval at the effective sample size (Korn and Graubard, 1998)."""
-        if not (total := self.weights @ below):
+        above, below, weights = above * self.relevance, below * self.relevance, self.expansion
+        if not (total := weights @ below):
             return None
-        value, stratum, sizes = (
-            self.weights @ above / total,
-            self.strata.of_row[self.rows],
-            self.strata.sizes,
-        )
+        stratum, sizes, counts = self.stratum, self.sizes, np.bincount(self.stratum)
+        value = weights @ above / total
         residuals = above - value * below
-        centred = residuals - (np.bincount(stratum, residuals) / self.counts)[stratum]
+        centred = residuals - (np.bincount(stratum, residuals) / counts)[stratum]
         reached = np.bincount(stratum, below) > 0
         squares = np.bincount(stratum, centred**2) + SMOOTHING * reached
-        spread = squares / np.maximum(self.counts - 1, 1) + 0.25 * (reached & (self.counts == 1))
-        variance = (sizes * (sizes - self.counts) * spread / self.counts).sum() / total**2
+        spread = squares / np.maximum(counts - 1, 1) + 0.25 * (reached & (counts == 1))
+        variance = (sizes * (sizes - counts) * spread / counts).sum() / total**2
         if not variance:
             return Share(value=value, interval=(value, value))
         size = value * (1 - value) / variance
-        size = (
-            max(size, total**2 / (self.weights**2 @ below))
-            if min(value, 1 - value) * size < 1
-            else size
-        )
+        if min(value, 1 - value) * size < 1:
+            size = max(size, total**2 / (weights**2 @ below))
         yes = value * size
         low = beta.ppf(0.025, yes, size - yes + 1) if value > 0 else 0
         high = beta.ppf(0.975, yes + 1, size - yes) if value < 1 - 1e-12 else 1

@@ -1,36 +1,63 @@
 """An audit of a fit's folder."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.core.errors import BenchError, option
 from bench.core.files import is_stream, write_files, writing
+from bench.core.fit_options import Cut
 from bench.core.reading_options import Parsing
 from bench.fit import outputs
-from bench.fit.audit_sheet import draw_sheet, sheet_content, with_answers
+from bench.fit.answers import with_answers
+from bench.fit.audit_sheet import draw_sheet, sheet_content
+from bench.fit.findings_files import audit_file, load_findings, require_rows
+from bench.fit.folder import commit, finish_interrupted, locked
 from bench.fit.model_files import DESCRIPTION, load_description
 from bench.fit.summary import Summary, conclude
 
 
-def draw_to_file(folder: Path, out: Path, count: int) -> int:
-    """It returns the number of rows drawn."""
-    if not is_stream(out) and out.suffix.lower() not in (".csv", ".xlsx"):
+@dataclass
+class AuditOutcome:
+    summary: Summary | None = None  # if the results were rewritten
+    remarks: list[str] = field(default_factory=list)
+    drawn: int = 0
+
+
+def audit_folder(
+    folder: Path,
+    answers: Path | None,
+    parsing: Parsing,
+    cut: Cut | None,
+    out: Path | None,
+    rows: int | None,
+) -> AuditOutcome:
+    """Take the answers and the cut, and then draw a sheet. The model keeps its weights."""
+    if out and not is_stream(out) and out.suffix.lower() not in (".csv", ".xlsx"):
         raise BenchError(f"{option('out')} takes a .csv or an .xlsx file.")
-    outputs.check_target(out, None)
-    findings, sheet = draw_sheet(outputs.load_findings(folder), count)
-    with writing(out):
-        write_files(
-            {folder / outputs.AUDIT: outputs.audit_file(findings), out: sheet_content(sheet, out)}
-        )
-    return len(sheet)
-
-
-def take_answers(folder: Path, answers: Path, parsing: Parsing) -> Summary:
-    """The model gets a new calibration, and keeps its weights."""
-    description = load_description(folder)
-    findings = with_answers(outputs.load_findings(folder), answers, parsing)
-    outputs.check_folder(folder, [answers], refitting=False)
-    conclusion = conclude(findings)
-    description.decision = conclusion.decision
-    files = {DESCRIPTION: description.content(), outputs.AUDIT: outputs.audit_file(findings)}
-    outputs.write_folder(folder, findings, conclusion, files)
-    return conclusion.summary
+    finish_interrupted(folder)
+    require_rows(folder)
+    outcome = AuditOutcome()
+    with locked(folder):
+        if out:
+            outputs.check_outside_fits(out, None)
+        findings = load_findings(folder)
+        if answers:
+            findings, outcome.remarks = with_answers(findings, answers, parsing)
+        if answers or cut:
+            outputs.check_folder(folder, [answers] if answers else [])
+            description = load_description(folder)
+            conclusion = conclude(findings, cut or description.decision.cut)
+            if not answers and (problem := conclusion.decision.missed_label.objection(cut)):
+                raise BenchError(problem)
+            description.decision, outcome.summary = conclusion.decision, conclusion.summary
+            description.importances = conclusion.summary.importances
+            files = outputs.result_files(findings, conclusion)
+            commit(folder, files | {DESCRIPTION: description.content()})
+        if out:
+            findings, sheet = draw_sheet(findings, rows)
+            # The round is stored first, so that no sheet exists whose answers would be refused.
+            commit(folder, audit_file(findings.audit))
+            with writing(out):
+                write_files({out: sheet_content(sheet, out)})
+            outcome.drawn = len(sheet)
+    return outcome

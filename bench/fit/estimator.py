@@ -23,11 +23,13 @@ from sklearn.utils.validation import (
 
 from bench.backbones.encoders import is_encoder
 from bench.core.errors import BenchError
-from bench.core.fit_options import FitOptions
+from bench.core.fit_options import Cut, FitOptions
 from bench.core.options import Value
 from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
-from bench.fit.audit_sheet import USUAL_ROWS, draw_sheet, with_answers
+from bench.fit.answers import with_answers
+from bench.fit.audit import USUAL_ROWS
+from bench.fit.audit_sheet import draw_sheet
 from bench.fit.criteria import lee_liu
 from bench.fit.explanation import Reason
 from bench.fit.fitting import fit_examples
@@ -54,20 +56,21 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     method : a name, a group's name or a Method class, or a list of them, of which the best is kept.
     prior : the share of positives among the unlabeled rows, or an estimator's name. With "auto",
         there are probabilities only if the data supports an estimate, or after an audit.
+    cut : which rows `predict` flags: "top=500", "precision=0.8" or "probability=0.5".
     backbone : a name or a Network class, for methods that have one.
     settings : overrides, by "NAME" or "METHOD.NAME".
     folds : of the cross-validation. The fitted model is the mean of the folds' models.
     random_state : an integer or a RandomState.
     pos_label : the value of `y` that marks a labeled positive; by default the greater number.
     neg_label : a third value of `y`, which marks a known negative.
-    n_jobs : cores to use; -1 is all. It changes no result.
+    n_jobs : the most cores to use; -1 is all. It changes no result.
     reading : the reading options of `bench fit`, such as {"id": "customer", "text": ["notes"]}.
 
     Attributes
     ----------
     method_, prior_, prior_interval_, prior_status_ : as in the summary of `bench fit`.
     summary_ : that whole summary, as a dict.
-    scores_ : the columns of its scores.csv, out of fold, for each training row.
+    scores_ : the columns of its scores.csv, out of fold, for each training row, under X's index.
     training_probability_ : their `probability`, unless the prior is unknown.
     feature_importances_ : for each column of X, the proxy AUC that shuffling it loses.
     reasons_ : for the top unlabeled rows, the columns that raise their score most.
@@ -86,6 +89,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         neg_label: Any = None,
         n_jobs: int | None = None,
         reading: Mapping[str, Any] | None = None,
+        cut: str | None = None,
     ) -> None:
         self.method = method
         self.prior = prior
@@ -97,6 +101,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.neg_label = neg_label
         self.n_jobs = n_jobs
         self.reading = reading
+        self.cut = cut
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one patient's, stay in one fold."""
@@ -121,10 +126,12 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             examples = examples_of_sparse([rows], labels, groups)
         else:
             examples = examples_of([rows], labels, self._reading, groups)
+        cut = Cut.of(self.cut)
         fit = fit_examples(examples, options)
+        self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(labels))
         self._features, self._model, self._findings = examples.features, fit.model, fit.findings
         self._kept = np.arange(len(labels)) if examples.kept is None else examples.kept
-        self._conclude()
+        self._conclude(cut)
         messages = examples.remarks + self.summary_["warnings"]
         if positives < FEWEST_ROWS:
             messages.append(f"Only {positives} positives are labeled.")
@@ -135,12 +142,14 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any, missed_label: bool = False) -> Array:
-        """The score less the cut, so above zero for `classes_[1]`. It needs no prior."""
-        margin = self._scores(X) - self._decision.verdict(missed_label).cut
+        """The score less the cut, so above zero for `classes_[1]`."""
+        scores = self._scores(X)
+        margin = scores - self._decision.verdict(missed_label).threshold(scores, Cut.of(self.cut))
         return margin if self._positive == self.classes_[1] else -margin
 
     def predict(self, X: Any, missed_label: bool = False) -> Array:
-        flagged = self._scores(X) > self._decision.verdict(missed_label).cut
+        scores = self._scores(X)
+        flagged = self._decision.verdict(missed_label).flags(scores, Cut.of(self.cut))
         is_second = flagged if self._positive == self.classes_[1] else ~flagged
         return np.asarray(self.classes_[is_second.astype(int)])
 
@@ -164,17 +173,19 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return pu_scorer(self, X, y, sample_weight)
 
     def draw_audit(self, rows: int = USUAL_ROWS) -> pd.DataFrame:
-        """Unlabeled training rows to check, indexed by their position in X. Fill in `answer`."""
+        """Unlabeled training rows to check, under their index in X. Fill in `answer`."""
         check_is_fitted(self)
         self._findings, sheet = draw_sheet(self._findings, rows)
-        return sheet.set_axis(self._positions(self._findings.audit.rounds[-1]))
+        return sheet.set_axis(self._index_of(sheet.index.tolist()))
 
     def audit(self, answers: Any) -> Self:
         """Recalibrate by a filled sheet, or by any DataFrame or file with ids and answers."""
         check_is_fitted(self)
         source = Path(answers) if isinstance(answers, str) else answers
-        self._findings = with_answers(self._findings, source, Parsing())
-        self._conclude()
+        self._findings, remarks = with_answers(self._findings, source, Parsing())
+        self._conclude(Cut.of(self.cut))
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -183,8 +194,8 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _conclude(self) -> None:
-        found, reasons = conclude(self._findings), self._findings.evidence.explanation.reasons
+    def _conclude(self, cut: Cut | None) -> None:
+        found, reasons = conclude(self._findings, cut), self._findings.evidence.explanation.reasons
         summary, self._decision = found.summary, found.decision
         self.summary_, self.method_, self.prior_ = (
             summary.model_dump(),
@@ -192,7 +203,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             summary.prior,
         )
         self.prior_interval_, self.prior_status_ = summary.prior_interval, summary.prior_status
-        self.scores_ = found.table.iloc[self._kept].reset_index(drop=True)
+        self.scores_ = found.table.iloc[self._kept].set_axis(self._index)
         if summary.prior is None:
             self.__dict__.pop("training_probability_", None)
         else:
@@ -201,17 +212,17 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_importances_ = np.array([summary.importances.get(str(n), 0.0) for n in names])
         lines = [reason.model_dump() for reason in reasons if summary.has_signal]
         table = pd.DataFrame(lines, columns=list(Reason.model_fields))
-        self.reasons_ = table.set_axis(self._positions(table.pop("row").tolist()))
+        self.reasons_ = table.set_axis(self._index_of(table.pop("row").tolist()))
 
-    def _positions(self, rows: list[int]) -> Array:
-        return np.asarray(np.unique(self._kept, return_index=True)[1][rows])
+    def _index_of(self, rows: list[int]) -> pd.Index:
+        return self._index.take(np.unique(self._kept, return_index=True)[1][rows])
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
         rows, parsing = self._rows(X, reset=False), self._reading.model_copy(update={"id": None})
         if is_sparse(rows) and not isinstance(self._features, SparseFeatures):
             rows = self._rows(rows.toarray(), reset=False)
-        chunks = new_rows(rows, self._features, None, parsing)
+        chunks = new_rows(rows, self._features, None, parsing, self.summary_["importances"])
         return np.concatenate([self._model.scores(inputs) for _, inputs in chunks])
 
     def _rows(self, X: Any, reset: bool) -> Any:
@@ -297,7 +308,8 @@ def estimate_prior(
 
     Both are arrays, sparse matrices or DataFrames. `groups` has a value for each row of the first
     and then of the second. The result has `status`, `prior`, `interval`, `at_most`, `others` and
-    `warning`. `prior` is None if the status is "unknown".
+    `warning`. `prior` is None if the status is "unknown". `interval` is a lower bound, and runs up
+    to 1. `prior` and `at_most` hold if the labeled positives are a random sample.
     """
     examples = examples_of_pair(positive, unlabeled, Reading.of(**reading), groups)
     found = estimate_of(examples, estimator, _seed(seed))

@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import BaseModel
 
 from bench.core.spec import Array, digest
-from bench.fit.audit import Audit, Strata
+from bench.fit.audit import Audit, Drawn, Sample, Strata
 from bench.fit.explanation import Explanation
+from bench.fit.roster import Roster
 from bench.prior.result import Estimate
-from bench.userdata.labels import UNLABELED
 
 
 class CandidateScore(BaseModel):
@@ -40,22 +39,32 @@ class Evidence(BaseModel):
 @dataclass(frozen=True)
 class Findings:
     evidence: Evidence
-    ids: pd.Series
-    labels: Array
+    roster: Roster
     scores: Array  # out of fold
-    cells: pd.DataFrame
     audit: Audit
+
+    @property
+    def labels(self) -> Array:
+        return self.roster.labels
 
     @cached_property
     def strata(self) -> Strata:
-        return Strata(self.scores, self.labels == UNLABELED)
+        return Strata(self.audit, self.roster.keys, self.labels)
 
     @cached_property
-    def token(self) -> str:
-        """It marks this fit's sheets. The letters keep a spreadsheet from reading a number."""
-        return "fit" + digest([self.scores.tolist(), self.labels.tolist()])[:6]
+    def sample(self) -> Sample | None:
+        return self.strata.sample() if self.audit.answers else None
 
+    @cached_property
+    def answers(self) -> Array:
+        """For each row: 1 for yes, 0 for no, and NaN if it has no answer."""
+        if not self.audit.answers:
+            return np.full(len(self.scores), np.nan)
+        given = {key: float(answer.yes) for key, answer in self.audit.answers.items()}
+        return np.asarray(self.roster.keys.map(given), float)
 
-def ranks_of(scores: Array) -> Array:
-    """From 1 for the highest. Ties go by position."""
-    return np.asarray(np.argsort(-scores, kind="stable").argsort() + 1)
+    def drawn(self, rows: list[int]) -> list[Drawn]:
+        """The lines of a sheet. The letters keep a spreadsheet from reading a mark as a number."""
+        token, ids = digest([self.scores.tolist(), self.labels.tolist()])[:6], self.roster.plain_ids
+        keys = self.roster.keys
+        return [Drawn(key=keys[row], id=ids[row], mark=f"fit{token}-{row + 1}") for row in rows]

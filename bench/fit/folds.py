@@ -2,21 +2,25 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from bench.api import Rows
 from bench.core.fit_options import FitOptions
 from bench.core.pu_math import clip_prior
 from bench.core.spec import Array, stream
 from bench.data.decoded import DecodedDataset
 from bench.data.formats.raw import UNKNOWN_CLASS
+from bench.data.scaling import scaling
 from bench.data.split import Split
 from bench.engine import machine
 from bench.engine.device_split import DeviceSplit
 from bench.engine.evaluator import Diverged, logits_of
 from bench.engine.training import Training
 from bench.fit.candidates import Candidate
-from bench.fit.sparse_logistic import fit_sparse, not_in_sparse, sparse_logits
+from bench.fit.predictors import exported
+from bench.fit.sparse_rows import SparseRows, joined, not_in_sparse
 from bench.userdata.examples import Examples
 from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
 
@@ -35,73 +39,78 @@ class Member:
     sizes: tuple[int, int]  # rows of P, and all rows
 
 
+class _SparseSplit(DeviceSplit):
+    matrix: Any
+
+    def rows(self, index: Array) -> Rows:
+        return SparseRows.of(self.matrix, index, self.device)
+
+
 class Folds:
+    """It is sent to the workers, so it holds arrays and no cells."""
+
     def __init__(
         self, examples: Examples, fold_of: Array, prior: float, options: FitOptions
     ) -> None:
-        self.examples, self.fold_of, self.options = examples, fold_of, options
+        self.labels, self.fold_of = examples.labels, fold_of
+        self.seed, self.device = options.seed, options.device
         self.held_out = [np.flatnonzero(fold_of == fold) for fold in range(fold_of.max() + 1)]
         # Known negatives join U, which they dilute.
-        unlabeled = examples.labels[examples.labels != POSITIVE] == UNLABELED
+        unlabeled = self.labels[self.labels != POSITIVE] == UNLABELED
         self.prior = clip_prior(prior * unlabeled.mean())
         self._order = stream(options.seed, "rows").permutation(len(fold_of))
         unknown = np.full(len(fold_of), UNKNOWN_CLASS)
         self.data = DecodedDataset(
             examples.x[self._order], unknown, examples.x[:0], unknown[:0], ""
         )
+        self.beside_sparse: list[int] = []
+        self.sparse_width, self._sparse = 0, None
+        if examples.sparse is not None:
+            self.beside_sparse = not_in_sparse(examples.features)
+            self.sparse_width = examples.sparse.shape[1]
+            matrix = joined(examples.inputs, self.beside_sparse, *scaling(self.data))
+            self._sparse = matrix[self._order]
 
-    def train(self, candidate: Candidate, fold: int, deadline: float) -> dict[int, Member] | str:
-        """By epoch, counted from 1; or the reason why it failed."""
-        with machine.borrowed(self.options.device):
-            try:
-                if candidate.kind is None:
-                    return self._train_sparse(fold, deadline)
-                return self._train_method(candidate, fold, deadline)
-            except Diverged as error:
-                return str(error)
-
-    def _train_sparse(self, fold: int, deadline: float) -> dict[int, Member] | str:
-        if time.monotonic() > deadline:
-            return OUT_OF_TIME
-        examples, rows = self.examples, np.flatnonzero(self.fold_of != fold)
-        labeled, held = examples.labels[rows] == POSITIVE, examples.inputs[self.held_out[fold]]
-        each = fit_sparse(examples.inputs[rows], labeled, not_in_sparse(examples.features))
-        return {
-            step: Member(sparse_logits(weights, held), weights, (int(labeled.sum()), len(rows)))
-            for step, weights in enumerate(each, 1)
-        }
-
-    def _train_method(
+    def train(
         self, candidate: Candidate, fold: int, deadline: float
-    ) -> dict[int, Member] | str:
-        kind, settings = candidate.kind, candidate.settings
-        assert kind is not None
-        assert settings is not None
+    ) -> tuple[dict[int, Member] | str, float]:
+        """Members by epoch, counted from 1, or the reason why it failed; and the seconds taken."""
+        started = time.monotonic()
+        with machine.isolated_torch_state(self.device):
+            try:
+                members = self._train(candidate, fold, deadline)
+            except Diverged as error:
+                members = str(error)
+        return members, time.monotonic() - started
+
+    def _train(self, candidate: Candidate, fold: int, deadline: float) -> dict[int, Member] | str:
+        kind, settings, backbone = candidate.classes()
         spaced = np.linspace(kind.warmup_for(settings), settings.epochs, EPOCHS_TRIED + 1)[1:]
-        seed = int(stream(self.options.seed, "fold", fold).integers(2**31))
-        split = self._split(
-            fold, candidate.against_negatives, "support" in kind.needs_for(settings)
-        )
+        seed = int(stream(self.seed, "fold", fold).integers(2**31))
+        with_support = "support" in kind.needs_for(settings)
+        split = self._split(fold, candidate.against_negatives, with_support)
         if not len(split.unlabeled):
             return "the known negatives all belong to one group"
-        on_device = DeviceSplit(self.data, split, self.prior, seed, self.options.device)
+        is_sparse = kind.takes_sparse and self._sparse is not None
+        on_device = (_SparseSplit if is_sparse else DeviceSplit)(
+            self.data, split, self.prior, seed, self.device
+        )
+        if isinstance(on_device, _SparseSplit):
+            on_device.matrix = self._sparse
         held = on_device.rows(self._order.argsort()[self.held_out[fold]])
-        training = Training(kind, settings, on_device, candidate.backbone, evaluate=lambda _: {})
+        training = Training(kind, settings, on_device, backbone, evaluate=lambda _: {})
         method, members = training.method, {}
+        sizes = len(method.data.positive), len(method.data.rows)
         while not training.finished:
             if time.monotonic() > deadline:
                 return OUT_OF_TIME
             training.run_epoch()
             if (epoch := len(training.history)) in np.ceil(spaced):
-                state = {
-                    k: np.array(v.cpu().numpy(), order="C") for k, v in method.state_dict().items()
-                }
-                sizes = len(method.data.positive), len(method.data.rows)
-                members[epoch] = Member(logits_of(method, held), state, sizes)
+                members[epoch] = Member(logits_of(method, held), exported(method), sizes)
         return members
 
     def _split(self, fold: int, against_negatives: bool, with_support: bool) -> Split:
-        labels, seen = self.examples.labels[self._order], self.fold_of[self._order] != fold
+        labels, seen = self.labels[self._order], self.fold_of[self._order] != fold
         positive, negative = (
             np.flatnonzero(seen & (labels == side)) for side in (POSITIVE, NEGATIVE)
         )

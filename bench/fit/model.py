@@ -1,14 +1,16 @@
-"""A fitted model: plain data and arrays, from which each fold's methods are built again."""
+"""A fitted model: plain data and arrays, from which each fold's predictors are loaded."""
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from pydantic import BaseModel, Field
+from scipy.sparse import csr_array
 
-from bench.api import Method, Network, Rows, Setup, Support, TrainingData
+from bench.api import Blueprint, Method, Network, Rows
 from bench.backbones import build_backbone
 from bench.catalog.presets import settings_class
 from bench.core.errors import BenchError
@@ -16,8 +18,8 @@ from bench.core.options import Value
 from bench.core.spec import Array
 from bench.engine.evaluator import Diverged, logits_of
 from bench.fit.calibration import Curve
-from bench.fit.candidates import SPARSE
-from bench.fit.sparse_logistic import sparse_logits
+from bench.fit.predictors import loaded
+from bench.fit.sparse_rows import SparseRows, joined
 from bench.userdata.inputs import Inputs
 
 PROBE_ROWS = 16
@@ -39,13 +41,19 @@ class Component(BaseModel):
 
 
 class ModelSpec(BaseModel):
-    """All that a score needs, but for the tensors."""
+    """All that a score needs, except the tensors."""
 
     components: list[Component] = Field(min_length=1)
     training_prior: float  # what the methods were given, supported or not
     row_shape: tuple[int, ...]
     centre: float | list[float]
     spread: float | list[float]
+    sparse_width: int = 0
+    beside_sparse: list[int] = []  # the dense features that go with the sparse ones
+
+    @property
+    def scaling(self) -> tuple[Array, Array]:
+        return np.asarray(self.centre, np.float32), np.asarray(self.spread, np.float32)
 
 
 @dataclass
@@ -61,69 +69,49 @@ class Model:
 
     def scores(self, inputs: Inputs, fold: int | None = None) -> Array:
         """Between 0 and 1: the mean over the components, and over the folds unless one is named."""
+        each = []
         try:
-            each = [
-                part.ranks(self._logits(part, member, inputs))
-                for part in self.spec.components
-                for member in (range(len(part.member_sizes)) if fold is None else [fold])
-            ]
+            for part in self.spec.components:
+                rows = self._rows(part, inputs)
+                for member in range(len(part.member_sizes)) if fold is None else [fold]:
+                    each.append(part.ranks(logits_of(self._member(part, member), rows)))
         except Diverged:
             raise BenchError("The model's scores are not finite. Fit it again.") from None
         return np.asarray(np.mean(each, 0))
 
     def build(self) -> None:
-        """Now, so that a damaged file is noticed before any row is read."""
+        """Load every member now, so that a damaged file is noticed before any row is read."""
         for part in self.spec.components:
-            for fold in range(len(part.member_sizes)) if part.method != SPARSE else ():
+            for fold in range(len(part.member_sizes)):
                 self._member(part, fold)
 
     def probe(self, part: Component) -> list[float]:
-        if part.method == SPARSE:
-            return []
-        shape = (PROBE_ROWS, *self.spec.row_shape)
-        waves = torch.arange(math.prod(shape), dtype=torch.float64).sin().view(shape).float()
-        stored = waves * torch.tensor(self.spec.spread) + torch.tensor(self.spec.centre)
-        rows = self._rows(stored, torch.arange(PROBE_ROWS))
+        shape, (centre, spread) = (PROBE_ROWS, *self.spec.row_shape), self.spec.scaling
+        waves = np.sin(np.arange(math.prod(shape))).reshape(shape).astype(np.float32)
+        rows = self._rows(part, self._without_words(waves * spread + centre))
         return list(map(float, logits_of(self._member(part, 0), rows)))
 
-    def _logits(self, part: Component, fold: int, inputs: Inputs) -> Array:
-        if part.method == SPARSE:
-            return sparse_logits(self._state(part, fold), inputs)
-        rows = self._rows(torch.from_numpy(np.array(inputs.dense)), torch.arange(len(inputs)))
-        return logits_of(self._member(part, fold), rows)
+    def average_row(self) -> Inputs:
+        return self._without_words(self.spec.scaling[0][None])
 
-    def _state(self, part: Component, fold: int) -> dict[str, Array]:
-        prefix = f"{part.prefix}{fold}."
-        return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+    def _without_words(self, dense: Array) -> Inputs:
+        width = self.spec.sparse_width
+        return Inputs(dense, csr_array((len(dense), width), dtype=np.float32) if width else None)
+
+    def _rows(self, part: Component, inputs: Inputs) -> Rows:
+        spec, positions = self.spec, np.arange(len(inputs))
+        if self.kinds[part.method].takes_sparse and inputs.sparse is not None:
+            return SparseRows.of(joined(inputs, spec.beside_sparse, *spec.scaling), positions)
+        return Rows(*map(torch.from_numpy, (np.array(inputs.dense), positions, *spec.scaling)))
 
     def _member(self, part: Component, fold: int) -> Method:
-        if (key := f"{part.prefix}{fold}") in self._members:
-            return self._members[key]
-        spec, kind, (positives, count) = self.spec, self.kinds[part.method], part.member_sizes[fold]
-        # A method sizes its per-row state by its data, so it gets blank rows in the same number.
-        blank = self._rows(torch.zeros(1, *spec.row_shape), torch.zeros(count, dtype=torch.long))
-        labels = (torch.arange(count) % 2).float()
-        data = TrainingData(
-            blank,
-            positives,
-            prior=spec.training_prior,
-            support=Support(blank, labels),
-            labels=labels,
-        )
-        settings = settings_class(kind).model_validate(part.settings)
-        with torch.random.fork_rng(devices=[]):
-            method = kind(
-                Setup(
-                    settings,
-                    data,
-                    lambda: build_backbone(
-                        self.networks.get(part.backbone, part.backbone), spec.row_shape
-                    ),
-                )
-            )
-        method.load_state_dict({k: torch.tensor(v) for k, v in self._state(part, fold).items()})
-        method.current_epoch = part.epoch - 1
-        return self._members.setdefault(key, method)
-
-    def _rows(self, stored: torch.Tensor, positions: torch.Tensor) -> Rows:
-        return Rows(stored, positions, *map(torch.tensor, (self.spec.centre, self.spec.spread)))
+        if (prefix := f"{part.prefix}{fold}.") not in self._members:
+            kind, shape = self.kinds[part.method], self.spec.row_shape
+            network = self.networks.get(part.backbone, part.backbone)
+            settings = settings_class(kind).model_validate(part.settings)
+            blueprint = Blueprint(settings, shape, partial(build_backbone, network, shape))
+            own = {k[len(prefix) :]: v for k, v in self.tensors.items() if k.startswith(prefix)}
+            member = loaded(kind, blueprint, own, part.member_sizes[fold], self.spec.training_prior)
+            member.current_epoch = part.epoch - 1
+            self._members[prefix] = member
+        return self._members[prefix]

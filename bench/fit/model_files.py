@@ -10,37 +10,44 @@ from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from bench.backbones import BACKBONES
 from bench.catalog.registry import Registry
 from bench.core.errors import BenchError, first_line, option
 from bench.core.pu_math import prior_with_positives
+from bench.core.spec import Array
 from bench.fit.calibration import Curve
-from bench.fit.candidates import SPARSE
 from bench.fit.decision import Decision, Verdict
 from bench.fit.model import Component, Model, ModelSpec
 from bench.userdata.examples import Features
+from bench.userdata.features import TableFeatures
+from bench.userdata.inputs import SparseFeatures
 
 log = logging.getLogger(__name__)
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION, WEIGHTS, SUMMARY = "model.json", "model.safetensors", "summary.json"
 
 
 class Description(BaseModel):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     weights_sha256: str
     id_column: str | None
     features: Features = Field(discriminator="input")
     spec: ModelSpec
     decision: Decision
+    importances: dict[str, float] = {}
 
     def content(self) -> bytes:
         return f"{self.model_dump_json()}\n".encode()
 
 
 def model_files(
-    model: Model, decision: Decision, features: Features, id_column: str | None
+    model: Model,
+    decision: Decision,
+    features: Features,
+    id_column: str | None,
+    importances: dict[str, float],
 ) -> dict[str, bytes]:
     weights = safetensors.numpy.save(model.tensors)
     description = Description(
@@ -49,6 +56,7 @@ def model_files(
         features=features,
         spec=model.spec,
         decision=decision,
+        importances=importances,
     )
     return {WEIGHTS: weights, DESCRIPTION: description.content()}
 
@@ -58,17 +66,17 @@ def load_description(folder: Path) -> Description:
         raise BenchError(f"{folder} holds no {DESCRIPTION}. Give the folder that a fit wrote.")
     with named_damage(folder):
         content = read_json(folder / DESCRIPTION, FORMAT)
-        return Description.model_validate(
-            _from_format_1(content, folder) if content["format"] == 1 else content
-        )
+        if content["format"] == 1:
+            content = _from_format_1(content, folder)
+        if content["format"] == 2:
+            content = _from_format_2(content, folder)
+        return Description.model_validate(content)
 
 
 def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
     description, kinds, edited = load_description(folder), {}, []
     for part in description.spec.components:
-        if (name := part.method) == SPARSE:
-            continue
-        if name not in registry.methods:
+        if (name := part.method) not in registry.methods:
             raise BenchError(
                 f"The model's method, {name}, is a plugin. Give it with {option('plugin')}."
             )
@@ -85,7 +93,8 @@ def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description.weights_sha256:
             raise ValueError(f"{WEIGHTS} is not the file that was saved")
-        model = Model(description.spec, kinds, registry.networks, safetensors.numpy.load(weights))
+        tensors = _with_joined_weights(safetensors.numpy.load(weights), description.spec)
+        model = Model(description.spec, kinds, registry.networks, tensors)
         model.build()
     for part in edited:
         _require_same_scores(model, part)
@@ -108,14 +117,14 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
 
 
 @contextmanager
-def named_damage(folder: Path) -> Iterator[None]:
+def named_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except BenchError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise BenchError(
-            f"The model in {folder} is damaged ({first_line(error)}). Copy or fit it again."
+            f"{path} is damaged ({first_line(error)}). Restore it, or fit into a new folder."
         ) from error
 
 
@@ -140,4 +149,32 @@ def _from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
         missed_label=Verdict.by(Curve(x=[0, 1], y=[0, 1])),
     )
     spec = recipe | {"components": [part], "training_prior": recipe["prior"]}
-    return content | {"format": FORMAT, "spec": spec, "decision": decision}
+    return content | {"format": 2, "spec": spec, "decision": decision}
+
+
+def _from_format_2(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """It left the importances to the summary, and its sparse model weighed every dense feature."""
+    features: Features = TypeAdapter(Features).validate_python(content["features"])
+    spec, importances = content["spec"], {}
+    if isinstance(features, SparseFeatures):
+        spec["sparse_width"] = features.width
+    if isinstance(features, TableFeatures):
+        spec["sparse_width"] = sum(len(text.idf) for text in features.texts)
+    if spec.get("sparse_width"):
+        spec["beside_sparse"] = list(range(spec["row_shape"][0]))
+    with suppress(OSError, ValueError, KeyError):
+        importances = json.loads((folder / SUMMARY).read_bytes())["importances"]
+    return content | {"format": FORMAT, "importances": importances}
+
+
+def _with_joined_weights(tensors: dict[str, Array], spec: ModelSpec) -> dict[str, Array]:
+    """In format 2 the sparse model's weights were in three parts, and took unscaled features."""
+    centre, spread = spec.scaling
+    for part in (part for part in spec.components if spec.sparse_width and not part.backbone):
+        for prefix in (f"{part.prefix}{fold}." for fold in range(len(part.member_sizes))):
+            dense, words, intercept = (
+                tensors[prefix + n] for n in ("dense", "sparse", "intercept")
+            )
+            parts = [dense * spread * len(dense) ** 0.5, words, intercept + dense @ centre]
+            tensors[f"{prefix}coefficients"] = np.concatenate(parts, dtype=np.float32)
+    return tensors

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 
 from bench.core.pu_math import counts_at_least
 from bench.core.text import to_html
@@ -21,17 +22,18 @@ def report_page(findings: Findings, conclusion: Conclusion) -> str:
     of_p, of_u = (scores[findings.labels == side] for side in (POSITIVE, UNLABELED))
     cuts = np.append(np.inf, np.quantile(scores, np.linspace(1, 0, CURVE_POINTS)))
     gains = zip(*(counts_at_least(side, cuts) / len(side) for side in (of_u, of_p)), strict=True)
-    cut, reasons = conclusion.decision.missed_label.cut, defaultdict(list)
+    reasons, flagged = defaultdict(list), conclusion.flagged
     for reason in findings.evidence.explanation.reasons:
         reasons[reason.row].append(reason)
-    answers = findings.audit.chosen | findings.audit.sampled
+    answers = pd.Series(findings.answers).dropna()
     top = (
         conclusion.table.nsmallest(TOP_ROWS, "rank").dropna()
         if summary.has_signal
         else conclusion.table[:0]
     )
     rows = [
-        cells | {"id": findings.ids.iloc[row], "reasons": reasons[row], "answer": answers.get(row)}
+        cells
+        | {"id": findings.roster.ids.iloc[row], "reasons": reasons[row], "answer": answers.get(row)}
         for row, cells in zip(top.index.tolist(), top.to_dict("records"), strict=True)
     ]
     return to_html(
@@ -40,8 +42,8 @@ def report_page(findings: Findings, conclusion: Conclusion) -> str:
         summary=summary,
         sentences=[text.replace("`", "") for text in sentences(summary)],
         gains=list(gains),
-        cut=((of_u > cut).mean(), (of_p > cut).mean()),
+        cut=[flagged[findings.labels == side].mean() for side in (UNLABELED, POSITIVE)],
         importances=[item for item in summary.importances.items() if item[1] > 0][:TOP_COLUMNS],
-        id_name=findings.ids.name,
+        id_name=findings.roster.ids.name,
         rows=rows,
     )

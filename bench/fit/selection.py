@@ -4,25 +4,29 @@ import logging
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, option
 from bench.core.pu_math import proxy_auc
 from bench.core.spec import Array
 from bench.fit.calibration import Curve, rank_curve
 from bench.fit.candidates import Candidate
 from bench.fit.criteria import difference_error
 from bench.fit.folds import Folds, Member
-from bench.fit.workers import train_all
 from bench.userdata.labels import POSITIVE, UNLABELED
 
 log = logging.getLogger(__name__)
+Task = tuple[Candidate, int, float]  # with the fold and the deadline
 AVERAGE = "average"
 MOST_AVERAGED = 3
 LEADING_ERRORS = 2
 PROGRESS_SECONDS = 15
+WORTH_WORKERS = 15  # seconds of training; a worker takes several to import its libraries
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CandidateResult:
     name: str
     title: str
     skipped: str = ""  # the reason, if it could not win
@@ -47,53 +51,43 @@ class Standing:
 class Selection:
     def __init__(self, folds: Folds, skipped: dict[Candidate, str], jobs: int) -> None:
         self.folds, self.skipped, self.jobs = folds, dict(skipped), jobs
-        self.labels = folds.examples.labels
+        self.labels = folds.labels
         self._by_fold: dict[Candidate, list[dict[int, Member]]] = defaultdict(list)
         self._seconds: dict[Candidate, float] = defaultdict(float)
 
-    def compare(self, candidates: list[Candidate], deadline: float) -> list[Standing]:
+    def compare(self, candidates: list[Candidate], deadline: float) -> list[CandidateResult]:
         """The winner first. Networks are slow, and must keep up on one fold to get the others."""
-        every, networks = (
-            range(len(self.folds.held_out)),
-            [c for c in candidates[1:] if c.uses_network],
-        )
-        tasks = [(c, fold) for c in candidates if c not in networks for fold in every]
+        networks = [c for c in candidates[1:] if c.uses_network]
         # The budget never stops the first candidate, so that there is an answer.
-        first = [(c, fold, math.inf if c is candidates[0] else deadline) for c, fold in tasks]
-        trial_runs = [(c, 0, deadline) for c in networks]
-        self._train(
-            first + trial_runs if self.jobs == 1 or deadline < math.inf else trial_runs + first
-        )
-        self._drop_trailing(networks)
-        self._train(
-            [(c, fold, deadline) for c in networks if c not in self.skipped for fold in every[1:]]
-        )
-        found = [self._standing(c) for c in candidates if c not in self.skipped]
+        deadlines = dict.fromkeys(candidates, deadline) | {candidates[0]: math.inf}
+        for stage in ([c for c in candidates if c not in networks], networks):
+            self._train([(c, 0, deadlines[c]) for c in stage], jobs=1)
+            self._drop_trailing([c for c in stage if c in networks])
+            going_on = [c for c in stage if c not in self.skipped]
+            later = range(1, len(self.folds.held_out))
+            seconds = len(later) * sum(self._seconds[c] for c in going_on)
+            in_workers = seconds >= WORTH_WORKERS and self.folds.device == "cpu"
+            tasks = [(c, fold, deadlines[c]) for c in going_on for fold in later]
+            self._train(tasks, min(self.jobs, len(tasks)) if in_workers and tasks else 1)
+        found = [self._result(c) for c in candidates if c not in self.skipped]
         if not (ranked := sorted(filter(None, found), key=lambda each: -each.proxy_auc)):
             raise no_method(self.skipped)
         for candidate, reason in self.skipped.items():
             log.info("Skipped %s: %s.", candidate.name, reason)
-        others = [Standing(c.name, c.title, reason) for c, reason in self.skipped.items()]
+        others = [CandidateResult(c.name, c.title, reason) for c, reason in self.skipped.items()]
         return self._with_average(ranked) + others
 
-    def _train(self, tasks: list[tuple[Candidate, int, float]]) -> None:
-        shown = time.monotonic()
-        for done, (members, seconds) in enumerate(train_all(self.folds, tasks, self.jobs), 1):
-            candidate, fold, _ = tasks[done - 1]
+    def _train(self, tasks: list[Task], jobs: int) -> None:
+        shown, trained = time.monotonic(), _train_all(self.folds, tasks, jobs)
+        for (candidate, fold, _), (members, seconds) in zip(tasks, trained, strict=True):
             self._seconds[candidate] += seconds
             if isinstance(members, str):
                 self.skipped.setdefault(candidate, members)
             else:
                 self._by_fold[candidate].append(members)
             if fold == len(self.folds.held_out) - 1 or time.monotonic() > shown + PROGRESS_SECONDS:
-                log.info(
-                    "[%d/%d] %s, fold %d: %.0f s.",
-                    done,
-                    len(tasks),
-                    candidate.name,
-                    fold + 1,
-                    seconds,
-                )
+                progress = candidate.name, fold + 1, len(self.folds.held_out)
+                log.info("%s: fold %d of %d, %.0f s so far.", *progress, self._seconds[candidate])
                 shown = time.monotonic()
 
     def _drop_trailing(self, networks: list[Candidate]) -> None:
@@ -105,9 +99,9 @@ class Selection:
             for candidate, folds in self._by_fold.items()
             if candidate not in self.skipped
         }
-        # A network that was asked for gets the benefit of the noise.
-        margin = LEADING_ERRORS if self.folds.options.methods else 0
         for candidate in (network for network in networks if network in logits):
+            # A network that was asked for gets the benefit of the noise.
+            margin = 0 if candidate.is_default else LEADING_ERRORS
             best = max(logits.values(), key=lambda scores: _auc(scores, labels))
             behind = _auc(best, labels) - _auc(logits[candidate], labels)
             if behind > margin * _error(best, logits[candidate], labels):
@@ -115,7 +109,7 @@ class Selection:
                     f"it is slow, and was {behind:.4f} behind on the first fold"
                 )
 
-    def _standing(self, candidate: Candidate) -> Standing | None:
+    def _result(self, candidate: Candidate) -> CandidateResult | None:
         by_fold, order = self._by_fold[candidate], np.concatenate(self.folds.held_out).argsort()
         logits = {
             e: np.concatenate([fold[e].logits for fold in by_fold])[order] for e in by_fold[0]
@@ -131,15 +125,15 @@ class Selection:
             ranks(logits[epoch]),
         )
         auc = _auc(scores, self.labels)
-        return Standing(
+        return CandidateResult(
             candidate.name, candidate.title, "", [part], scores, auc, self._seconds[candidate]
         )
 
-    def _with_average(self, ranked: list[Standing]) -> list[Standing]:
+    def _with_average(self, ranked: list[CandidateResult]) -> list[CandidateResult]:
         """The best of several is lucky, so the average wins unless it is clearly behind."""
         best = ranked[0]
 
-        def errors_behind(other: Standing) -> float:
+        def errors_behind(other: CandidateResult) -> float:
             error = _error(best.scores, other.scores, self.labels)
             return (best.proxy_auc - other.proxy_auc) / max(error, 1e-9)
 
@@ -147,7 +141,7 @@ class Selection:
         if len(leading) < 2:
             return ranked
         scores = np.mean([each.scores for each in leading], 0)
-        average = Standing(
+        average = CandidateResult(
             AVERAGE,
             " + ".join(each.title for each in leading) + ", averaged",
             parts=[each.parts[0] for each in leading],
@@ -158,6 +152,18 @@ class Selection:
         if errors_behind(average) <= 1:
             return [average, *ranked]
         return sorted([*ranked, average], key=lambda each: -each.proxy_auc)
+
+
+def _train_all(
+    folds: Folds, tasks: list[Task], jobs: int
+) -> Iterator[tuple[dict[int, Member] | str, float]]:
+    parallel = Parallel(jobs, backend="loky", return_as="generator", mmap_mode="c")
+    try:
+        yield from parallel(delayed(folds.train)(*task) for task in tasks)
+    except BrokenProcessPool:
+        raise BenchError(
+            f"A worker was killed, perhaps for lack of memory. Lower {option('jobs')}."
+        ) from None
 
 
 def no_method(skipped: dict[Candidate, str]) -> BenchError:

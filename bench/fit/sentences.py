@@ -2,8 +2,9 @@
 
 from bench.core.errors import command, option
 from bench.core.text import listed
-from bench.fit.audit import FEWEST_ANSWERS
+from bench.fit.audit import FEWEST_ANSWERS, USUAL_ROWS
 from bench.fit.summary import Interval, Summary
+from bench.prior.result import at_least, at_most, percent
 from bench.prior.support import NO_SIGNAL
 
 SHOWN_COLUMNS = 5
@@ -13,17 +14,6 @@ LEAST_IMPORTANCE = 0.002
 def sentences(summary: Summary) -> list[str]:
     parts = (_method, _ranking, _prior, _flagged, _negatives, _audit)
     return [text for part in parts if (text := part(summary))]
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
-
-
-def ways_on() -> str:
-    return (
-        f"Check about 200 rows with {command('audit')}, or give a prior that you know as "
-        f"{option('prior')}."
-    )
 
 
 def _span(interval: Interval | None) -> str:
@@ -47,48 +37,57 @@ def _ranking(summary: Summary) -> str:
     top = summary.top[2]
     text = (
         f"Ranking: {top.recall:.0%} of the labeled positives score like the top {top.percent}% of "
-        f"the unlabeled rows, a lift of {top.lift:.1f}."
+        f"the unlabeled rows, which is a lift of {top.lift:.1f} if they are typical of all "
+        "positives."
     )
     names = [name for name, loss in summary.importances.items() if loss > LEAST_IMPORTANCE]
-    return f"{text} It rests most on {listed(names[:SHOWN_COLUMNS])}." if names else text
+    return f"{text} It depends most on {listed(names[:SHOWN_COLUMNS])}." if names else text
 
 
 def _prior(summary: Summary) -> str:
-    if summary.prior is None or summary.share_in_file is None:
-        text = f"Prior: unknown. {summary.prior_reason if summary.has_signal else ''}".strip()
-        if summary.prior_at_most is not None:
-            text += f" If labels fell at random, it is at most {percent(summary.prior_at_most)}."
-        return f"{text} So there are no probabilities. {ways_on()}"
-    how = "as given" if summary.prior_source == "given" else f"by {summary.prior_source}, as asked"
-    if summary.prior_status != "given" and summary.prior_interval:
-        low, high = map(percent, summary.prior_interval)
-        how = f"{summary.prior_status}; interval {low} to {high}"
-    text = (
-        f"Prior: {percent(summary.prior)} of the {summary.unlabeled:,} unlabeled rows are positive "
-        f"({how}). With the {summary.positives:,} labeled ones, that is "
-        f"{percent(summary.share_in_file)} of all rows."
+    rows = f"the {summary.unlabeled:,} unlabeled rows"
+    measure = (
+        ""
+        if summary.audit
+        else f"To measure it, check {USUAL_ROWS} sampled rows with {command('audit')}."
     )
-    if summary.prior_status == "supported":
-        text += (
-            " It assumes that the labeled positives are typical, and that the highest scores "
-            "belong to positives alone."
-        )
-    return text
+    if summary.prior is None or summary.share_in_file is None:
+        parts = [
+            "Prior: unknown, so there are no probabilities.",
+            summary.prior_reason if summary.has_signal else "",
+            at_most(summary.prior_at_most),
+            measure,
+            f"If you know it, give it as {option('prior')}.",
+        ]
+        return " ".join(filter(None, parts))
+    how = "as given" if summary.prior_source == "given" else f"estimated by {summary.prior_source}"
+    if summary.prior_interval and summary.prior_status == "supported":
+        claim = at_least(summary.prior_interval[0], summary.prior, rows)
+        return f"Prior: {claim} The probabilities assume that they are. {measure}".strip()
+    if summary.prior_interval and summary.prior_status == "audited":
+        how = "audited; 95% interval {} to {}".format(*map(percent, summary.prior_interval))
+    return (
+        f"Prior: {percent(summary.prior)} of {rows} are positive ({how}). With the "
+        f"{summary.positives:,} labeled ones, that is {percent(summary.share_in_file)} of all rows."
+    )
 
 
 def _flagged(summary: Summary) -> str:
     text = f"Predicted positive: {summary.flagged:,} unlabeled rows"
-    if summary.prior is None:
-        return f"{text}, by a cut that needs no prior." if summary.has_signal else f"{text}."
-    precision, recall = summary.estimated_precision, summary.estimated_recall
-    if precision is None or recall is None:
+    if summary.cut:
+        text += f", by the cut {summary.cut}"
+    elif summary.prior is None and summary.has_signal:
+        text += ", by a cut that needs no prior"
+    if (precision := summary.estimated_precision) is None:
         return f"{text}."
-    basis = "By the audit" if summary.prior_status == "audited" else "If labels fell at random"
-    return (
-        f"{text}. {basis}, the model's precision is "
-        f"{precision:.0%}{_span(summary.precision_interval)} "
-        f"and its recall {recall:.0%}{_span(summary.recall_interval)}."
+    audited = summary.prior_status == "audited"
+    basis = "By the audit" if audited else "If the labeled positives are a random sample"
+    text += (
+        f". {basis}, the model's precision is {precision:.0%}{_span(summary.precision_interval)}"
     )
+    if (recall := summary.estimated_recall) is not None:
+        text += f" and its recall {recall:.0%}{_span(summary.recall_interval)}"
+    return f"{text}."
 
 
 def _negatives(summary: Summary) -> str:
@@ -96,30 +95,31 @@ def _negatives(summary: Summary) -> str:
         return ""
     return (
         f"Known negatives: held out, {check.flagged:.0%} of the {summary.known_negatives:,} would "
-        "be "
-        f"flagged, and their AUC against the labeled positives is {check.auc:.3f}."
+        f"be flagged, and their AUC against the labeled positives is {check.auc:.3f}."
     )
 
 
 def _audit(summary: Summary) -> str:
     if not (audit := summary.audit):
         return ""
-    text = "Audit:"
+    parts = ["Audit:"]
     if audit.answered:
-        text += (
-            f" {audit.answered:,} of {audit.drawn:,} drawn rows are answered, {audit.yes:,} with "
-            "yes."
+        parts.append(f"{audit.answered:,} sampled rows are answered, {audit.yes:,} with yes.")
+    if audit.rows_needed:
+        parts.append(
+            f"They do not cover {audit.uncovered:,} new or unsampled rows. Check "
+            f"{audit.rows_needed:,} more, which {command('audit')} will draw next, to measure the "
+            "prior."
         )
-        if audit.rows_to_halve_interval is None:
-            text += (
-                f" An estimate takes {FEWEST_ANSWERS} or more, from high and low scores: go on "
-                "from the top of the sheet."
-            )
-        elif audit.rows_to_halve_interval:
-            text += f" {audit.rows_to_halve_interval:,} more would halve the interval."
+    elif audit.rows_to_halve_interval:
+        parts.append(f"{audit.rows_to_halve_interval:,} more would halve the interval.")
+    elif audit.answered and audit.rows_to_halve_interval is None:
+        parts.append(f"At least {FEWEST_ANSWERS} are needed: go on from the top of the sheet.")
     if audit.chosen:
-        text += (
-            f" {audit.chosen:,} rows of your own choice are corrected; they are no random sample, "
-            "and enter no estimate."
+        parts.append(
+            f"{audit.chosen:,} rows that you chose have their answers as predictions. They are not "
+            "a random sample, so no estimate uses them."
         )
-    return text
+    if audit.absent:
+        parts.append(f"{audit.absent:,} answers are kept for rows that are not in this data.")
+    return " ".join(parts)

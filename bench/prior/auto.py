@@ -13,12 +13,13 @@ from bench.core.pu_math import best_bin_estimate, counts_at_least, proxy_auc
 from bench.core.spec import Array
 from bench.prior import support
 from bench.prior.dedpul import dedpul
-from bench.prior.result import Estimate
+from bench.prior.result import INTERVAL_ERRORS, Estimate
 
 # The best of many thresholds is lucky, so the choice is made by a far upper bound.
 CHOOSING_ERRORS = 4
-INTERVAL_ERRORS = 1.96
 FEWEST_SHARE = 0.4
+# A few negatives among the high scores pass the check. They count as this much further error.
+IMPURITY = 0.06
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class _Tail:
 
     def bound(self, errors: float) -> float:
         return self.ratio * math.exp(errors * self.error)
+
+    @property
+    def lower_end(self) -> float:
+        return self.ratio * math.exp(-INTERVAL_ERRORS * math.hypot(self.error, IMPURITY))
 
 
 def auto(
@@ -47,7 +52,7 @@ def auto(
     chosen = min(holding(FEWEST_SHARE), key=lambda tail: tail.bound(CHOOSING_ERRORS))
     prior = min(chosen.ratio, 1.0)
     # Overlap only ever raises the ratio, so the lower end also listens to a purer tail.
-    low = min(chosen.bound(-INTERVAL_ERRORS), holding(0.5)[-1].bound(-INTERVAL_ERRORS), prior)
+    low = min(chosen.lower_end, holding(0.5)[-1].lower_end, prior)
     high = min(chosen.bound(INTERVAL_ERRORS), 1.0)
     others = {"bbe": best_bin_estimate(positive, unlabeled), "dedpul": dedpul(positive, unlabeled)}
     if support.has_signal(positive, unlabeled, noise_factor):

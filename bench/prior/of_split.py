@@ -15,7 +15,7 @@ from bench.data.decoded import DecodedDataset
 from bench.data.scaling import scaling
 from bench.data.split import Split
 
-CACHE_FORMAT = 3  # increment it when an estimate's interval, status or warning changes
+CACHE_FORMAT = 4  # increment it when an estimate's interval, status or warning changes
 
 
 def estimate_for(data: DecodedDataset, split: Split, estimator: str, seed: int) -> prior.Estimate:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["given", "audited", "supported", "unknown"]
+INTERVAL_ERRORS = 1.96
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,13 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        return None if self.status == "unknown" else self.bounds
+        """It runs up to 1, since positives of a kind that is never labeled leave no mark."""
+        return None if self.status == "unknown" or not self.bounds else (self.bounds[0], 1.0)
+
+    @property
+    def error(self) -> float:
+        """The standard error of `value`, if the labeled positives are typical."""
+        return (self.value - self.bounds[0]) / INTERVAL_ERRORS if self.bounds else 0.0
 
     @property
     def others(self) -> dict[str, float]:
@@ -35,7 +42,7 @@ class Estimate:
 
     @property
     def at_most(self) -> float | None:
-        """If labels fell at random. Overlapping classes cannot put the prior above it."""
+        """If the labeled positives are a random sample. It holds even if the classes overlap."""
         return self.bounds[1] if self.bounds else None
 
     def as_dict(self) -> dict[str, Any]:
@@ -44,3 +51,22 @@ class Estimate:
 
     def __repr__(self) -> str:
         return f"Estimate({', '.join(f'{k}={v!r}' for k, v in self.as_dict().items())})"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def at_least(low: float, prior: float, rows: str) -> str:
+    """What a supported estimate shows."""
+    return (
+        f"at least {percent(low)} of {rows} are positive; about {percent(prior)} if the labeled "
+        "positives are typical."
+    )
+
+
+def at_most(high: float | None) -> str:
+    """What an unsupported estimate still shows, if anything."""
+    if high is None or high >= 1:
+        return ""
+    return f"If the labeled positives are a random sample, it is at most {percent(high)}."

@@ -28,9 +28,25 @@ def linear(seed: int) -> Any:
     return make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
 
 
+def sparse_linear(seed: int) -> Any:
+    return LogisticRegression(C=10, max_iter=1000)
+
+
 def out_of_fold(
     positive: Array,
     unlabeled: Array,
+    seed: int,
+    groups: Array | None,
+    jobs: int,
+    new_model: Callable[[int], Any] = trees,
+) -> tuple[Array, Array]:
+    x = np.concatenate([positive, unlabeled], dtype=np.float32)
+    return held_out(x, np.arange(len(x)) < len(positive), seed, groups, jobs, new_model)
+
+
+def held_out(
+    x: Any,
+    labeled: Array,
     seed: int,
     groups: Array | None,
     jobs: int,
@@ -40,22 +56,20 @@ def out_of_fold(
 
     A model that has seen a row scores it by its label, and every estimate would fall towards 0.
     """
-    x = np.concatenate([positive, unlabeled], dtype=np.float32)
-    labeled = np.arange(len(x)) < len(positive)
-    chance = np.empty(len(x))
+    chance = np.empty(len(labeled))
     if groups is None:
         splits = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, labeled)
     else:
         splits = PredefinedSplit(deal_folds(labeled, groups, FOLDS, seed)).split()
 
     def score(rows: tuple[Array, Array]) -> None:
-        train, held_out = rows
+        train, unseen = rows
         model = new_model(seed).fit(x[train], labeled[train])
-        chance[held_out] = model.predict_proba(x[held_out]) @ model.classes_
+        chance[unseen] = model.predict_proba(x[unseen]) @ model.classes_
 
     with ThreadPoolExecutor(jobs) as threads:
         list(threads.map(score, splits))
-    weighted = chance * len(unlabeled) / len(positive)
+    weighted = chance * (~labeled).sum() / labeled.sum()
     balanced = np.clip(weighted / (weighted + 1 - chance), FLOOR, 1 - FLOOR)
     return balanced[labeled], balanced[~labeled]
 

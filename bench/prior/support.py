@@ -15,12 +15,13 @@ from bench.core.spec import Array
 
 Scores = tuple[Array, Array]  # of P and of U
 TOP_SHARE = 0.8  # of P
-MOST_TILT = 0.575
+MOST_TILT = 0.6
 MOST_ERROR = 0.06
 SIGNAL_ERRORS = 4
 STRONG_AUC = 0.75
 MOST_IMPURITY = 0.2
 NO_SIGNAL = "The columns do not tell the labeled positives from the other rows better than chance."
+TOO_WEAK = "The columns tell the labeled positives from the other rows too weakly to estimate it."
 TOO_FEW = "Too few rows score high to check that the high scores belong to positives alone."
 TILTED = (
     "Even among the high scores, labeled rows outrank unlabeled ones: either the classes overlap, "

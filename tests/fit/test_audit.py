@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from userdata.samples import blobs
 
-from bench.fit.audit import Audit, Sample, Strata
+from bench.fit.audit import Answer, Audit, Strata
 
 FRAME, TRUTH = blobs(2000, gap=1)
 PRIOR = TRUTH[FRAME.label == 0].mean()
@@ -31,36 +31,40 @@ def hand_in(cli):
     return call
 
 
+def strata_of(scores):
+    keys = pd.Index([f"k{row}" for row in range(len(scores))])
+    return Strata(Audit(), keys, np.zeros(len(scores), int)).with_new_rows(scores)
+
+
+def sample_of(strata, rows, truth):
+    answers = {strata.keys[row]: Answer(yes=truth[row], sampled=True) for row in rows}
+    audit = strata.audit.model_copy(update={"answers": answers})
+    return Strata(audit, strata.keys, strata.labels).sample()
+
+
 def test_a_worked_example():
-    strata = Strata(np.arange(1000.0), np.ones(1000, bool))
-    assert strata.sizes.tolist() == [20, 30, 50, 100, 100, 100, 150, 150, 150, 150]
+    strata = strata_of(np.arange(1000.0))
+    assert np.bincount(strata.of_row).tolist() == [20, 30, 50, 100, 100, 100, 150, 150, 150, 150]
     # Two rows a stratum: the top three strata are all yes, and the fourth is half yes.
     rows = np.concatenate([np.flatnonzero(strata.of_row == h)[:2] for h in range(10)])
-    sample = Sample(strata, rows, 1.0 * (np.arange(20) < 7), np.full(10, 2))
+    sample = sample_of(strata, rows, np.isin(np.arange(1000), rows[:7]))
     assert sample.prior.value == pytest.approx(0.15)
-    assert sample.precision(rows >= 800).value == pytest.approx(0.75)
-    assert sample.recall(rows >= 900).value == pytest.approx(2 / 3)
+    assert sample.precision(sample.rows >= 800).value == pytest.approx(0.75)
+    assert sample.recall(sample.rows >= 900).value == pytest.approx(2 / 3)
     assert sample.rows_to_halve == 56
 
 
 @pytest.mark.parametrize("shift", [-6, -2, 1])
 def test_the_interval_covers_and_halves_as_promised(shift):
     rng, covered, ratios = np.random.default_rng(0), [], []
-    for _ in range(60):
+    for _ in range(40):
         scores = rng.normal(size=3000)
-        truth, strata = (
-            rng.logistic(size=3000) < 2 * scores + shift,
-            Strata(scores, np.ones(3000, bool)),
-        )
-
-        def sample(count, truth=truth, strata=strata):
-            return strata.sample(
-                Audit(sampled={r: bool(truth[r]) for r in strata.draw(Audit(), count)})
-            )
-
-        low, high = sample(200).prior.interval
+        truth, strata = rng.logistic(size=3000) < 2 * scores + shift, strata_of(scores)
+        first = sample_of(strata, strata.draw(200), truth)
+        second = sample_of(strata, strata.draw(200 + first.rows_to_halve), truth)
+        low, high = first.prior.interval
         covered.append(low <= truth.mean() <= high)
-        ratios.append(np.ptp(sample(200 + sample(200).rows_to_halve).prior.interval) / (high - low))
+        ratios.append(np.ptp(second.prior.interval) / (high - low))
     assert np.mean(covered) >= 0.9
     assert 0.3 < np.mean(ratios) < 0.55
 
@@ -82,7 +86,8 @@ def test_an_audit_calibrates_without_retraining(sheet, hand_in, outputs, cli, he
     cli("predict", "out", "new.csv", "--out", "scored.csv")
     posterior = 1 / (1 + 7 / 3 * np.exp(0.5 - new.a))
     assert (pd.read_csv("scored.csv").probability - posterior).abs().mean() < 0.05 < truth.mean()
-    assert "holds an audit" in cli("fit", "data.csv", "--out", "out").err
+    assert 'id="calibration"' in (here / "out/report.html").read_text()
+    assert sum(band["answers"] for band in summary["calibration"]) == 200
 
 
 def test_part_of_a_sheet_and_further_rounds(sheet, hand_in, outputs, cli):

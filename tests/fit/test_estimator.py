@@ -155,7 +155,8 @@ def test_a_sparse_matrix_whose_signal_is_in_rare_columns():
     assert roc_auc_score(truth[1500:], model.decision_function(x[1500:])) > 0.85
 
 
-def test_the_cores_change_no_score():
+def test_the_cores_change_no_score(monkeypatch):
+    monkeypatch.setattr("bench.fit.selection.WORTH_WORKERS", 0)
     frame, _ = blobs(400, gap=2)
     options = {"settings": {"epochs": 2}, "backbone": "mlp3", "folds": 3}
     one, two = (

@@ -63,9 +63,10 @@ def test_from_a_file_to_scores_and_on_to_new_rows(cli, here, monkeypatch):
     )
     unlabeled = frame.label == 0
     low, high = summary["prior_interval"]
-    assert low < truth[unlabeled].mean() < high < low + 0.15
+    assert 0.7 * truth[unlabeled].mean() < low < truth[unlabeled].mean() < high == 1
     assert summary["share_in_file"] == pytest.approx(truth.mean(), abs=0.03)
-    assert summary["estimated_precision"] > 0.9 < summary["estimated_recall"]
+    assert summary["estimated_precision"] > 0.9
+    assert summary["estimated_recall"] is None
     assert summary["candidates"][-1]["skipped"].startswith("it needs labeled negatives")
     assert list(scores) == ["id", "score", "rank", "probability", "prediction"]
     assert summary["prior_status"] == "supported"

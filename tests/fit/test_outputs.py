@@ -37,7 +37,7 @@ def contents(folder):
 
 
 def test_a_file_of_the_users_is_never_replaced(fitted, cli, here):
-    for path in list(fitted.iterdir()):
+    for path in list(fitted.glob("[!.]*")):
         ours = path.read_bytes()
         path.write_text("name,score\nmine,1\n")
         for result in (cli(*FIT), cli("predict", "out", "data.csv", "--out", path)):

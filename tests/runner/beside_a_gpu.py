@@ -42,8 +42,9 @@ def tune_on_the_cpu():
     assert "nnpu" in Path("results/runs/tuning/settings.toml").read_text()
 
 
+@mock.patch("bench.fit.selection.WORTH_WORKERS", 0)
 def fit_with_workers():
-    command("fit data.csv --out out --methods nnpu --budget smoke --prior 0.25 --folds 2 --jobs 2")
+    command("fit data.csv --out out --methods nnpu --budget smoke --prior 0.25 --folds 3 --jobs 2")
     assert Path("out/scores.csv").exists()
 
 
