@@ -127,9 +127,6 @@ def _restore_precision(operation: Any, precision: str) -> None:
             operation.fp32_precision = value
 
 
-borrowed = isolated_torch_state
-
-
 def can_fork() -> bool:
     """A fork has its parent's imports for free. It is unsafe beside threads, as in a notebook.
 

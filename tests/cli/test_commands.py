@@ -172,7 +172,9 @@ def test_bad_experiment_files(cli, here, text, message):
 def test_every_shipped_experiment_plans(cli, name):
     small = ("--datasets", "digits", "--backbone", "mlp6", "--dry-run")
     grid = load_experiment(name).grid
-    if grid.validation or grid.labeled or "labeled" in grid.params:  # more than the digits can spare
+    if (
+        grid.validation or grid.labeled or "labeled" in grid.params
+    ):  # more than the digits can spare
         require(SOURCES["fmnist"].system_folder.exists(), "dataset-fashion-mnist")
         small = ("--datasets", "fmnist1", "--dry-run")
     assert "0 finished" in cli("run", name, *small).out
