@@ -131,7 +131,7 @@ def make_record(
 def results_of(folder):
     """A store's records without what legitimately differs between runs."""
     records = Store(Path(folder)).records()
-    return {r.spec.id: r.model_dump(exclude={"run", "warnings"}) for r in records}
+    return {r.spec.id: r.model_dump(exclude={"run", "warnings", "files_read"}) for r in records}
 
 
 def without_replaced_options(words):
