@@ -146,7 +146,7 @@ def without_replaced_options(words):
 
 def start(*arguments, cwd, env=None, **options):
     return subprocess.Popen(
-        [*BENCH, *map(str, arguments)],
+        [*BENCH, *without_replaced_options(list(map(str, arguments)))],
         cwd=cwd,
         env=os.environ | (env or {}),
         stdout=subprocess.PIPE,

@@ -87,6 +87,7 @@ def test_ray_gives_the_same_records_and_survives_a_lost_node(here, offline):
         driver = start(*command, cwd=here, env=offline)
         try:
             wait_until(lambda: sum(v.epoch == 3 for v in trace(here)) == 2 or driver.poll())
+            assert driver.poll() is None, outcome(driver).err
             plugin.unlink()  # later trials can only have it by value
             print(file=cluster.stdin, flush=True)
             reply(cluster, "removed")
