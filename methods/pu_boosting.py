@@ -68,7 +68,12 @@ class PUBoosting(TreeMethod):
     needs = {"prior"}
     scores_with = ("forest", "in_use")
     settings: BoostingSettings
-    presets = {**TreeMethod.presets, "all/features": {"max_unlabeled": 4000, "leaves": 6}}
+    presets = {
+        **TreeMethod.presets,
+        "all/features": {"max_unlabeled": 4000, "leaves": 6},
+        # For `bench fit`: half the time, and PU bagging beside it has the deep trees.
+        "short/own table": {"leaves": 12, "trees": 3, "lr": 0.12},
+    }
     in_use: Tensor
 
     def __init__(self, setup: Setup) -> None:

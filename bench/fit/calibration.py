@@ -13,6 +13,7 @@ from scipy.stats import norm, rankdata
 
 from bench.core.spec import Array, stream
 from bench.fit.audit import Sample
+from bench.prior.result import INTERVAL_ERRORS
 from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
 
 KNOTS = 2000
@@ -24,7 +25,7 @@ LEVELS_TRIED = 200
 WRONG_ANSWERS = 0.002  # the share that is allowed for
 RIDGE = 0.1
 # A free fit has to explain the answers this much better, in log-likelihood, to get half the say.
-FREE_FIT_HANDICAP = 5.0
+FREE_FIT_HANDICAP = 7.0
 
 
 class Curve(BaseModel):
@@ -93,12 +94,14 @@ class Calibrator:
         priors = np.linspace(max(low - reach, 0), min(high + reach, 1), LEVELS_TRIED)
         belief = np.ones(LEVELS_TRIED)
         if expected:
-            belief += norm.pdf(priors, expected[0], max(expected[1], reach / 4, 1e-6))
+            belief += norm.pdf(priors, expected[0], expected[1] or reach / 4 or 1e-6)
         places = self._places(self.scores[sample.rows]).round().astype(int)
         fits = np.log(belief / belief.sum() / RESAMPLES) + [
             _log_likelihood(self._at_levels(odds, priors, places), sample) for odds in self.odds
         ]
-        weighted = zip(softmax(fits), self.odds, strict=True)
+        # The shape can be wrong, so the level also leans on the audit's mean, which needs none.
+        leaning = norm.logpdf(priors, sample.prior.value, reach / INTERVAL_ERRORS + 1e-6)
+        weighted = zip(softmax(fits + leaning), self.odds, strict=True)
         shaped = sum(weights @ self._at_levels(odds, priors) for weights, odds in weighted)
         free = self._free_fit(places, sample)
         say = expit(_log_likelihood(free[places], sample) - FREE_FIT_HANDICAP - logsumexp(fits))

@@ -17,6 +17,7 @@ from bench.userdata.labels import FEWEST_ROWS, NEGATIVE
 
 log = logging.getLogger(__name__)
 DEFAULT_GROUP = "fit"
+OWN_TABLE = "own table"  # a method's presets can name it, as they would a dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,12 @@ def candidates_for(
     backbone = registry.backbone(backbone_name)
     network, kind_of_input = meta_backbone(backbone, shape), "image" if shape[2:] else "table"
     negatives = int((examples.labels == NEGATIVE).sum())
-    methods = _methods(registry, examples, options)
+    is_plain_table = examples.x.ndim == 2 and not (options.backbone or options.text_encoder)
+    methods = _methods(registry, examples, options, is_plain_table)
+    target = OWN_TABLE if is_plain_table else ""
     runnable, skipped = [], {}
     for kind, given in presets.overrides_by_method(options.set, methods).items():
-        settings = presets.settings_for(kind, options.budget, kind_of_input, asked, given)
+        settings = presets.settings_for(kind, options.budget, kind_of_input, asked, given, target)
         candidate = Candidate(
             name=kind.name,
             title=title_of(kind),
@@ -81,18 +84,19 @@ def candidates_for(
     return sorted(runnable, key=lambda each: each.uses_network), skipped
 
 
-def _methods(registry: Registry, examples: Examples, options: FitOptions) -> list[type[Method]]:
+def _methods(
+    registry: Registry, examples: Examples, options: FitOptions, is_plain_table: bool
+) -> list[type[Method]]:
     names = list(options.methods or [DEFAULT_GROUP])
     named = registry.expand(name for name in names if name != DEFAULT_GROUP)
     if not {DEFAULT_GROUP, "all"} & set(names):
         return named
     # On a plain table a network takes as long as all the others together, and seldom adds to them.
-    is_table = examples.x.ndim == 2 and not (options.backbone or options.text_encoder)
     mentioned = {key.partition(".")[0] for key in options.set}
     usual = [
         kind
         for kind in registry.expand([DEFAULT_GROUP])
-        if not (is_table and kind.uses_network) or kind.name in mentioned
+        if not (is_plain_table and kind.uses_network) or kind.name in mentioned
     ]
     if examples.sparse is not None:
         usual += [k for k in registry.methods.values() if k.takes_sparse and is_built_in(k)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,6 +21,7 @@ KERNEL_ROWS = 2000
 MAX_ROWS = 30_000
 MAX_COLUMNS = 50
 MIN_ROWS = 10
+TREES = 100
 
 
 def estimate(
@@ -29,6 +31,7 @@ def estimate(
     seed: int = 0,
     groups: Array | None = None,
     jobs: int = 1,
+    trees: int = TREES,
 ) -> Estimate:
     """Rows with one number in `groups` are not independent.
 
@@ -48,7 +51,7 @@ def estimate(
         if estimator in KERNEL_ESTIMATORS:
             return _by_kernels(points, len(unlabeled), estimator)
         return _by_trees(
-            points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed, groups, jobs
+            points[len(unlabeled) :], points[: len(unlabeled)], estimator, seed, groups, jobs, trees
         )
 
 
@@ -90,7 +93,13 @@ def _by_kernels(points: Array, unlabeled: int, estimator: str) -> Estimate:
 
 
 def _by_trees(
-    positive: Array, unlabeled: Array, estimator: str, seed: int, groups: Array | None, jobs: int
+    positive: Array,
+    unlabeled: Array,
+    estimator: str,
+    seed: int,
+    groups: Array | None,
+    jobs: int,
+    trees: int,
 ) -> Estimate:
     from bench.prior import auto, dedpul, scores, tice
 
@@ -98,7 +107,9 @@ def _by_trees(
     if estimator == "tice":
         folds = stream(seed, "tice folds").permutation(sum(sizes)) % tice.FOLDS
         return Estimate(tice.tice(positive, unlabeled, folds), estimator, *sizes)
-    scored = scores.out_of_fold(positive, unlabeled, seed, groups, jobs)
+    scored = scores.out_of_fold(
+        positive, unlabeled, seed, groups, jobs, partial(scores.trees, count=trees)
+    )
     if estimator == "auto":
         second = scores.out_of_fold(positive, unlabeled, seed, groups, jobs, scores.linear)
         noise = 1 if groups is None else noise_factor(groups[: len(positive)])

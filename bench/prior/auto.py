@@ -18,8 +18,11 @@ from bench.prior.result import INTERVAL_ERRORS, Estimate
 # The best of many thresholds is lucky, so the choice is made by a far upper bound.
 CHOOSING_ERRORS = 4
 FEWEST_SHARE = 0.4
-# A few negatives among the high scores pass the check. They count as this much further error.
-IMPURITY = 0.06
+LOWER_END_ERRORS = 1.645  # one-sided, at 95%
+# A few negatives among the high scores pass the check. Those that leave no mark count as further
+# error, and the others as a share of the estimate for each unit of the tilt's AUC above a half.
+UNSEEN_IMPURITY = 0.04
+IMPURITY_BY_TILT = 1.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class _Tail:
 
     @property
     def lower_end(self) -> float:
-        return self.ratio * math.exp(-INTERVAL_ERRORS * math.hypot(self.error, IMPURITY))
+        return self.ratio * math.exp(-LOWER_END_ERRORS * math.hypot(self.error, UNSEEN_IMPURITY))
 
 
 def auto(
@@ -56,7 +59,8 @@ def auto(
     high = min(chosen.bound(INTERVAL_ERRORS), 1.0)
     others = {"bbe": best_bin_estimate(positive, unlabeled), "dedpul": dedpul(positive, unlabeled)}
     if support.has_signal(positive, unlabeled, noise_factor):
-        doubt = support.Tilt.of(positive, unlabeled, noise_factor, second).doubt
+        tilt = support.Tilt.of(positive, unlabeled, noise_factor, second)
+        low, doubt = low * (1 - IMPURITY_BY_TILT * max(tilt.auc - 0.5, 0)), tilt.doubt
     else:
         low, high, doubt = 0.0, 1.0, support.NO_SIGNAL
     return Estimate(

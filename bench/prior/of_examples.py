@@ -1,6 +1,7 @@
 """The prior of a user's own rows. Every command and function that gives one gets it here."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,13 @@ from threadpoolctl import threadpool_limits
 from bench.core.pu_math import proxy_auc
 from bench.core.spec import Array
 from bench.data.groups import noise_factor, row_hashes
-from bench.prior import Estimate, estimate, sample_rows, scores, support
+from bench.prior import TREES, Estimate, estimate, sample_rows, scores, support
 from bench.prior.auto import auto
 from bench.userdata.examples import Examples
 from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
 
 BETTER_SCORES = 0.03  # in proxy AUC
+AUTO_TREES = 50  # every default fit waits for them
 
 
 def estimate_of(examples: Examples, estimator: str, seed: int, jobs: int = 1) -> Estimate:
@@ -26,7 +28,8 @@ def estimate_of(examples: Examples, estimator: str, seed: int, jobs: int = 1) ->
     )
     rows = np.append(of_p, of_u)
     labeled, groups = np.arange(len(rows)) < len(of_p), _groups(examples, rows)
-    found = estimate(examples.x[rows], labeled, estimator, seed, groups, jobs)
+    trees = AUTO_TREES if estimator == "auto" else TREES
+    found = estimate(examples.x[rows], labeled, estimator, seed, groups, jobs, trees)
     if estimator != "auto":
         return found
     with threadpool_limits(1):
@@ -37,7 +40,8 @@ def estimate_of(examples: Examples, estimator: str, seed: int, jobs: int = 1) ->
         if found.status == "supported" and len(of_n):
             rows = np.append(rows, of_n)
             x, groups = examples.x[rows].reshape(len(rows), -1), _groups(examples, rows)
-            high, rest = scores.held_out(x, examples.labels[rows] == POSITIVE, seed, groups, jobs)
+            labeled, model = examples.labels[rows] == POSITIVE, partial(scores.trees, count=trees)
+            high, rest = scores.held_out(x, labeled, seed, groups, jobs, model)
             if support.negatives_score_high(
                 high, rest[: len(of_u)], rest[len(of_u) :], found.value
             ):

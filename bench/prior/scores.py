@@ -15,13 +15,12 @@ from bench.core.spec import Array
 from bench.data.groups import deal_folds
 
 FOLDS = 5
-TREES = 100
 LEAF_ROWS = 5
 FLOOR = 1e-4
 
 
-def trees(seed: int) -> Any:
-    return ExtraTreesClassifier(TREES, min_samples_leaf=LEAF_ROWS, random_state=seed)
+def trees(seed: int, count: int) -> Any:
+    return ExtraTreesClassifier(count, min_samples_leaf=LEAF_ROWS, random_state=seed)
 
 
 def linear(seed: int) -> Any:
@@ -38,7 +37,7 @@ def out_of_fold(
     seed: int,
     groups: Array | None,
     jobs: int,
-    new_model: Callable[[int], Any] = trees,
+    new_model: Callable[[int], Any],
 ) -> tuple[Array, Array]:
     x = np.concatenate([positive, unlabeled], dtype=np.float32)
     return held_out(x, np.arange(len(x)) < len(positive), seed, groups, jobs, new_model)
@@ -50,7 +49,7 @@ def held_out(
     seed: int,
     groups: Array | None,
     jobs: int,
-    new_model: Callable[[int], Any] = trees,
+    new_model: Callable[[int], Any],
 ) -> tuple[Array, Array]:
     """The chance of "P" for each row of P and of U, as if both had equal weight.
 
@@ -64,7 +63,9 @@ def held_out(
 
     def score(rows: tuple[Array, Array]) -> None:
         train, unseen = rows
-        model = new_model(seed).fit(x[train], labeled[train])
+        # Trees read a column at a time.
+        seen = np.asfortranarray(x[train]) if isinstance(x, np.ndarray) else x[train]
+        model = new_model(seed).fit(seen, labeled[train])
         chance[unseen] = model.predict_proba(x[unseen]) @ model.classes_
 
     with ThreadPoolExecutor(jobs) as threads:

@@ -15,7 +15,7 @@ from bench.core.spec import Array
 
 Scores = tuple[Array, Array]  # of P and of U
 TOP_SHARE = 0.8  # of P
-MOST_TILT = 0.6
+MOST_TILT = 0.575
 MOST_ERROR = 0.06
 SIGNAL_ERRORS = 4
 STRONG_AUC = 0.75
