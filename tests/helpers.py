@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import json
 import os
 import shutil
 import socket
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 
 from bench.catalog import presets
@@ -186,3 +188,12 @@ def require(found, what):
 
 def program(*names):
     return require(next(filter(None, map(shutil.which, names)), None), names[0])
+
+
+def stored_model(name, target):
+    """A copy of an earlier release's folder, whose weights are kept as text."""
+    shutil.copytree(ROOT / "tests/stored" / name, target)
+    tensors = json.loads((target / "tensors.json").read_text())
+    arrays = {name: np.array(values, kind) for name, (kind, values) in tensors.items()}
+    safetensors.numpy.save_file(arrays, target / "model.safetensors")
+    return target

@@ -26,3 +26,12 @@ def fit(cli, outputs):
         return *outputs(), result.out + result.err
 
     return call
+
+
+@pytest.fixture
+def hand_in(cli):
+    def call(frame, **options):
+        frame.to_csv("answers.csv", index=False, **options)
+        return cli("audit", "out", "--answers", "answers.csv")
+
+    return call

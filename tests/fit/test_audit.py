@@ -22,15 +22,6 @@ def sheet(fit, cli):
     return pd.read_csv("sheet.csv", dtype=str)
 
 
-@pytest.fixture
-def hand_in(cli):
-    def call(frame, **options):
-        frame.to_csv("answers.csv", index=False, **options)
-        return cli("audit", "out", "--answers", "answers.csv")
-
-    return call
-
-
 def strata_of(scores):
     keys = pd.Index([f"k{row}" for row in range(len(scores))])
     return Strata(Audit(), keys, np.zeros(len(scores), int)).with_new_rows(scores)

@@ -2,13 +2,10 @@
 
 import json
 import os
-import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
-import safetensors.numpy
-from helpers import ROOT
+from helpers import stored_model
 from userdata.samples import customers
 
 FIT = (
@@ -76,10 +73,7 @@ def test_a_full_disk_leaves_the_earlier_fit_whole(room, fitted, cli, monkeypatch
 
 def test_a_model_of_the_first_release_gives_its_scores(cli, here):
     """That release wrote these files. Never regenerate them."""
-    model = shutil.copytree(ROOT / "tests/stored/v1/model", here / "model")
-    tensors = json.loads((model / "tensors.json").read_text())
-    arrays = {name: np.array(values, kind) for name, (kind, values) in tensors.items()}
-    safetensors.numpy.save_file(arrays, model / "model.safetensors")
+    model = stored_model("v1/model", here / "model")
     predict = ("predict", model, model / "new.csv", "--out")
     result, expected = (
         cli(*predict, "missed.csv", "--missed-label"),
