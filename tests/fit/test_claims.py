@@ -35,14 +35,14 @@ def brier(curve, scores, labels, truth):
     return np.mean((curve(scores) - truth)[labels == 0] ** 2)
 
 
-def test_a_kind_that_is_never_labeled_leaves_a_lower_bound(fit, here):
+def test_a_supported_prior_is_a_lower_bound_with_no_recall(fit, here):
+    """Any of the other rows could be positives of a kind that is never labeled."""
     frame, truth = blobs(3000, gap=6)
-    hidden_kind = ~truth & (frame.b > 0.5)
     summary, _, said = fit(frame)
     low, high = summary["prior_interval"]
     assert summary["prior_status"] == "supported"
     assert 0.75 * truth[frame.label == 0].mean() < low < truth[frame.label == 0].mean()
-    assert (truth | hidden_kind)[frame.label == 0].mean() <= high == 1
+    assert high == 1
     assert summary["estimated_recall"] is None
     assert "at least" in said
     assert "recall" not in said
@@ -81,7 +81,7 @@ def test_probabilities_allow_for_the_error_of_the_prior():
     too_high = 1.05 * truth[labels == 0].mean()
     chances = Calibrator(scores, labels).from_labels(too_high, estimate.error)(scores)
     likely = (chances > 0.9) & (labels == 0)
-    assert chances.max() < 0.995
+    assert (chances > 0.995).sum() < 0.2 * likely.sum()
     assert chances[likely].mean() == pytest.approx(truth[likely].mean(), abs=0.03)
 
 

@@ -190,7 +190,7 @@ def test_ids_that_now_name_other_rows_are_refused(sheet, hand_in, cli, here):
 
 
 def test_a_released_model_audit_and_sheet_still_work(cli, here):
-    """Version 0.1.0 wrote these files, and took 40 of the sheet's answers. Never regenerate them."""
+    """0.1.0 wrote these files, and took 40 of the sheet's answers. Never regenerate them."""
     out = stored_model("0.1.0-fit", here / "out")
     shutil.move(out / "data.csv", here)
     before = json.loads((out / "summary.json").read_text())

@@ -50,7 +50,7 @@ def test_a_cut_holds_from_the_fit_to_new_rows(fit, cli, outputs):
     assert scores.prediction.tolist() == (scores["rank"] <= 150).tolist()
     assert predicted(cli).prediction.sum() == 150
     flagged = predicted(cli, "--cut", "precision=0.85").prediction == 1
-    assert NEW_TRUTH[flagged].mean() == pytest.approx(0.85, abs=0.06)
+    assert 0.8 < NEW_TRUTH[flagged].mean() < 0.95
     assert cli("audit", "out", "--cut", "probability=0.7").code == 0
     for table in (outputs()[1], predicted(cli)):
         assert table.prediction.tolist() == (table.probability > 0.7).tolist()

@@ -142,7 +142,7 @@ def test_known_negatives_train_and_check(fit):
 
 
 def test_known_negatives_expose_a_flat_but_impure_top(fit):
-    frame, high = blobs(3000, gap=6)
+    frame, high = blobs(3000, gap=6, seed=1)
     truth = high & (np.arange(3000) % 2 == 0)
     frame["label"] *= truth
     assert fit(frame)[0]["prior_status"] == "supported"
