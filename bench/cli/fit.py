@@ -25,7 +25,7 @@ def fit(
 ) -> None:
     """Rank the unlabeled rows of your data by how likely they are to be positive."""
     from bench.backbones.encoders import is_encoder
-    from bench.fit.findings_files import earlier_audit
+    from bench.fit.findings_files import AUDIT, earlier_audit
     from bench.fit.fitting import fit_examples
     from bench.fit.folder import finish_interrupted
     from bench.fit.outputs import REPORT, SCORES, check_folder
@@ -45,7 +45,7 @@ def fit(
     for warning in examples.warnings:
         log.warning(warning)
     # An audit that does not fit these rows is refused before the training.
-    has_answers = bool(earlier_audit(out, Roster.of(examples)).answers)
+    has_answers = (out / AUDIT).exists() and bool(earlier_audit(out, Roster.of(examples)).answers)
     fitted = fit_examples(examples, options, has_answers)
     summary = save_fit(out, fitted, examples, Cut.of(options.cut))
     for warning in summary.warnings[len(examples.warnings) :]:

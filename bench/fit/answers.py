@@ -115,7 +115,11 @@ def _read(findings: Findings, frame: pd.DataFrame, parsing: Parsing) -> _Sheet:
     if (torn := answered & (yes != [answers.get(key) for key in keys])).any():
         problem = "and that row has both a yes and a no. Keep one."
         raise cell_error(frame[column], int(torn.argmax()), problem)
-    sampled = set(keys[is_marked]) if is_marked.any() else _sampled(findings.audit, keys, answered)
+    if marks and is_marked.any():  # a line that the user added has no mark, not even a garbled one
+        on_sheet = keys[(as_text(frame[marks]) != "").to_numpy(bool)]
+        sampled = set(on_sheet) & {line.key for line in findings.audit.drawn}
+    else:
+        sampled = _sampled(findings.audit, keys, answered)
     empty, unsure = (set(keys[rows]) - answers.keys() for rows in (is_blank, is_open & ~is_blank))
     return _Sheet(answers, sampled, empty, unsure)
 

@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -157,13 +159,31 @@ class Selection:
 def _train_all(
     folds: Folds, tasks: list[Task], jobs: int
 ) -> Iterator[tuple[dict[int, Member] | str, float]]:
-    parallel = Parallel(jobs, backend="loky", return_as="generator", mmap_mode="c")
+    parallel = Parallel(
+        jobs,
+        backend="loky",
+        return_as="generator",
+        mmap_mode="c",
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+    )
     try:
         yield from parallel(delayed(folds.train)(*task) for task in tasks)
     except BrokenProcessPool:
         raise BenchError(
             f"A worker was killed, perhaps for lack of memory. Lower {option('jobs')}."
         ) from None
+
+
+def _end_with(parent: int) -> None:
+    """In a worker, which would otherwise outlive a command that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def no_method(skipped: dict[Candidate, str]) -> BenchError:

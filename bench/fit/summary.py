@@ -264,13 +264,13 @@ def _calibration(findings: Findings, sample: Sample, verdict: Verdict) -> list[B
 def _audit_summary(findings: Findings, sample: Sample | None) -> AuditSummary | None:
     if not (audit := findings.audit).answers:
         return None
-    strata, present = findings.strata, (~np.isnan(findings.answers)).sum()
+    strata, present = findings.strata, ~np.isnan(findings.answers)
     return AuditSummary(
         drawn=len({line.key for line in audit.drawn}),
         answered=strata.answered.sum(),
         yes=findings.answers[strata.answered].sum(),
-        chosen=present - strata.answered.sum(),
-        absent=len(audit.answers) - present,
+        chosen=(present & ~strata.answered & (findings.labels == UNLABELED)).sum(),
+        absent=len(audit.answers) - present.sum(),
         uncovered=strata.uncovered.sum(),
         rows_needed=strata.rows_needed,
         rows_to_halve_interval=sample.rows_to_halve if sample else None,

@@ -109,6 +109,14 @@ def test_a_sheet_with_units_and_no_marks_is_a_sample(sheet, hand_in, outputs):
     assert outputs()[0]["audit"]["chosen"] == 0
 
 
+def test_a_garbled_mark_or_id_loses_no_answer(sheet, hand_in, outputs, here):
+    expected = true_answers(sheet)
+    sheet.loc[0, "audit_row"], sheet.loc[1, "id"] = "called twice", "1.2E+15"
+    hand_in(sheet)
+    assert stored(here) == expected
+    assert outputs()[0]["audit"]["answered"] == 200
+
+
 def test_answers_are_changed_and_withdrawn(sheet, hand_in, here):
     hand_in(sheet)
     emptied, changed = sheet.index[sheet.answer == "yes"][:20], sheet.index[sheet.answer == "no"][0]
