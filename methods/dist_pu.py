@@ -146,6 +146,8 @@ class DistPU(TwoStage):
         "short": {"warmup_epochs": 10, "max_unlabeled": 4000},
         "short/image": {"redraw_unlabeled": True},
         "short/lenet5": {"epochs": 24, "warmup_epochs": 12, "max_unlabeled": 15000},
+        # Without batch normalisation, the authors' penalty shrinks these networks to a constant.
+        **{f"short/{name}": {"weight_decay": 1e-4} for name in ("cnn7", "cnn7_stl")},
         "short/table": {"epochs": 30, "warmup_epochs": 15, "max_unlabeled": 0},
         "short/features": {"max_unlabeled": 4000},
     }
