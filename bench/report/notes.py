@@ -147,7 +147,9 @@ def _tuning_notes(matrix: Matrix) -> Notes:
     if len(others) > MOST_PRINTED or usual in ("0", "unrecorded"):
         every = wording.span([n for own in counts.values() for n in own if n is not None])
         listed = "; ".join(f"{label} {spans[label]}" for label in spans)
-        return Notes([f"The settings come from {every} tuning trials."], [f"Tuning trials: {listed}."])
+        return Notes(
+            [f"The settings come from {every} tuning trials."], [f"Tuning trials: {listed}."]
+        )
     exceptions = [f"{k} ({'not tuned' if spans[k] == '0' else spans[k]})" for k in others]
     ending = f", except for {wording.joined(exceptions)}." if others else "."
     return Notes([f"The settings come from {usual} tuning trials{ending}"])
