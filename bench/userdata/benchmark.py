@@ -21,6 +21,7 @@ from bench.data.formats.raw import Part, Raw
 from bench.data.groups import row_groups
 from bench.data.tasks import Task, get_task
 from bench.data.train_test import hold_out_test, in_test_set
+from bench.datasets.newsgroups import as_in_shipped_trials
 from bench.userdata import images
 from bench.userdata.arrays import raw_of
 from bench.userdata.dependence import with_dependence
@@ -97,7 +98,7 @@ def import_plugin(
         labeled_class=kind.labeled_class,
         region=region,
     )
-    return task, CachedDataset(store_decoded(raw), "", "")
+    return task, CachedDataset(store_decoded(as_in_shipped_trials(raw)), "", "")
 
 
 @contextmanager
