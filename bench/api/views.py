@@ -66,7 +66,8 @@ def _recoloured(x: Tensor) -> Tensor:
     # Channel by channel, since a mean over so short an axis is slow.
     mean = torch.stack(x.split(1, 1)).mean(0)
     offset = torch.addcmul(BRIGHTNESS * (2 * brightness - 1), mean, contrast * (1 - saturation))
-    return (x * (contrast * saturation)).add_(offset)
+    recoloured: Tensor = x * (contrast * saturation)
+    return recoloured.add_(offset)
 
 
 def _outside_a_square(x: Tensor) -> Tensor:

@@ -32,7 +32,9 @@ class WeightAverage:
             stack.enter_context(register_optimizer_step_post_hook(self._update))
             for network in (part for part in method.modules() if isinstance(part, Backbone)):
                 # A lambda, so that a copy of the network does not copy this object.
-                hook = network.register_load_state_dict_post_hook(lambda m, _: self._restart(m))
+                hook = network.register_load_state_dict_post_hook(  # type: ignore[no-untyped-call]
+                    lambda module, _: self._restart(module)
+                )
                 stack.enter_context(hook)
             self._method = method
             try:
