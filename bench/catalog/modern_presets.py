@@ -19,6 +19,8 @@ def changes(
     method: type[Method], own: Settings, budget: Budget, targets: Sequence[str], recipe: Recipe
 ) -> dict[str, Value]:
     """`own` is what the method has under the plain recipe. It keeps its epochs and its batches."""
+    if "colour" in recipe.augmentations:
+        targets = [*targets, "photographs"]
     values = within(recipe, _listed(method, targets))
     passes = float(values.pop("passes", method.passes))
     if budget == "paper":

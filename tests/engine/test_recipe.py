@@ -139,6 +139,15 @@ def test_presets_are_valid_and_long_is_longer(name):
     assert lengths[1] == pytest.approx(presets.LONG * lengths[0], rel=0.01)
 
 
+def test_self_training_pays_for_its_rotations_on_photographs_with_fewer_steps():
+    grey, coloured = (
+        presets.resolve(Registry()["self_training"], "short", ["image"], recipe=recipe)
+        for recipe in (RECIPE, Recipe("modern", augmentations=("colour",)))
+    )
+    assert grey.rotation_weight == 0 < coloured.rotation_weight
+    assert coloured.steps < grey.steps
+
+
 def planned(**options):
     grid = Grid(methods=["nnpu"], datasets=["digits"], seeds=1, **options)
     (job,) = Planner(Registry(), None).jobs(grid)
