@@ -29,6 +29,7 @@ from bench.api import (
 from .naive import Naive, balanced_loss
 
 RECENT_SCORES = 2048
+ROUNDING = 1e-6  # by which two scores of one row may differ
 LEAST_SHARE = 0.01  # of either class
 
 
@@ -51,7 +52,7 @@ class EstimatingSettings(SelfTrainingSettings):
 
 def soft_labels(scores: Tensor, recent: Tensor, prior: Tensor, softness: float) -> Tensor:
     """Near 1 for the prior's share of the rows that score highest."""
-    rank = (scores[:, None] > recent).float().mean(1)
+    rank = (scores[:, None] > recent + ROUNDING).float().mean(1)
     # A span that is wide for a rare class would give every row a part of its label.
     span = softness * (4 * torch.minimum(prior, 1 - prior)).clamp(max=1)
     return ((rank - (1 - prior)) / span).sigmoid()

@@ -60,7 +60,7 @@ def read_labels(column: pd.Series, reading: LabelReading) -> Labels:
 
 
 def listing(counts: Mapping[str, int]) -> str:
-    return listed(f"{word} ({count:,} row{'s' * (count != 1)})" for word, count in counts.items())
+    return listed(f"{word} ({n:,} {'row' if n == 1 else 'rows'})" for word, n in counts.items())
 
 
 def _told(column: pd.Series, counts: Mapping[str, int], reading: LabelReading) -> dict[str, int]:

@@ -73,7 +73,10 @@ def test_results_stand_until_a_revision_moves(name, request):
 @pytest.mark.parametrize("name", ["nnpu", "vpu", "self_training"])
 def test_the_modern_recipe_stands_until_its_revision_moves(name, request):
     recipe = Recipe("modern", augmentations=("flip", "shift", "colour", "cutout"))
-    on_device = device_split(digit_images(16, channels=3), validation=20)
+    data = digit_images(16, channels=3)
+    # Without noise most of the patches' variances are 0, and rounding picks their directions.
+    data.train_x[:] += np.random.default_rng(0).integers(16, size=data.train_x.shape, dtype="uint8")
+    on_device = device_split(data, validation=20)
     run = training(name, on_device, backbone="fastcnn", recipe=recipe, max_unlabeled=100)
     revisions = [CORE_REVISION, Registry()[name].revision, recipe.revision]
     check(f"modern/{name}", revisions, {"images": trajectory(run)}, request)

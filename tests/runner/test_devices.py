@@ -244,6 +244,7 @@ def test_a_callers_reduced_precision_is_set_aside_and_then_restored(device, monk
     monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
     monkeypatch.setattr(torch.utils.deterministic, "fill_uninitialized_memory", True)
     operation = (torch.backends.mkldnn if device == "cpu" else torch.backends.cuda).matmul
+    operation.fp32_precision = "none"  # an earlier test may have prepared this process as a worker
     with torch.backends.flags(fp32_precision="tf32"):
         with machine.isolated_torch_state(device):
             assert operation.fp32_precision == "ieee"

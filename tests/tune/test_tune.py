@@ -74,7 +74,8 @@ def test_a_study_killed_in_its_fourth_trial_ends_as_an_undisturbed_one(cli, here
     with (here / "reports" / "latest" / "trials.csv").open() as file:
         rows = [(row["role"], bool(row["accuracy"])) for row in csv.DictReader(file)]
     assert sorted(rows) == [("custom", True)] + [("tune", False)] * 12
-    assert (table.count("probe (tuned)"), "100" in table.partition("Method")[0]) == (1, False)
+    assert "12 tuning" in table
+    assert "from one seed" in table
 
 
 def test_replacing_the_test_set_changes_no_suggestion_and_pruning_saves_epochs(
