@@ -25,6 +25,7 @@ from bench.core.reading_options import Parsing
 from bench.core.spec import Array
 from bench.engine import machine
 from bench.fit.answers import with_answers
+from bench.fit.audit import Answer, Audit, Sample, Strata
 from bench.fit.audit_sheet import draw_sheet
 from bench.fit.findings import Findings
 from bench.fit.fitting import fit_examples
@@ -35,6 +36,7 @@ from benchmarks.common import markdown
 from benchmarks.tables import LABELINGS, OVERLAPPING, SEPARABLE, labeled_table, table
 
 DRAWS = 5
+SAMPLES = 25  # for each fit; one would measure the coverage of a labeling to only ±7 points
 AUDIT_ROWS = 200
 FIGURES = Path(__file__).parents[1] / "results" / "own-data.csv"
 
@@ -56,21 +58,39 @@ def with_true_prior(findings: Findings, truth: Array) -> float:
 def audited(findings: Findings, truth: Array) -> dict[str, float]:
     findings, sheet = draw_sheet(findings, AUDIT_ROWS)
     sheet["answer"] = np.where(truth[sheet.index], "yes", "no")
-    found, unlabeled = conclude(with_answers(findings, sheet, Parsing())[0]), findings.labels == 0
-    summary, hidden, flagged = found.summary, truth[unlabeled], found.flagged[unlabeled]
-    assert summary.prior is not None
-    assert summary.prior_interval
-    low, high = summary.prior_interval
+    found = conclude(with_answers(findings, sheet, Parsing())[0])
+    rng = np.random.default_rng(int(1000 * findings.scores.sum()))
+    samples = [another_sample(findings, truth, rng) for _ in range(SAMPLES)]
+    figures = pd.DataFrame(coverage(s, truth, findings.labels == 0, found.flagged) for s in samples)
+    means = {str(name): float(mean) for name, mean in figures.mean().items()}
+    return means | {"audit_brier": brier(found, findings, truth)}
+
+
+def another_sample(findings: Findings, truth: Array, rng: np.random.Generator) -> Sample:
+    """As the audit would have been with another seed."""
+    keys, labels = findings.roster.keys, findings.labels
+    audit = Audit(strata=[rng.permutation(members).tolist() for members in findings.audit.strata])
+    rows = Strata(audit, keys, labels).draw(AUDIT_ROWS)
+    audit.answers = {keys[row]: Answer(yes=truth[row], sampled=True) for row in rows}
+    sample = Strata(audit, keys, labels).sample()
+    assert sample
+    return sample
+
+
+def coverage(sample: Sample, truth: Array, unlabeled: Array, flagged: Array) -> dict[str, float]:
+    prior, among = truth[unlabeled].mean(), flagged[sample.rows]
+    low, high = sample.prior.interval
     figures = {
-        "audit_error": abs(summary.prior - hidden.mean()),
-        "audit_covers": low <= hidden.mean() <= high,
+        "audit_error": abs(sample.prior.value - prior),
+        "audit_covers": low <= prior <= high,
         "audit_width": high - low,
-        "audit_brier": brier(found, findings, truth),
     }
-    if span := summary.precision_interval:
-        figures["precision_covers"] = span[0] <= hidden[flagged].mean() <= span[1]
-    if span := summary.recall_interval:
-        figures["recall_covers"] = span[0] <= flagged[hidden].mean() <= span[1]
+    if share := sample.precision(among):
+        low, high = share.interval
+        figures["precision_covers"] = low <= truth[unlabeled & flagged].mean() <= high
+    if among.any() and (share := sample.recall(among)):
+        low, high = share.interval
+        figures["recall_covers"] = low <= flagged[unlabeled & truth].mean() <= high
     return {name: float(value) for name, value in figures.items()}
 
 
@@ -121,34 +141,36 @@ def quality(folder: str, jobs: str = "1") -> None:
 
 
 def by_table() -> str:
-    """Each cell is for random, easy and feature labeling."""
-    means = _draws().groupby(["table", "labeling"], sort=False).mean(numeric_only=True)
+    """Under random labeling."""
+    draws = _draws().query("labeling == 'random'").groupby("table", sort=False)
+    means, decimals = draws.mean(numeric_only=True), "{:.3f}".format
     shown = {
-        "True prior": means.truth.map("{:.3f}".format),
-        "Estimate": means.estimate.map("{:.2f}".format),
-        f"Supported, of {DRAWS}": (DRAWS * means.supported).map("{:.0f}".format),
-        "AUC": means.auc.map("{:.3f}".format),
-        "Logistic regression's": means.logistic_auc.map("{:.3f}".format),
+        "True prior": means.truth.map(decimals),
+        f"Supported, of {DRAWS}": draws.supported.sum(),
+        "Lower bound": means.at_least.map(decimals, "ignore").fillna(""),
+        "AUC": means.auc.map(decimals),
+        "Logistic regression's": means.logistic_auc.map(decimals),
+        "Brier score, audited": means.audit_brier.map("{:.4f}".format),
+        "With the true prior": means.true_prior_brier.map("{:.4f}".format),
     }
-    cells = pd.DataFrame(shown).groupby("table", sort=False).agg(" / ".join)
-    cells["True prior"] = cells["True prior"].str.partition(" ")[0]
-    return _markdown(cells.rename_axis("Table"))
+    return _markdown(pd.DataFrame(shown).rename_axis("Table"))
 
 
 def by_labeling() -> str:
-    draws, percent = _draws(), "{:.0%}".format
-    wrong = (draws.estimate / draws.truth - 1).abs() > 0.25
-    means = draws.groupby("labeling", sort=False).mean(numeric_only=True)
+    every, percent, decimals = _draws(), "{:.1%}".format, "{:.3f}".format
+    draws = every.assign(holds=every.at_least <= every.truth).groupby("labeling", sort=False)
+    means = draws.mean(numeric_only=True)
     shown = {
-        "Estimates off by a quarter": wrong.groupby(draws.labeling).sum(),
-        "Of those, supported": (wrong * draws.supported).groupby(draws.labeling).sum(),
-        "Audit: mean error": means.audit_error.map("{:.3f}".format),
-        "Interval's width": means.audit_width.map("{:.2f}".format),
+        "AUC": means.auc.map(decimals),
+        "Logistic regression's": means.logistic_auc.map(decimals),
+        "Lower bounds given": draws.supported.sum(),
+        "That hold": draws.holds.sum(),
+        "Audit: error of the prior": means.audit_error.map(decimals),
         "Covers the prior": means.audit_covers.map(percent),
         "the precision": means.precision_covers.map(percent),
         "the recall": means.recall_covers.map(percent),
     }
-    return _markdown(pd.DataFrame(shown, means.index).rename_axis("Labeling"))
+    return _markdown(pd.DataFrame(shown).rename_axis("Labeling"))
 
 
 def tables() -> None:
