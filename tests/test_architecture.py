@@ -9,8 +9,8 @@ import pytest
 from helpers import METHODS, ROOT
 
 LAYERS = (
-    "core api backbones data datasets userdata prior catalog store engine runner tune+report+fit "
-    "cli"
+    "core api backbones readers data datasets userdata prior catalog store engine runner "
+    "tune+report+fit cli"
 )
 RANK = {name: rank for rank, layer in enumerate(LAYERS.split()) for name in layer.split("+")}
 RANK |= dict.fromkeys(("__init__", "__main__", "experiments"), len(RANK))

@@ -13,9 +13,9 @@ from bench.core.text import listed
 from bench.fit.audit import Answer, Audit
 from bench.fit.audit_sheet import ANSWER, MARK, sheet_name
 from bench.fit.findings import Findings
+from bench.readers.cells import as_text, cell_error, find_columns
 from bench.userdata.labels import BLANK, NO, UNKNOWN, UNLABELED, YES, spelled
 from bench.userdata.preprocess import named, read_cells
-from bench.userdata.readers.cells import as_text, cell_error, find_columns
 from bench.userdata.twins import loose_ids
 
 OPEN = (*UNKNOWN, "unsure", "maybe", "skip", "don't know")

@@ -10,7 +10,7 @@ from bench.core.errors import BenchError, option
 from bench.core.text import to_csv
 from bench.fit.audit import USUAL_ROWS
 from bench.fit.findings import Findings
-from bench.userdata.readers.cells import cell_text, fold
+from bench.readers.cells import cell_text, fold
 
 ANSWER, MARK = "answer", "audit_row"
 

@@ -37,12 +37,12 @@ from bench.fit.summary import conclude
 from bench.prior import Estimate
 from bench.prior.of_examples import estimate_of
 from bench.prior.support import NO_SIGNAL
+from bench.readers.sparse import is_sparse, read_sparse
 from bench.userdata.examples import examples_of, examples_of_pair, examples_of_sparse
 from bench.userdata.inputs import SparseFeatures
 from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, NO, POSITIVE, UNKNOWN, UNLABELED, YES
 from bench.userdata.new_rows import new_rows
 from bench.userdata.preprocess import read_cells
-from bench.userdata.readers.sparse import is_sparse, read_sparse
 
 
 class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -13,11 +13,11 @@ from scipy.special import logit
 from bench.core.pu_math import proxy_auc
 from bench.core.spec import Array, stream
 from bench.fit.model import Model
+from bench.readers.cells import cell_text
 from bench.userdata.examples import Examples, Features
 from bench.userdata.features import TableFeatures
 from bench.userdata.inputs import Inputs, SparseFeatures
 from bench.userdata.labels import POSITIVE, UNLABELED
-from bench.userdata.readers.cells import cell_text
 
 ROWS_OF_EACH_KIND = 750
 MOST_COLUMNS = 60

@@ -14,8 +14,8 @@ from bench.fit.audit import Answer, Audit, stratify
 from bench.fit.findings import Evidence, Findings
 from bench.fit.model_files import named_damage, read_json
 from bench.fit.roster import Roster
+from bench.readers.cells import as_text
 from bench.userdata.labels import UNLABELED
-from bench.userdata.readers.cells import as_text
 
 ROWS, AUDIT = "rows.parquet", "audit.json"
 AUDIT_FORMAT = 2

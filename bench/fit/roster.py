@@ -10,8 +10,8 @@ import pandas as pd
 
 from bench.core.errors import BenchError, option
 from bench.core.spec import Array, digest, stream
+from bench.readers.cells import as_text, fold
 from bench.userdata.examples import ROW_NUMBER, Examples
-from bench.userdata.readers.cells import as_text, fold
 from bench.userdata.twins import loose_ids
 
 FEWEST_PAIRS, MOST_PAIRS = 20, 2000

@@ -11,11 +11,11 @@ from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.data.formats.raw import Part, Raw
 from bench.data.train_test import hold_out_test, in_test_set
+from bench.readers.values import Dialect, ValueReader
 from bench.userdata.codes import with_codes
 from bench.userdata.features import TableFeatures
 from bench.userdata.kinds import infer_kinds
 from bench.userdata.preprocess import read_cells
-from bench.userdata.readers.values import Dialect, ValueReader
 from bench.userdata.table_dataset import raw_of_table
 
 CHANNELS = (1, 3, 4)

@@ -22,6 +22,8 @@ from bench.data.groups import row_groups
 from bench.data.tasks import Task, get_task
 from bench.data.train_test import hold_out_test, in_test_set
 from bench.datasets.newsgroups import as_in_shipped_trials
+from bench.readers.cells import fold
+from bench.readers.columnar import check_stated_size, load_arrays
 from bench.userdata import images
 from bench.userdata.arrays import raw_of
 from bench.userdata.dependence import with_dependence
@@ -29,8 +31,6 @@ from bench.userdata.features import TableFeatures
 from bench.userdata.held_out import leaking_rows, read_parts
 from bench.userdata.labels import NO, UNKNOWN, YES, listing, spelled
 from bench.userdata.preprocess import take_labels, to_table
-from bench.userdata.readers.cells import fold
-from bench.userdata.readers.columnar import check_stated_size, load_arrays
 from bench.userdata.table_dataset import exact_content, raw_of_table
 
 log = logging.getLogger(__name__)

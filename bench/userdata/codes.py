@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bench.core.spec import Array, stream
-from bench.userdata.readers.cells import FEW_ROWS, tidy
-from bench.userdata.readers.values import Kind
+from bench.readers.cells import FEW_ROWS, tidy
+from bench.readers.values import Kind
 from bench.userdata.strings import MAX_LEVELS, MAX_TERMS, TextKind, vectorizer
 
 NO_SIGNAL = "its values hardly recur, and their spelling says nothing of the labels"

@@ -12,6 +12,9 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
 from bench.data.groups import row_groups
+from bench.readers.cells import check_size, find_columns
+from bench.readers.columnar import load_arrays
+from bench.readers.sparse import is_sparse, read_sparse
 from bench.userdata.dependence import near_copy_keys, with_dependence
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, images_by_subfolder
@@ -19,9 +22,6 @@ from bench.userdata.inputs import Inputs, SparseFeatures, sketch
 from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNLABELED, read_labels
 from bench.userdata.positives import with_positives
 from bench.userdata.preprocess import read_cells, take_labels, to_table
-from bench.userdata.readers.cells import check_size, find_columns
-from bench.userdata.readers.columnar import load_arrays
-from bench.userdata.readers.sparse import is_sparse, read_sparse
 from bench.userdata.twins import merge_twins
 
 ROW_NUMBER = "row"

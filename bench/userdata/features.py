@@ -10,9 +10,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from bench.core.spec import Array
+from bench.readers.cells import FEW_ROWS, fold
+from bench.readers.values import Dialect, Kind, marks_of
 from bench.userdata.inputs import Inputs
-from bench.userdata.readers.cells import FEW_ROWS, fold
-from bench.userdata.readers.values import Dialect, Kind, marks_of
 from bench.userdata.strings import Category, TextColumn
 
 CYCLES = {"number": [], "time": [1.0], "date": [365.2425, 7.0]}  # in days

@@ -14,12 +14,12 @@ from bench.core.spec import Array, stream
 from bench.core.text import listed
 from bench.data.groups import row_groups
 from bench.data.train_test import TEST_SHARE
+from bench.readers.cells import as_text, cell_error, cell_text, find_columns
+from bench.readers.values import Dialect, Kind, ValueReader
 from bench.userdata.dependence import SHARED_BY_AN_ID
 from bench.userdata.kinds import kind_of
 from bench.userdata.labels import listing, spelled
 from bench.userdata.preprocess import PreparedTable, named, read_cells
-from bench.userdata.readers.cells import as_text, cell_error, cell_text, find_columns
-from bench.userdata.readers.values import Dialect, Kind, ValueReader
 from bench.userdata.recurring_codes import shared_label_key
 from bench.userdata.split_column import marked_as_test, names_test_rows
 from bench.userdata.table_dataset import exact_content

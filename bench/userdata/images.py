@@ -18,7 +18,7 @@ from bench.backbones.encoders.images import SMALL_SIDE, USUAL_SIDE, image_encode
 from bench.core.errors import BenchError
 from bench.core.files import check_name
 from bench.core.spec import Array
-from bench.userdata.readers.cells import MAX_BYTES
+from bench.readers.cells import MAX_BYTES
 
 log = logging.getLogger(__name__)
 MAX_IMAGES = 100_000

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bench.core.spec import Array
-from bench.userdata.readers import lists
-from bench.userdata.readers.cells import LISTS, tidy
-from bench.userdata.readers.spellings import DATE, TIME, parse_number, split_limit
-from bench.userdata.readers.values import Kind, plain_numbers, recurring_words, typed_kind
+from bench.readers import lists
+from bench.readers.cells import LISTS, tidy
+from bench.readers.spellings import DATE, TIME, parse_number, split_limit
+from bench.readers.values import Kind, plain_numbers, recurring_words, typed_kind
 from bench.userdata.split_column import names_test_rows
 from bench.userdata.strings import without_numbers
 

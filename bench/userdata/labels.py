@@ -11,7 +11,7 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading
 from bench.core.spec import Array
 from bench.core.text import listed
-from bench.userdata.readers.cells import NO_LEVEL, tidy
+from bench.readers.cells import NO_LEVEL, tidy
 
 POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
 MEANINGS = {POSITIVE: "positive", UNLABELED: "unlabeled", NEGATIVE: "known negative"}

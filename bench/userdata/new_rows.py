@@ -11,16 +11,16 @@ import pandas as pd
 from bench.core.errors import BenchError, option
 from bench.core.reading_options import Parsing
 from bench.core.text import listed
+from bench.readers import read_chunks
+from bench.readers.cells import as_text, find_columns, fold
+from bench.readers.sparse import read_sparse
+from bench.readers.values import ValueReader
 from bench.userdata.drift import count_oddities, misfits, unit_changes
 from bench.userdata.examples import ROW_NUMBER, Features
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, in_pieces, list_images
 from bench.userdata.inputs import Inputs, SparseFeatures
 from bench.userdata.preprocess import named, read_cells
-from bench.userdata.readers import read_chunks
-from bench.userdata.readers.cells import as_text, find_columns, fold
-from bench.userdata.readers.sparse import read_sparse
-from bench.userdata.readers.values import ValueReader
 
 log = logging.getLogger(__name__)
 SCORED_ROWS = 20_000

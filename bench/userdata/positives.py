@@ -9,9 +9,9 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import Reading
 from bench.core.spec import Array
 from bench.core.text import listed
+from bench.readers.cells import as_text, find_columns, fold
 from bench.userdata.labels import POSITIVE, UNLABELED, YES, spelled
 from bench.userdata.preprocess import LABEL_NAMES, named, read_cells
-from bench.userdata.readers.cells import as_text, find_columns, fold
 from bench.userdata.twins import loose_ids
 
 

@@ -13,14 +13,8 @@ from bench.core.errors import BenchError, option, unknown
 from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.core.text import listed
-from bench.userdata.codes import NO_SIGNAL, with_codes
-from bench.userdata.drift import unit_changes
-from bench.userdata.features import Scaled, TableFeatures
-from bench.userdata.kinds import IDENTIFIER, infer_kinds
-from bench.userdata.late_labels import SERIAL_DAYS
-from bench.userdata.leaks import leaking_columns
-from bench.userdata.readers import columnar, read_chunks
-from bench.userdata.readers.cells import (
+from bench.readers import columnar, read_chunks
+from bench.readers.cells import (
     FEW_ROWS,
     MAX_BYTES,
     MISSING,
@@ -31,7 +25,13 @@ from bench.userdata.readers.cells import (
     find_columns,
     fold,
 )
-from bench.userdata.readers.values import Dialect, Kind, ValueReader
+from bench.readers.values import Dialect, Kind, ValueReader
+from bench.userdata.codes import NO_SIGNAL, with_codes
+from bench.userdata.drift import unit_changes
+from bench.userdata.features import Scaled, TableFeatures
+from bench.userdata.kinds import IDENTIFIER, infer_kinds
+from bench.userdata.late_labels import SERIAL_DAYS
+from bench.userdata.leaks import leaking_columns
 
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
 FILLER = re.compile(r"(-?9{2,}|-1|0+)([.,]0+)?")

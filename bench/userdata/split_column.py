@@ -5,8 +5,8 @@ import re
 import pandas as pd
 
 from bench.core.spec import Array
+from bench.readers.cells import as_text
 from bench.userdata.labels import BLANK, NO, YES, spelled
-from bench.userdata.readers.cells import as_text
 
 TRAIN = r"train(?:ing)?"
 TEST = r"test(?:ing)?|hold[-_ ]?out|held[-_ ]?out"

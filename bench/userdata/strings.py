@@ -15,7 +15,7 @@ from bench.backbones.encoders.cache import cached_features
 from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.text import text_encoder
 from bench.core.spec import Array
-from bench.userdata.readers.lists import tags_of
+from bench.readers.lists import tags_of
 
 # Text is cut into words, and a list into tags. Anything else is cut into character n-grams.
 TextKind = Literal["text", "tags", "code", "string"]

@@ -22,10 +22,10 @@ from bench.data.groups import deal_folds, row_groups
 from bench.fit import criteria
 from bench.fit.calibration import Calibrator
 from bench.fit.fitting import fit_examples
+from bench.readers import header
 from bench.store import Store
 from bench.userdata.examples import Examples
 from bench.userdata.inputs import Inputs
-from bench.userdata.readers import header
 
 QUICK = ("--methods", "elkan_noto", "--set", "epochs=4", "--folds", 3)
 ONE_CLASS = """

@@ -16,9 +16,9 @@ from sklearn.preprocessing import scale
 
 from bench.core.errors import BenchError
 from bench.core.reading_options import LabelReading, Parsing
+from bench.readers.spellings import first_year_for
 from bench.userdata.examples import read_examples
 from bench.userdata.new_rows import new_rows
-from bench.userdata.readers.spellings import first_year_for
 
 pytestmark = pytest.mark.usefixtures("here")
 ROWS = 800

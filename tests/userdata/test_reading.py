@@ -16,10 +16,10 @@ from userdata.samples import customers
 
 from bench.core.errors import BenchError
 from bench.core.reading_options import LabelReading, Parsing
+from bench.readers import cells as limits
+from bench.readers.values import ValueReader
 from bench.userdata.examples import read_examples
 from bench.userdata.new_rows import new_rows
-from bench.userdata.readers import cells as limits
-from bench.userdata.readers.values import ValueReader
 
 FRAME = customers(150)[0]
 TEXT = FRAME.to_csv(index=False)
@@ -351,9 +351,7 @@ def test_a_workbooks_merged_cells_times_and_hidden_sheets(read, monkeypatch):
         book.save(path)
 
     said = []
-    monkeypatch.setattr(
-        "bench.userdata.readers.workbook.log.info", lambda *words: said.extend(words)
-    )
+    monkeypatch.setattr("bench.readers.workbook.log.info", lambda *words: said.extend(words))
     examples = read(save, "a.xlsx", group="patient")
     assert (examples.labels.sum(), len(set(examples.groups)), "visits" in said) == (20, 15, True)
     assert examples.features.kinds == {"at": "time", "took": "time"}

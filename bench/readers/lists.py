@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.spec import Array
-from bench.userdata.readers.cells import LISTS, MISSING, cell_error, cell_text, fold
+from bench.readers.cells import LISTS, MISSING, cell_error, cell_text, fold
 
 BRACKETS = ("[]", "()", "{}")
 TAG_SEPARATOR = re.compile(r"[,;|]")

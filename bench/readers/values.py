@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from bench.core.errors import BenchError, option
 from bench.core.reading_options import Parsing
 from bench.core.spec import Array
-from bench.userdata.readers import lists, spellings
-from bench.userdata.readers.cells import FEW_ROWS, NO_LEVEL, cell_error, fold, tidy
-from bench.userdata.readers.header import SUMMARY_ROW
-from bench.userdata.readers.spellings import CURRENCIES, Parses, parse_dates, parse_times
+from bench.readers import lists, spellings
+from bench.readers.cells import FEW_ROWS, NO_LEVEL, cell_error, fold, tidy
+from bench.readers.header import SUMMARY_ROW
+from bench.readers.spellings import CURRENCIES, Parses, parse_dates, parse_times
 
 Kind = Literal["number", "date", "time", "vector", "category", "text", "tags", "code", "string"]
 MEASURED = ("number", "date", "time")

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bench.core.errors import BenchError
 from bench.core.spec import Array
-from bench.userdata.readers.cells import CHUNK_CELLS, MAX_BYTES, check_names, check_size
+from bench.readers.cells import CHUNK_CELLS, MAX_BYTES, check_names, check_size
 
 
 def check_stated_size(path: Path) -> None:

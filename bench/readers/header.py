@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.userdata.readers.cells import CHUNK_CELLS, MISSING, cell_text, check_names, fold
-from bench.userdata.readers.spellings import DATE, NUMBER
+from bench.readers.cells import CHUNK_CELLS, MISSING, cell_text, check_names, fold
+from bench.readers.spellings import DATE, NUMBER
 
 log = logging.getLogger(__name__)
 Row = tuple[int, Sequence[Any]]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.core.errors import BenchError
 from bench.core.reading_options import Parsing
-from bench.userdata.readers import columnar, delimited, workbook
+from bench.readers import columnar, delimited, workbook
 
 READERS: dict[str, Callable[..., Iterator[pd.DataFrame]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), delimited.read),

@@ -14,7 +14,7 @@ import pandas as pd
 from bench.core.errors import BenchError, option
 from bench.core.files import decode
 from bench.core.reading_options import Parsing
-from bench.userdata.readers.header import HEADER_SEARCH_ROWS, Row, find_header, frames
+from bench.readers.header import HEADER_SEARCH_ROWS, Row, find_header, frames
 
 DELIMITERS = ",;\t|"
 LONGEST_LINE = 2**24

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bench.core.errors import BenchError
-from bench.userdata.readers.cells import MAX_ROWS, MAX_VALUES, SAMPLE_INSTEAD
-from bench.userdata.readers.columnar import check_unpacked_size, numpy_errors
+from bench.readers.cells import MAX_ROWS, MAX_VALUES, SAMPLE_INSTEAD
+from bench.readers.columnar import check_unpacked_size, numpy_errors
 
 MAX_COLUMNS = 5_000_000
 

@@ -23,8 +23,8 @@ from python_calamine import (
 
 from bench.core.errors import BenchError, option, unknown
 from bench.core.reading_options import Parsing
-from bench.userdata.readers.cells import MAX_VALUES, cell_text, fold
-from bench.userdata.readers.header import HEADER_SEARCH_ROWS, find_header, frames
+from bench.readers.cells import MAX_VALUES, cell_text, fold
+from bench.readers.header import HEADER_SEARCH_ROWS, find_header, frames
 
 log = logging.getLogger(__name__)
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
