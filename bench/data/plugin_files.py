@@ -50,7 +50,7 @@ def import_files(kind: type[Dataset], path: Path) -> Path:
         if root.is_file() and len(kind.files) == 1:
             sources = [root]
         elif folder := _folder_with(kind, root, DEPTHS):
-            sources = _files_in(kind, folder)
+            sources = files_in(kind, folder)
         else:
             raise BenchError(f"{path} must hold {listed(kind.files)}.")
         building.mkdir()
@@ -65,7 +65,7 @@ def _imported(kind: type[Dataset]) -> Path:
     return cache_dir() / "imported" / kind.name
 
 
-def _files_in(kind: type[Dataset], folder: Path) -> list[Path]:
+def files_in(kind: type[Dataset], folder: Path) -> list[Path]:
     """Those of its files that are there."""
     choices = ([folder / name for name in names.split(OR)] for names in kind.files)
     return [found for paths in choices if (found := next(filter(Path.exists, paths), None))]
@@ -74,5 +74,5 @@ def _files_in(kind: type[Dataset], folder: Path) -> list[Path]:
 def _folder_with(kind: type[Dataset], root: Path, depths: Sequence[str]) -> Path | None:
     patterns = (depth + name for name in kind.files[0].split(OR) for depth in depths)
     found = (path.parent for pattern in patterns for path in sorted(root.glob(pattern)))
-    whole = (folder for folder in found if len(_files_in(kind, folder)) == len(kind.files))
+    whole = (folder for folder in found if len(files_in(kind, folder)) == len(kind.files))
     return next((folder for folder in whole if "__MACOSX" not in folder.parts), None)

@@ -10,6 +10,7 @@ import numpy as np
 from bench.api import Dataset
 from bench.core.errors import BenchError
 from bench.core.files import decode
+from bench.data.plugin_files import files_in
 
 HIDDEN, DIAGNOSED = 1, 2
 DIABETIC_GLYCOHAEMOGLOBIN = 6.5
@@ -87,8 +88,7 @@ class Bank(Dataset):
     home = "https://archive.ics.uci.edu/dataset/222/bank+marketing"
 
     def train(self) -> Any:
-        full = self.folder / "bank-full.csv"
-        path = full if full.exists() else self.folder / "bank.csv"
+        (path,) = files_in(type(self), self.folder)
         frame = _read(path, {"y|deposit": YES_OR_NO})
         frame = frame.sort_values(list(frame), ignore_index=True)
         subscribed = (frame.pop("y").str.lower() == "yes").to_numpy()
