@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import json
+import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from bench.readers.header import HEADER_SEARCH_ROWS, Row, find_header, frames
 DELIMITERS = ",;\t|"
 LONGEST_LINE = 2**24
 JSON_CHUNK_ROWS = 20_000
+QUOTED_LINE = re.compile(r'"((?:[^"]|"")*+)"(\s*)')
 USUAL_ENCODINGS = "cp1252 (Western), cp1250 (Central European), cp1251, cp932, gb18030 or mac-roman"
 
 
@@ -26,7 +28,10 @@ def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.Da
     csv.field_size_limit(LONGEST_LINE)
     where, lines = f"{path}, line", _lines(path, parsing.encoding)
     top = list(itertools.islice(lines, HEADER_SEARCH_ROWS))
-    delimiter = max(DELIMITERS, key=lambda mark: _fit(top, mark, known))
+    fit, delimiter = _best_fit(top, known)
+    # A spreadsheet that expected another separator saves each line as one cell in quotes.
+    if not fit[0] and (inner := _best_fit(list(map(_unquoted, top)), known))[0][0]:
+        top, lines, delimiter = list(map(_unquoted, top)), map(_unquoted, lines), inner[1]
     rows = _rows(itertools.chain(top, lines), delimiter, where)
     for frame in frames(rows, known, where, "string", False, parsing.no_header):
         frame.attrs["delimiter"] = delimiter
@@ -65,6 +70,15 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
         raise BenchError(f"{path} is not text in {tried}. {give}, or save it as UTF-8.") from None
     except (EOFError, zlib.error):
         raise BenchError(f"{path} is cut off or damaged. Copy it again.") from None
+
+
+def _unquoted(line: str) -> str:
+    found = QUOTED_LINE.fullmatch(line)
+    return found[1].replace('""', '"') + found[2] if found else line
+
+
+def _best_fit(top: list[str], known: Collection[str]) -> tuple[tuple[int, ...], str]:
+    return max(((_fit(top, mark, known), mark) for mark in DELIMITERS), key=lambda pair: pair[0])
 
 
 def _fit(top: list[str], delimiter: str, known: Collection[str]) -> tuple[int, ...]:

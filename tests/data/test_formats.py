@@ -165,7 +165,7 @@ def test_creditcard_as_spreadsheets_save_it(rewrite, encoding, tmp_path):
 
 def test_a_cut_off_table_names_the_line(tmp_path):
     lines = builders.creditcard_lines(80)
-    with pytest.raises(BenchError, match="line 81 lacks a number"):
+    with pytest.raises(BenchError, match=r"line 81: column V\d and those after"):
         imported("creditcard", write_table(tmp_path / "cut.csv", [*lines[:-1], lines[-1][:50]]))
 
 

@@ -194,8 +194,16 @@ def test_a_comma_in_a_category_is_no_decimal_mark(here):
     assert Telco(here).train()[0].Charges[0] == 29.85
 
 
-@pytest.mark.parametrize("text", [CUSTOMERS + "Total,31.35,\n", CUSTOMERS.replace("Churn", "Left")])
-def test_an_edited_table_is_refused(text, here):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CUSTOMERS + "Total,31.35,\n", "line 5 looks like a row of totals"),
+        (CUSTOMERS.replace("Churn", "Left"), "no column Churn"),
+        (CUSTOMERS.replace("Yes", "Maybe"), "line 3: column Churn holds 'Maybe'"),
+        ("", "no column Churn"),
+    ],
+)
+def test_an_edited_table_is_refused(text, message, here):
     (here / "telco.csv").write_text(text)
-    with pytest.raises(BenchError, match="column Churn"):
+    with pytest.raises(BenchError, match=message):
         Telco(here).train()

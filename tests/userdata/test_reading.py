@@ -67,6 +67,9 @@ SAVED = {
     "bom.csv": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
     "unicode.tsv": FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
     "titled.csv": "Label\nExported,2024-01-01\n\n" + TEXT.replace("\n", "\n,,,,,,\n\n"),
+    "lines-in-quotes.csv": pd.Series(GERMAN.splitlines()).to_csv(
+        index=False, header=False, quoting=1
+    ),
     "spaced.csv": TEXT.upper().replace(",", " , "),
     "american.csv": FRAME.assign(amount=FRAME.amount.map("${:,.2f}".format)).to_csv(
         index=False, date_format="%m/%d/%Y", na_rep="N/A"

@@ -1,14 +1,11 @@
 """The digits and the credit-card table."""
 
-import csv
-import re
 from pathlib import Path
 
 import numpy as np
 
 from bench.core.errors import BenchError
-from bench.core.files import decode
-from bench.core.spec import Array, stream
+from bench.core.spec import stream
 from bench.data.formats.raw import Raw
 from bench.data.groups import row_hashes
 from bench.data.train_test import hold_out_test
@@ -31,9 +28,11 @@ def find_file(name: str, folder: Path) -> list[Path]:
 
 
 def read_creditcard(files: list[Path]) -> Raw:
-    table = _read_numbers(files[0], CREDITCARD_COLUMNS)
+    from bench.readers.published import read_published  # slow to import
+
+    table = read_published(files[0], CREDITCARD_COLUMNS)[CREDITCARD_COLUMNS].to_numpy(copy=True)
     x, classes = table[:, :-1], table[:, -1]
-    if set(np.unique(classes)) != {0, 1} or (x[:, -1] < 0).any() or not np.isfinite(x).all():
+    if set(np.unique(classes)) != {0, 1} or (x[:, -1] < 0).any():
         raise BenchError(
             f"{files[0]} must have both 0 and 1, and nothing else, in Class, and no negative "
             "Amount. Copy the file again."
@@ -45,22 +44,3 @@ def read_creditcard(files: list[Path]) -> Raw:
     kept = np.concatenate([np.flatnonzero(classes == 1), genuine[:CREDITCARD_GENUINE_KEPT]])
     caveat = f"it has {len(x):,} of the {CREDITCARD_ROWS:,} rows"
     return hold_out_test(x[kept], classes[kept], "" if len(x) == CREDITCARD_ROWS else caveat)
-
-
-def _read_numbers(path: Path, names: list[str]) -> Array:
-    """Also as a spreadsheet saves it again: the separator is whatever follows V1."""
-    text = "".join(decode([path.read_bytes()], "latin-1")).lower().replace(" ", "")
-    header = re.search(r'^.*?\bv1"?([,;\t|])', text, re.M)
-    rows = (
-        csv.DictReader(text[header.start() :].splitlines(), delimiter=header[1]) if header else None
-    )
-    if not (header and rows and {name.lower() for name in names} <= set(rows.fieldnames or ())):
-        raise BenchError(f"{path} has no header line with the columns {', '.join(names)}.")
-    table = []
-    for row in (row for row in rows if any(str(cell or "").strip(",") for cell in row.values())):
-        try:
-            table.append([float(row[name.lower()].replace(",", ".")) for name in names])
-        except (AttributeError, ValueError):
-            line = text.count("\n", 0, header.start()) + rows.line_num
-            raise BenchError(f"{path}, line {line} lacks a number. Copy the file again.") from None
-    return np.array(table).reshape(-1, len(names))

@@ -1,0 +1,49 @@
+"""A published table, which may have passed through a spreadsheet since."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bench.core.errors import BenchError
+from bench.core.reading_options import Parsing
+from bench.readers import delimited
+from bench.readers.cells import NO_LEVEL, as_text, cell_error, find_columns
+from bench.readers.spellings import NUMBER
+from bench.readers.values import Kind, ValueReader, plain_numbers
+
+REMEDY = "Copy the file again."
+# Their own text is ASCII, so any code page will do for a title that someone added.
+PARSING = Parsing(encoding="latin-1")
+
+
+def read_published(path: Path, numbers: Sequence[str] = (), answer: str = "") -> pd.DataFrame:
+    """Its numbers as floats. `numbers` are columns that must be there, with no cell empty.
+
+    `answer` is a column of yes and no, which become booleans. In "a|b" it has either name.
+    """
+    needed = [*numbers, *filter(None, [answer])]
+    known = [name for names in needed for name in names.split("|")]
+    cells = pd.concat(list(delimited.read(path, known, PARSING)) or [pd.DataFrame()])
+    for names in needed:
+        if not (found := next(filter(None, find_columns(cells, names.split("|"))), None)):
+            raise BenchError(f"{path} has no column {names.replace('|', ' or ')}. {REMEDY}")
+        cells = cells.rename(columns={found: names.partition("|")[0]})
+    table = cells.apply(as_text)
+    table = table.mask(table.apply(lambda texts: texts.str.lower().isin(NO_LEVEL)))
+    measured = [name for name in table if name in numbers or _holds_numbers(table[name])]
+    kinds: dict[str, Kind] = {str(name): "number" for name in measured}
+    table[measured] = ValueReader(PARSING, REMEDY).read(cells, kinds)[measured]
+    valid = {name: table[name].notna() for name in numbers}
+    if answer := answer.partition("|")[0]:
+        words = as_text(cells[answer]).str.lower()
+        valid[answer], table[answer] = words.isin(["yes", "no"]), words.isin(["yes"]).astype(bool)
+    for name, is_valid in valid.items():
+        if not is_valid.all():
+            problem = f"unlike the published table. {REMEDY}"
+            raise cell_error(cells[name], int(is_valid.to_numpy(bool).argmin()), problem)
+    return table.reset_index(drop=True)
+
+
+def _holds_numbers(texts: pd.Series) -> bool:
+    return bool(plain_numbers(texts)) or all(map(NUMBER.fullmatch, texts.dropna().str.lower()))
