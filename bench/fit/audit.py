@@ -124,16 +124,18 @@ class Strata:
             return None
         reached, stratum = np.unique(self.of_row[rows], return_inverse=True)
         sizes = np.bincount(self.of_row[self.of_row >= 0])[reached]
-        weights, relevance = (sizes / np.bincount(stratum))[stratum], np.ones(len(rows))
+        expansion, relevance = (sizes / np.bincount(stratum))[stratum], np.ones(len(rows))
         answers = np.array([self.audit.answers[key].yes for key in self.keys[rows]], float)
         # Users label what an audit found. Dropping those rows would leave only the other answers,
         # so each still stands for the rows like it that have not been labeled since.
         for side in (POSITIVE, NEGATIVE):
             if (among := self.labels[rows] == side).any():
                 labeled = (np.isin(self.of_row, reached) & (self.labels == side)).sum()
-                relevance[among] = max(1 - labeled / weights[among].sum(), 0)
+                relevance[among] = max(1 - labeled / expansion[among].sum(), 0)
                 answers[among] = side == POSITIVE
-        return Sample(rows, answers, stratum, sizes, relevance) if relevance.any() else None
+        if not relevance.any():
+            return None
+        return Sample(rows, answers, stratum, sizes, expansion, relevance)
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,7 @@ class Sample:
     answers: Array
     stratum: Array  # of each of the rows
     sizes: Array  # of the strata
+    expansion: Array  # for each row, its stratum's size over the number answered there
     relevance: Array  # 1 for a row that is still unlabeled
 
     @property
@@ -166,10 +169,6 @@ class Sample:
         """A quarter of the variance, which also falls as the sample nears all of U."""
         done, total = len(self.rows), self.sizes.sum()
         return int(math.ceil(4 * done * total / (total + 3 * done)) - done)
-
-    @property
-    def expansion(self) -> Array:
-        return np.asarray((self.sizes / np.bincount(self.stratum))[self.stratum])
 
     def _ratio(self, above: Array, below: Array) -> Share | None:
         """Clopper and Pearson's interval at the effective sample size (Korn and Graubard, 1998)."""

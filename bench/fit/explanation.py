@@ -12,6 +12,7 @@ from scipy.special import logit
 
 from bench.core.pu_math import proxy_auc
 from bench.core.spec import Array, stream
+from bench.fit.decision import ranks_of
 from bench.fit.model import Model
 from bench.readers.cells import cell_text
 from bench.userdata.examples import Examples, Features
@@ -54,13 +55,13 @@ def explain(
     model: Model, examples: Examples, scores: Array, fold_of: Array, seed: int
 ) -> Explanation:
     """Each row is scored by the fold that never saw it, so a memorised column earns nothing."""
-    rng, inputs = stream(seed, "explanation"), Inputs(examples.x, examples.sparse, examples.cells)
+    rng, inputs = stream(seed, "explanation"), examples.inputs
     if not (columns := _likeliest_columns(examples, scores)):
         return Explanation()
     of_p, of_u = (np.flatnonzero(examples.labels == side) for side in (POSITIVE, UNLABELED))
     sample = np.concatenate([rng.permutation(rows)[:ROWS_OF_EACH_KIND] for rows in (of_p, of_u)])
     donors, labeled = rng.integers(len(scores), size=len(sample)), np.isin(sample, of_p)
-    top = of_u[np.argsort(-scores[of_u], kind="stable")[:TOP_ROWS]]
+    top = of_u[top_rows(scores[of_u])]
     shuffled, reasons = np.empty((len(columns), len(sample))), []
     explainer = Explainer(model, examples.features, columns, word_weights(inputs, scores))
     for fold in range(fold_of.max() + 1):
@@ -75,6 +76,11 @@ def explain(
         importances=dict(sorted(lost.items(), key=lambda item: -item[1])),
         reasons=sorted(reasons, key=lambda reason: (-scores[reason.row], reason.row)),
     )
+
+
+def top_rows(scores: Array) -> Array:
+    """A mask of the rows that get reasons."""
+    return ranks_of(scores) <= TOP_ROWS
 
 
 def word_weights(inputs: Inputs, scores: Array) -> Any:

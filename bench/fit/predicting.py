@@ -14,7 +14,7 @@ from bench.core.reading_options import Parsing
 from bench.core.spec import Array
 from bench.fit import outputs
 from bench.fit.decision import ranks_of
-from bench.fit.explanation import TOP_ROWS, Explainer, Reason, columns_of, word_weights
+from bench.fit.explanation import Explainer, Reason, columns_of, top_rows, word_weights
 from bench.fit.folder import finish_interrupted
 from bench.fit.model_files import load_model
 from bench.prior.result import Status
@@ -55,18 +55,18 @@ def predict_file(
     for ids, inputs in new_rows(data, saved.features, saved.id_column, parsing, saved.importances):
         scores = model.scores(inputs)
         if columns:
-            top = np.flatnonzero(ranks_of(scores) <= TOP_ROWS)
+            top = np.flatnonzero(top_rows(scores))
             leaders.append((top + done, inputs[top]))
             words += 0 if inputs.sparse is None else word_weights(inputs, scores)
         id_parts.append(ids)
         score_parts.append(scores)
         done += len(scores)
     ids, scores = pd.concat(id_parts), np.concatenate(score_parts)
-    ranks, flags = ranks_of(scores), verdict.flags(scores, cut)
+    ranks, is_top, flags = ranks_of(scores), top_rows(scores), verdict.flags(scores, cut)
     explainer = Explainer(model, saved.features, columns, words)
     reasons: list[Reason] = []
     for rows, inputs in leaders:
-        if len(lines := np.flatnonzero(ranks[rows] <= TOP_ROWS)):
+        if len(lines := np.flatnonzero(is_top[rows])):
             reasons += explainer.reasons(inputs[lines], rows[lines], scores[rows[lines]])
     table = pd.DataFrame({"score": scores, "rank": ranks, **verdict.columns(scores, flags)})
     files = {out: outputs.scores_content(ids, table)}

@@ -47,7 +47,7 @@ class Examples:
 
     @property
     def inputs(self) -> Inputs:
-        return Inputs(self.x, self.sparse)
+        return Inputs(self.x, self.sparse, self.cells)
 
     @cached_property
     def groups(self) -> Array:

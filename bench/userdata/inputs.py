@@ -18,7 +18,7 @@ SKETCH_COLUMNS = 128
 class Inputs:
     dense: Array
     sparse: Any = None  # a CSR array: all the words of texts, or all of a sparse matrix
-    cells: pd.DataFrame | None = None  # of a table's new rows: as typed, under the model's names
+    cells: pd.DataFrame | None = None  # of a table: as typed, under the model's names
 
     def __len__(self) -> int:
         return len(self.dense)
