@@ -31,8 +31,8 @@ def read_published(path: Path, numbers: Sequence[str] = (), answer: str = "") ->
         cells = cells.rename(columns={found: names.partition("|")[0]})
     table = cells.apply(as_text)
     table = table.mask(table.apply(lambda texts: texts.str.lower().isin(NO_LEVEL)))
-    measured = [name for name in table if name in numbers or _holds_numbers(table[name])]
-    kinds: dict[str, Kind] = {str(name): "number" for name in measured}
+    measured = [name for name in table.columns if name in numbers or _holds_numbers(table[name])]
+    kinds: dict[str, Kind] = dict.fromkeys(measured, "number")
     table[measured] = ValueReader(PARSING, REMEDY).read(cells, kinds)[measured]
     valid = {name: table[name].notna() for name in numbers}
     if answer := answer.partition("|")[0]:
