@@ -3,6 +3,24 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from bench.core.reading_options import LabelReading
+from bench.userdata.examples import read_examples
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(content, name="data.csv", **options):
+        path = tmp_path / name
+        if isinstance(content, pd.DataFrame):
+            content = content.to_csv(index=False)
+        if callable(content):
+            content(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_examples(path, LabelReading(**options))
+
+    return call
+
 
 @pytest.fixture
 def fitted(cli):

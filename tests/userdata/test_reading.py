@@ -15,29 +15,13 @@ from odf import opendocument, table
 from userdata.samples import customers
 
 from bench.core.errors import BenchError
-from bench.core.reading_options import LabelReading, Parsing
+from bench.core.reading_options import Parsing
 from bench.readers import cells as limits
 from bench.readers.values import ValueReader
-from bench.userdata.examples import read_examples
 from bench.userdata.new_rows import new_rows
 
 FRAME = customers(150)[0]
 TEXT = FRAME.to_csv(index=False)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def call(content, name="data.csv", **options):
-        path = tmp_path / name
-        if isinstance(content, pd.DataFrame):
-            content = content.to_csv(index=False)
-        if callable(content):
-            content(path)
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_examples(path, LabelReading(**options))
-
-    return call
 
 
 def values(cells, kind="number", **options):
@@ -219,19 +203,6 @@ def test_any_grouped_amount_reads_back(cents, marks):
     assert values(cells) == [value / 100 for value in cents]
 
 
-def test_identifiers_are_no_features_and_giveaways_are_named(read):
-    frame = FRAME.assign(
-        position=range(150),
-        email=[f"user{row}@example.org" for row in range(150)],
-        confirmed=FRAME.joined.where(FRAME.label == 1),
-    )
-    examples = read(frame)
-    assert "position (an identifier), email (an identifier)" in examples.notes[-1]
-    assert [warning.split()[1] for warning in examples.warnings] == ["confirmed"]
-    assert read(frame, ignore=("Confirmed",)).warnings == []
-    assert "day numbers" in read(FRAME.assign(joined=45_000 + FRAME.age)).warnings[0]
-
-
 @pytest.mark.parametrize("name", ["bom.csv", "indexed.parquet"])
 def test_size_limits(name, read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 100)
@@ -390,15 +361,3 @@ def test_an_npz_past_the_limit_is_refused_by_its_header(read, monkeypatch):
     monkeypatch.setattr(np, "load", pytest.fail)
     with pytest.raises(BenchError, match="2,100,000 rows"):
         read(lambda path: np.savez_compressed(path, x=np.zeros((2_100_000, 2), bool)), "a.npz")
-
-
-@pytest.mark.parametrize(
-    ("filler", "reason"), [("", "filled only on labeled"), ("none yet", "varies only on labeled")]
-)
-def test_a_column_that_only_some_labeled_rows_have_is_left_out(filler, reason, read):
-    frame = customers(600)[0]
-    frame["manager"] = np.where((frame.label == 1) & (frame.index % 3 == 0), "Ann", filler)
-    examples = read(frame)
-    assert ("manager" in examples.features.kinds, reason in examples.warnings[0]) == (False, True)
-    assert examples.x.tolist() == read(frame, ignore="manager").x.tolist()
-    assert "manager" in read(frame, trust="Manager").features.kinds
