@@ -14,6 +14,7 @@ FILES = ["abs_pu.py", "variants.py", "ablation.toml", "paper.tex"]
 SMALLER = {
     "fmnist1,fmnist2": "digits",
     "fmnist2": "digits",
+    "all,recent,": "nnpu,",
     "all,": "nnpu,",
     "100,300,1000": "30,192",
 }
@@ -26,20 +27,23 @@ def blocks(*kinds):
     return [text for kind, text in found if kind in kinds]
 
 
-def follow(cli, here, *training_options):
+*PLAIN, MODERN = blocks("bash")
+
+
+def follow(cli, here, command_blocks):
     for name, text in zip(FILES, blocks("python", "toml", "latex"), strict=False):
         (here / name).write_text(text.replace("results-short", "results-smoke"), "utf-8")
-    for line in "".join(blocks("bash")).splitlines():
+    for line in "".join(command_blocks).splitlines():
         for full, small in SMALLER.items():
             line = line.replace(full, small)
         command = shlex.split(line)[1:]
         options = OWN_OPTIONS.get(command[0], ("--seeds", 3, *QUICK))
-        result = cli(*command, *options, *(training_options if options else ()))
+        result = cli(*command, *options)
         assert result.code == 0, (line, result.err)
 
 
 def test_the_page_leads_to_a_pdf_and_trains_the_parent_once(cli, here):
-    follow(cli, here)
+    follow(cli, here, PLAIN)
     log = subprocess.run(
         [program("pdflatex"), "-halt-on-error", "paper.tex"], capture_output=True, check=True
     ).stdout
@@ -54,8 +58,8 @@ def test_the_page_leads_to_a_pdf_and_trains_the_parent_once(cli, here):
 
 
 def test_the_same_files_run_under_the_modern_recipe(cli, here):
-    follow(cli, here, "--recipe", "modern")
-    latex = (here / "table" / "results-smoke-modern.tex").read_text()
+    follow(cli, here, [MODERN])
+    latex = (here / "modern" / "results-smoke-modern.tex").read_text()
     for words in ("Absolute PU", "nnPU", "Modern training recipe"):
         assert words in latex
     assert set(bench.load_trials().recipe) == {"modern"}
