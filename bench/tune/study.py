@@ -52,7 +52,9 @@ class Study:
                 f"averaged. Tune them apart, or give {option('protocol', 'pu')}."
             )
         self.first_jobs = [job for subject in self.subjects for job in subject.jobs({})]
-        self.space = space_around(first.method, self.start, first.pinned)
+        # Under the modern recipe, every method draws on all of U.
+        pinned = [*first.pinned, *(["redraw_unlabeled"] if spec.recipe == "modern" else [])]
+        self.space = space_around(first.method, self.start, pinned)
         self._start = nearest_point(self.start, self.space)
         if not self.space:
             raise BenchError(
