@@ -88,19 +88,27 @@ def trainer(
 
 
 def modern_loop(
-    images: Array, positives: int, prior: float, settings: Settings, steps: int
+    images: Array,
+    positives: int,
+    prior: float,
+    settings: Settings,
+    steps: int,
+    device: str = "cpu",
+    workers: int = 0,
 ) -> nn.Module:
     """The averaged `fastcnn` after nnPU under the modern recipe. P comes first in `images`."""
     labeled = (np.arange(len(images)) < positives).astype(np.float32)
     network = textbook("fastcnn", images.shape[1:])
     whitening = next(layer for layer in network.modules() if isinstance(layer, Whitening))
     whitening.fit(torch.from_numpy(images[positives:][:1000]) / 127.5 - 1)
+    network.to(device)
     parts = (slice(positives), settings.positives), (slice(positives, None), settings.batch_size)
     loaders = []
     for part, batch in parts:
         pictures = Pictures(images[part], labeled[part], augment=True)
         sampler = RandomSampler(pictures, num_samples=batch * steps)
-        loaders.append(DataLoader(pictures, batch, sampler=sampler))
+        share = round(workers * batch / (settings.positives + settings.batch_size))
+        loaders.append(DataLoader(pictures, batch, sampler=sampler, num_workers=share))
     betas = settings.momentum, settings.beta2
     optimizer = torch.optim.AdamW(
         network.parameters(), settings.lr, betas, weight_decay=settings.weight_decay
@@ -114,7 +122,9 @@ def modern_loop(
         use_buffers=True,
     )
     for (p, in_p), (u, in_u) in zip(*loaders, strict=True):
-        loss = nnpu_loss(network(torch.cat([p, u])), torch.cat([in_p, in_u]), prior)
+        loss = nnpu_loss(
+            network(torch.cat([p, u]).to(device)), torch.cat([in_p, in_u]).to(device), prior
+        )
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

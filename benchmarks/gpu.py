@@ -15,6 +15,7 @@ from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
+import joblib
 import numpy as np
 import torch
 
@@ -121,10 +122,21 @@ def baseline_trials_an_hour(x: Array, device: str, steps: int) -> float:
     return round(3600 / (EPOCHS * (time.perf_counter() - started)))
 
 
+def modern_baseline_trials_an_hour(x: Array, device: str, workers: int, tiny: bool) -> float:
+    """From the extra time that a longer loop takes, so without its start and any evaluation."""
+    settings = resolve(Registry()["nnpu"], "short", ("image", "fastcnn"), recipe=MODERN)
+    more, seconds = 2 if tiny else 60 * max(1, workers // 2), []
+    for steps in (1, 1, 1 + more):
+        started = time.perf_counter()
+        baseline.modern_loop(x, len(x) // 10, 0.5, settings, steps, device, workers)
+        seconds.append(time.perf_counter() - started)
+    return round(3600 * more / abs(seconds[2] - seconds[1]) / (settings.epochs * settings.steps), 1)
+
+
 def gpu_tests(seconds: float) -> str:
     if not (find_spec("pytest") and find_spec("hypothesis")):
         return "not run: pytest or hypothesis is missing"
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "tests/methods"]
+    command = [sys.executable, "-m", "pytest", "-q", "tests/engine/test_gpu.py"]
     done = subprocess.run(
         command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=seconds
     )
@@ -133,18 +145,20 @@ def gpu_tests(seconds: float) -> str:
     return done.stdout.strip().splitlines()[-1]
 
 
-def modern_speed_checks(folder: Path, device: str, tiny: bool) -> Iterator[Check]:
+def modern_speed_checks(folder: Path, device: str, jobs: list[int], tiny: bool) -> Iterator[Check]:
     """Whole `short` trials, on data of CIFAR's size."""
     x, classes = generated(COLOUR, 500 if tiny else MODERN_ROWS)
     np.savez(images := folder / "colour.npz", x=x, y=classes)
     options = ["--devices", device, "--recipe", "modern", "--budget", "smoke" if tiny else "short"]
     options += ["--augmentations", ",".join(MODERN.augmentations)]
-    for precision, jobs in [("auto", 1), ("auto", 4), ("auto", 8), ("fp32", 1)][: 1 if tiny else 4]:
-        check = partial(trials_an_hour, images, jobs, *options, "--precision", precision)
-        yield f"modern, {precision}, {jobs} jobs", check
+    for workers in (0,) if tiny else (0, joblib.cpu_count()):
+        check = partial(modern_baseline_trials_an_hour, x, device, workers, tiny)
+        yield f"modern, DataLoader baseline, {workers} workers", check
+    for count in jobs:
+        yield f"modern, {count} jobs", partial(trials_an_hour, images, count, *options)
 
 
-def plain_speed_checks(folder: Path, device: str, tiny: bool) -> Iterator[Check]:
+def plain_speed_checks(folder: Path, device: str, jobs: list[int], tiny: bool) -> Iterator[Check]:
     """LeNet-5, beside a DataLoader loop of the same steps."""
     steps = 1 if tiny else STEPS
     x, classes = generated(GREY, BATCH * max(steps, 4))
@@ -152,8 +166,8 @@ def plain_speed_checks(folder: Path, device: str, tiny: bool) -> Iterator[Check]
     yield "plain, DataLoader baseline", partial(baseline_trials_an_hour, x, device, steps)
     sizes = {"epochs": EPOCHS, "steps": steps, "batch_size": BATCH, "positives": 0}
     options = ["--devices", device, *(f"--set={name}={value}" for name, value in sizes.items())]
-    for jobs in () if tiny else (1, 8):
-        yield f"plain, fp32, {jobs} jobs", partial(trials_an_hour, images, jobs, *options)
+    for count in () if tiny else jobs:
+        yield f"plain, {count} jobs", partial(trials_an_hour, images, count, *options)
 
 
 def method_checks(device: str, tiny: bool) -> Iterator[Check]:
@@ -166,6 +180,8 @@ def method_checks(device: str, tiny: bool) -> Iterator[Check]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda:0")
+    parser.add_argument("--parts", nargs="+", choices=SECONDS, default=[*SECONDS])
+    parser.add_argument("--jobs", nargs="+", type=int, default=[1, 8], help="Trials at once.")
     parser.add_argument("--tiny", action="store_true", help="Only prove that this program runs.")
     parser.add_argument("--out", type=Path, default=Path("gpu-report.json"))
     given, started = parser.parse_args(), time.monotonic()
@@ -178,6 +194,8 @@ def main() -> None:
     }
 
     def run(part: str, checks: Iterable[Check]) -> None:
+        if part not in given.parts:
+            return
         found = report[part] = dict[str, object]()
         for name, check in checks:
             try:
@@ -201,13 +219,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BENCH_CACHE_DIR"] = folder
         report["hardware"] = machine.hardware(device)
-        speeds = modern_speed_checks, plain_speed_checks
-        run("speed", chain(*(checks(Path(folder), device, given.tiny) for checks in speeds)))
+        options = Path(folder), device, given.jobs[: 1 if given.tiny else None], given.tiny
+        run("speed", chain(modern_speed_checks(*options), plain_speed_checks(*options)))
         machine.prepare(device)
         run("methods", method_checks(device, given.tiny))
         if device.startswith("cuda"):
             left = LAST_SECOND - (time.monotonic() - started)
-            run("tests", [("pytest -m gpu", partial(gpu_tests, left))])
+            run("tests", [("pytest", partial(gpu_tests, left))])
     print(f"Wrote {given.out}, with {len(problems)} problems. Speeds are trials an hour.")
     sys.exit(1 if problems else 0)
 

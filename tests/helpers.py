@@ -75,12 +75,21 @@ def device_split(data=None, labeled=None, validation=None, seed=0, device="cpu")
 
 
 def training(
-    name, on_device=None, budget="smoke", backbone=None, bf16=False, recipe=PLAIN, **overrides
+    name,
+    on_device=None,
+    budget="smoke",
+    backbone=None,
+    bf16=False,
+    recipe=PLAIN,
+    replay=True,
+    **overrides,
 ):
     on_device, kind = on_device or device_split(), Registry()[name]
     backbone = backbone or ("mlp6" if on_device.data.kind == "table" else "lenet5")
     settings = presets.resolve(kind, budget, (on_device.data.kind, backbone), overrides, recipe)
-    return Training(kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe)
+    return Training(
+        kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe, replay
+    )
 
 
 def finish(run):

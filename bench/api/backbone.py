@@ -4,9 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.api.replay import Replays
 from bench.api.rows import Rows
 
 Shape = tuple[int, ...]
+# Rows times their cost. A larger pass keeps a GPU busy anyway, and would hold too much memory.
+MOST_REPLAYED_WORK = 12_000
 
 
 class Backbone(nn.Module):
@@ -20,6 +23,7 @@ class Backbone(nn.Module):
         self.width = width
         self.cost = cost  # rough time per row, for ordering trials; LeNet-5 on 28×28 is 1
         self.bf16 = False
+        self.replays: Replays | None = None
         self.to(memory_format=torch.channels_last)
 
     def prepare(self, rows: Rows) -> None:
@@ -39,21 +43,26 @@ class Backbone(nn.Module):
 
     def until(self, x: Tensor, depth: int) -> Tensor:
         """Activations after the first `depth` blocks. Depth 0 is the input."""
-        with self._precision(x):
-            for block in list(self.blocks)[:depth]:
-                x = block(x)
-        return x
+        return self._through(x, *list(self.blocks)[:depth])
 
     def onward(self, hidden: Tensor, depth: int) -> Tensor:
         """Logits from what `until` gave at the same depth."""
         return self.classify(self._features_from(hidden, depth))
 
     def _features_from(self, hidden: Tensor, depth: int) -> Tensor:
-        with self._precision(hidden):
-            for block in list(self.blocks)[depth:]:
-                hidden = block(hidden)
-            features: Tensor = self.neck(hidden)
+        features = self._through(hidden, *list(self.blocks)[depth:], self.neck)
         return features.float() if self.bf16 else features
+
+    def _through(self, x: Tensor, *layers: nn.Module) -> Tensor:
+        def run(x: Tensor) -> Tensor:
+            with self._precision(x):
+                for layer in layers:
+                    x = layer(x)
+            return x
+
+        if self.replays and layers and len(x) * self.cost <= MOST_REPLAYED_WORK:
+            return self.replays.run(self.bf16, run, x, layers)
+        return run(x)
 
     def _precision(self, x: Tensor) -> torch.autocast:
         return torch.autocast(x.device.type if self.bf16 else "cpu", torch.bfloat16, self.bf16)

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from bench.api.batches import Batch, Indices, cut, cycle, upload
+from bench.api.lookahead import Lookahead
 from bench.api.rows import TrainingData
 from bench.api.settings import Settings
 
@@ -26,11 +27,12 @@ class Loop:
         in_warmup: bool = False,
         epoch: int = 0,
         augment: Callable[[Tensor], Tensor] = lambda x: x,
+        lookahead: Lookahead | None = None,
     ) -> None:
         warmup_steps = getattr(settings, "warmup_steps", 0) if in_warmup else 0
         self.steps: int = warmup_steps or settings.steps  # in this epoch; 0 is one pass
         self._data, self._settings, self._rng, self._step = data, settings, rng, step
-        self._epoch, self._augment = epoch, augment
+        self._epoch, self._augment, self._lookahead = epoch, augment, lookahead
         self.progress = self._progress_at(0.5)  # of the training; each `run` spans its epoch
         self._logged: dict[str, list[Tensor | float]] = defaultdict(list)
         self.unlabeled: Indices = data.unlabeled_index  # the rows of U that this epoch trains on
@@ -68,11 +70,18 @@ class Loop:
         ordered = [batch[np.argsort(batch >= known, kind="stable")] for batch in batches]
         # One transfer for the epoch, so that no step waits for the host.
         on_device = upload(np.concatenate(ordered), rows.device)
-        for done, index in enumerate(on_device.split(list(map(len, ordered)))):
+        sizes = list(map(len, ordered))
+        indices, labeled = on_device.split(sizes), (on_device < known).float().split(sizes)
+        inputs = (
+            self._lookahead.batches(rows, on_device, sizes)
+            if self._lookahead
+            else (rows[index] for index in indices)
+        )
+        for done, x in enumerate(inputs):
             self.progress = self._progress_at(done / len(ordered))
-            x, positives = self._augment(rows[index]), int((ordered[done] < known).sum())
+            positives = int((ordered[done] < known).sum())
             report = (step or self._step)(
-                Batch(x, (index < known).float(), index, positives, self.progress)
+                Batch(self._augment(x), labeled[done], indices[done], positives, self.progress)
             )
             for name, value in ({"loss": report} if isinstance(report, Tensor) else report).items():
                 self.log(name, value)

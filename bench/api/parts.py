@@ -37,8 +37,11 @@ class Teacher(nn.Module, Generic[Student]):
     @torch.no_grad()
     def update(self, student: Student) -> None:
         """Call it after each step."""
-        ours, theirs = _floats(self.network), _floats(student)
-        torch._foreach_lerp_(ours, theirs, [averaging_rate(self.updates, self.decay)] * len(ours))
+        ours = _floats(self.network)
+        # With a tensor as its weight, `_foreach_lerp_` would start a GPU kernel for each tensor.
+        moves = torch._foreach_sub(_floats(student), ours)
+        torch._foreach_mul_(moves, averaging_rate(self.updates, self.decay))
+        torch._foreach_add_(ours, moves)
         self.updates += 1
 
 

@@ -42,9 +42,13 @@ class Rows:
         return replace(self, _positions=self._select(index))
 
     def chunks(self) -> Iterator[Tensor]:
-        size = max(SMALLEST_CHUNK, CPU_CHUNK_VALUES // self._stored.shape[1:].numel())
-        size *= 1 if self.device.type == "cpu" else GPU_CHUNK_FACTOR
+        size = self.chunk_size
         return (self[start : start + size] for start in range(0, len(self), size))
+
+    @property
+    def chunk_size(self) -> int:
+        size = max(SMALLEST_CHUNK, CPU_CHUNK_VALUES // self._stored.shape[1:].numel())
+        return size if self.device.type == "cpu" else size * GPU_CHUNK_FACTOR
 
     @property
     def device(self) -> torch.device:

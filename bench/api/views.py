@@ -1,12 +1,15 @@
 """The augmented views of a batch that a trial's recipe provides."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from bench.api.augment import pixels_at, strong_view, weak_view
+from bench.api.lookahead import Lookahead
 
 SHIFT_SHARE = 0.1  # of the side
 CUTOUT_SHARE = 0.3  # of the side
@@ -19,30 +22,41 @@ class Views:
     """Each row gets its own random draws."""
 
     augmentations: tuple[str, ...] = ()
+    lookahead: Lookahead | None = None
 
     def usual(self, x: Tensor) -> Tensor:
         """What is done to every batch. Under the plain recipe, and on tables, that is nothing."""
-        x = self.moved(x)
+        return self._drawn("usual", self._usual, x) if self.augmentations else x
+
+    def weak(self, x: Tensor) -> Tensor:
+        """`weak_view`, but with only the flips and shifts that the recipe allows, if it has any."""
+        return self.moved(x) if self.augmentations else self._drawn("weak", weak_view, x)
+
+    def at_least_weak(self, x: Tensor) -> Tensor:
+        """For a batch that went through `usual`: its weak view, unless that has augmented it."""
+        return x if self.augmentations else self.weak(x)
+
+    def strong(self, x: Tensor, rng: np.random.Generator) -> Tensor:
+        """`strong_view`, ending with this weak view."""
+        return self._drawn("strong", partial(strong_view, rng=rng, weak=self.weak), x)
+
+    def moved(self, x: Tensor) -> Tensor:
+        """The flips and shifts of `usual` alone."""
+        return self._drawn("moved", self._moved, x)
+
+    def _drawn(self, name: str, view: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        ready = self.lookahead.view(name, view, x) if self.lookahead else None
+        return view(x) if ready is None else ready
+
+    def _usual(self, x: Tensor) -> Tensor:
+        x = self._moved(x)
         if "colour" in self.augmentations:
             x = _recoloured(x)
         if "cutout" in self.augmentations:
             x = x * _outside_a_square(x)
         return x
 
-    def weak(self, x: Tensor) -> Tensor:
-        """`weak_view`, but with only the flips and shifts that the recipe allows, if it has any."""
-        return self.moved(x) if self.augmentations else weak_view(x)
-
-    def at_least_weak(self, x: Tensor) -> Tensor:
-        """For a batch that went through `usual`: its weak view, unless that has augmented it."""
-        return x if self.augmentations else weak_view(x)
-
-    def strong(self, x: Tensor, rng: np.random.Generator) -> Tensor:
-        """`strong_view`, ending with this weak view."""
-        return strong_view(x, rng, self.weak)
-
-    def moved(self, x: Tensor) -> Tensor:
-        """The flips and shifts of `usual` alone."""
+    def _moved(self, x: Tensor) -> Tensor:
         if not {"flip", "shift"} & {*self.augmentations}:
             return x
         rows, columns = (self._shifted_line(side, len(x), x.device) for side in x.shape[2:])

@@ -29,8 +29,11 @@ class Whitening(nn.Module):
         self.register_buffer("bias", torch.zeros(self.width))
 
     def fit(self, images: Tensor) -> None:
-        patches = functional.unfold(images.cpu().double(), PATCH, stride=2).mT.flatten(0, 1)
-        variances, directions = torch.linalg.eigh(patches.T.cov())
+        images = (images if images.is_cuda else images.cpu()).double()  # Apple's GPUs lack doubles
+        patches = (
+            images.unfold(2, PATCH, 2).unfold(3, PATCH, 2).movedim(1, 3).flatten(3).flatten(0, 2)
+        )
+        variances, directions = torch.linalg.eigh(patches.T.cov().cpu())
         # Libraries differ in the signs that they give.
         directions = (
             directions * (torch.arange(len(directions)).exp2().double() @ directions).sign()
@@ -39,14 +42,14 @@ class Whitening(nn.Module):
         filters = (directions / (variances + floor).sqrt()).T[-self.width // 2 :]
         filters = torch.cat([filters, -filters])
         self.weight.copy_(filters.view(self.weight.shape))
-        self.bias.copy_(-filters @ patches.mean(0))
+        self.bias.copy_(-filters @ patches.mean(0).cpu())
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.conv2d(x, self.weight, self.bias, stride=2, padding=1).relu_()
 
 
 class ConvNorm(nn.Module):
-    """Convolution, batch normalisation and ReLU. In evaluation the first two are one operation."""
+    """Convolution, batch normalisation and ReLU. A CPU evaluates the first two as one."""
 
     def __init__(self, before: int, width: int, stride: int = 1) -> None:
         super().__init__()
@@ -55,7 +58,7 @@ class ConvNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         norm = self.norm
-        if self.training:
+        if self.training or x.is_cuda:
             return functional.relu(norm(self.conv(x)), inplace=True)
         assert norm.running_mean is not None
         assert norm.running_var is not None

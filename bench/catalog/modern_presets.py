@@ -40,13 +40,17 @@ def within(recipe: Recipe, values: Mapping[str, Value]) -> dict[str, Value]:
     return {k: v for k, v in values.items() if not (left_out and _is_of_the_optimiser(k))}
 
 
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("bench.methods.")
+
+
 def _is_of_the_optimiser(setting: str) -> bool:
     return f"_{setting}".endswith(tuple(f"_{name}" for name in OF_THE_OPTIMISER))
 
 
 def _listed(method: type[Method], targets: Sequence[str]) -> dict[str, Value]:
     """A variant, even one in a plugin, starts from the entries of the methods that it extends."""
-    ours = (kind for kind in method.__mro__ if kind.__module__.startswith("bench.methods."))
+    ours = filter(is_built_in, method.__mro__)
     owners = [EVERY_METHOD, *reversed([vars(kind).get("name", "") for kind in ours])]
     keys = (key for owner in owners for key in (owner, *(f"{owner}/{t}" for t in targets)))
     return {name: value for key in keys for name, value in _table().get(key, {}).items()}

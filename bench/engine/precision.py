@@ -5,16 +5,16 @@ import torch
 from bench.core.options import Precision
 
 # Those on which bf16 was measured to be faster and to keep its accuracy: docs/performance.md.
-MEASURED_IN_BF16 = ("cnn7", "dinov2-small")
-ALWAYS_IN_BF16 = ("fastcnn", "fastcnn_wide")  # where the hardware has it
+ON_A_GPU = ("fastcnn", "fastcnn_wide", "cnn7")
+ON_A_CPU = (*ON_A_GPU, "dinov2-small")
 
 
 def uses_bf16(requested: Precision, backbone: str, device: str) -> bool:
     if requested != "auto":
         return requested == "bf16"
     if device.startswith("cuda"):
-        return backbone in ALWAYS_IN_BF16 and torch.cuda.get_device_capability(device) >= (8, 0)
-    return backbone in (*MEASURED_IN_BF16, *ALWAYS_IN_BF16) and device == "cpu" and cpu_has_bf16()
+        return backbone in ON_A_GPU and torch.cuda.get_device_capability(device) >= (8, 0)
+    return backbone in ON_A_CPU and device == "cpu" and cpu_has_bf16()
 
 
 def cpu_has_bf16() -> bool:

@@ -8,8 +8,11 @@ from typing import Any
 import torch
 
 from bench.api import Backbone, Loop, Method, Network, Settings, Setup
+from bench.api.lookahead import Lookahead
+from bench.api.replay import Replays
 from bench.api.views import Views
 from bench.backbones import build_backbone
+from bench.catalog.modern_presets import is_built_in
 from bench.core.recipe import PLAIN, Recipe
 from bench.core.spec import stream
 from bench.engine.device_split import DeviceSplit
@@ -31,12 +34,17 @@ class Training:
         evaluate: Callable[[Method], dict[str, float]],
         bf16: bool = False,
         recipe: Recipe = PLAIN,
+        replay: bool = True,
     ) -> None:
         built: list[Backbone] = []
+        on_cuda = on_device.device.startswith("cuda")
 
         def new_network() -> Backbone:
             network = build_backbone(backbone, on_device.data.row_shape)
             network.bf16 = bf16
+            # A plugin may do what a replay cannot, such as take second derivatives.
+            if on_cuda and replay and is_built_in(kind) and isinstance(backbone, str):
+                network.replays = Replays()
             network.prepare(data.unlabeled)
             built.append(network)
             return network
@@ -49,7 +57,9 @@ class Training:
         data = on_device.training_data(needs, part, kind.assumes_population)
         self._seed_torch("initial weights", 0)
         self._recipe, self._device, self._average = recipe, on_device.device, WeightAverage()
-        views = Views(recipe.augmentations if recipe.has("augmentation") else ())
+        augmentations = recipe.augmentations if recipe.has("augmentation") else ()
+        self._lookahead = Lookahead() if on_cuda else None
+        views = Views(augmentations, self._lookahead)
         self._augment = (views if kind.uses_network and not kind.makes_views else Views()).usual
         setup = Setup(settings, data, new_network, views, self._average.averaged)
         self.method = kind(setup).to(on_device.device)
@@ -68,10 +78,18 @@ class Training:
         method.rng, method.current_epoch = stream(self.seed, "method", epoch), epoch
         draws, in_warmup = stream(self.seed, "batches", epoch), epoch < method.warmup_epochs
         loop = Loop(
-            method.data, method.settings, draws, method.step, in_warmup, epoch, self._augment
+            method.data,
+            method.settings,
+            draws,
+            method.step,
+            in_warmup,
+            epoch,
+            self._augment,
+            self._lookahead,
         )
         method.train()
-        with ExitStack() as ingredients:
+        # Handing each backward pass to the GPU's own thread takes longer than a small pass does.
+        with torch.autograd.set_multithreading_enabled(False), ExitStack() as ingredients:
             if self._recipe.has("schedule"):
                 ingredients.enter_context(scheduled(lambda: loop.progress))
             if self._recipe.has("averaging") and not method.keeps_average:

@@ -7,6 +7,7 @@ from bench.api import Method, Network, Settings
 from bench.backbones import meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.catalog import presets
+from bench.catalog.modern_presets import is_built_in
 from bench.catalog.plugin import Plugin
 from bench.catalog.registry import Registry, title_of
 from bench.core.fit_options import FitOptions
@@ -101,7 +102,3 @@ def _methods(
     if examples.sparse is not None:
         usual += [k for k in registry.methods.values() if k.takes_sparse and is_built_in(k)]
     return list(dict.fromkeys(usual + named))
-
-
-def is_built_in(kind: type[Method]) -> bool:
-    return kind.__module__.startswith("bench.methods.")

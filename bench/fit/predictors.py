@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from bench.api import Blueprint, Method, Rows, Setup, Support, TrainingData
+from bench.catalog.modern_presets import is_built_in
 from bench.core.spec import Array
-from bench.fit.candidates import is_built_in
 
 
 def exported(method: Method) -> dict[str, Array]:

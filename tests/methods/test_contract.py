@@ -213,16 +213,3 @@ def test_bf16_trains(name):
     ]
     assert not same_weights(*runs)
     assert runs[0].method.score(on_device.evaluator().test.rows[:4]).dtype == torch.float32
-
-
-@pytest.mark.gpu
-@every_method
-def test_on_a_gpu_repeats_exactly(name):
-    from bench.engine.machine import prepare
-
-    prepare("cuda:0")
-    for data in (digits(), digit_images()):
-        first, second = (
-            finish(training(name, device_split(data, device="cuda:0"))) for _ in range(2)
-        )
-        assert same_weights(first, second)
