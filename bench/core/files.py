@@ -105,10 +105,12 @@ def writing(path: Path, advice: str = "") -> Iterator[None]:
         raise StorageError(f"Could not write {path}: {error.strerror}. {advice}".strip()) from error
 
 
-def decode(blocks: Iterable[bytes], encoding: str | None = None) -> Iterable[str]:
+def decode(
+    blocks: Iterable[bytes], encoding: str | None = None, errors: str = "strict"
+) -> Iterable[str]:
     """UTF-8 or UTF-16 by a byte-order mark, and otherwise `encoding` or UTF-8."""
     usual = webencodings.Encoding("", codecs.lookup(encoding or "utf-8"))
-    texts: Iterable[str] = webencodings.iter_decode(blocks, usual, errors="strict")[0]
+    texts: Iterable[str] = webencodings.iter_decode(blocks, usual, errors)[0]
     return texts
 
 

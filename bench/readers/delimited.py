@@ -25,15 +25,20 @@ USUAL_ENCODINGS = "cp1252 (Western), cp1250 (Central European), cp1251, cp932, g
 
 
 def read(path: Path, known: Collection[str], parsing: Parsing) -> Iterator[pd.DataFrame]:
+    return read_lines(_lines(path, parsing.encoding), f"{path}, line", known, parsing.no_header)
+
+
+def read_lines(
+    lines: Iterator[str], where: str, known: Collection[str], no_header: bool = False
+) -> Iterator[pd.DataFrame]:
     csv.field_size_limit(LONGEST_LINE)
-    where, lines = f"{path}, line", _lines(path, parsing.encoding)
     top = list(itertools.islice(lines, HEADER_SEARCH_ROWS))
     fit, delimiter = _best_fit(top, known)
     # A spreadsheet that expected another separator saves each line as one cell in quotes.
     if not fit[0] and (inner := _best_fit(list(map(_unquoted, top)), known))[0][0]:
         top, lines, delimiter = list(map(_unquoted, top)), map(_unquoted, lines), inner[1]
     rows = _rows(itertools.chain(top, lines), delimiter, where)
-    for frame in frames(rows, known, where, "string", False, parsing.no_header):
+    for frame in frames(rows, known, where, "string", False, no_header):
         frame.attrs["delimiter"] = delimiter
         yield frame
 

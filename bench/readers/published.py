@@ -1,20 +1,19 @@
 """A published table, which may have passed through a spreadsheet since."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from bench.core.errors import BenchError
-from bench.core.reading_options import Parsing
+from bench.core.files import decode
 from bench.readers import delimited
-from bench.readers.cells import NO_LEVEL, as_text, cell_error, find_columns
+from bench.readers.cells import NO_LEVEL, as_text, cell_error, find_columns, tidy
 from bench.readers.spellings import NUMBER
-from bench.readers.values import Kind, ValueReader, plain_numbers
+from bench.readers.values import Kind, ValueReader
 
 REMEDY = "Copy the file again."
-# Their own text is ASCII, so any code page will do for a title that someone added.
-PARSING = Parsing(encoding="latin-1")
 
 
 def read_published(path: Path, numbers: Sequence[str] = (), answer: str = "") -> pd.DataFrame:
@@ -24,7 +23,11 @@ def read_published(path: Path, numbers: Sequence[str] = (), answer: str = "") ->
     """
     needed = [*numbers, *filter(None, [answer])]
     known = [name for names in needed for name in names.split("|")]
-    cells = pd.concat(list(delimited.read(path, known, PARSING)) or [pd.DataFrame()])
+    # Its own text is ASCII, so a title that someone added may be in any code page.
+    lines = io.StringIO("".join(decode([path.read_bytes()], errors="replace")), newline="")
+    if not (chunks := list(delimited.read_lines(lines, f"{path}, line", known))):
+        raise BenchError(f"{path} has no rows. {REMEDY}")
+    cells = pd.concat(chunks)
     for names in needed:
         if not (found := next(filter(None, find_columns(cells, names.split("|"))), None)):
             raise BenchError(f"{path} has no column {names.replace('|', ' or ')}. {REMEDY}")
@@ -33,7 +36,7 @@ def read_published(path: Path, numbers: Sequence[str] = (), answer: str = "") ->
     table = table.mask(table.apply(lambda texts: texts.str.lower().isin(NO_LEVEL)))
     measured = [name for name in table.columns if name in numbers or _holds_numbers(table[name])]
     kinds: dict[str, Kind] = dict.fromkeys(measured, "number")
-    table[measured] = ValueReader(PARSING, REMEDY).read(cells, kinds)[measured]
+    table[measured] = ValueReader(remedy=REMEDY).read(cells, kinds)[measured]
     valid = {name: table[name].notna() for name in numbers}
     if answer := answer.partition("|")[0]:
         words = as_text(cells[answer]).str.lower()
@@ -46,4 +49,6 @@ def read_published(path: Path, numbers: Sequence[str] = (), answer: str = "") ->
 
 
 def _holds_numbers(texts: pd.Series) -> bool:
-    return bool(plain_numbers(texts)) or all(map(NUMBER.fullmatch, texts.dropna().str.lower()))
+    """Mostly, so that a stray word among them is refused."""
+    places, distinct = tidy(texts.dropna())
+    return 2 * sum(bool(NUMBER.fullmatch(distinct[place])) for place in places) > len(places)

@@ -189,6 +189,12 @@ def test_a_published_table_as_spreadsheets_save_it(text, here):
     np.testing.assert_array_equal(frame, [[29.85], [np.nan], [1.5]])
 
 
+@pytest.mark.parametrize(("amount", "encoding"), [("1\xa0234,5", "utf-8"), ("1234,5", "cp1252")])
+def test_a_published_table_with_characters_beyond_ascii(amount, encoding, here):
+    (here / "telco.csv").write_text(f"Résumé\nage;Charges;Churn\n30;{amount};No\n", encoding)
+    assert Telco(here).train()[0].Charges[0] == 1234.5
+
+
 def test_a_comma_in_a_category_is_no_decimal_mark(here):
     (here / "telco.csv").write_text("Income\tCharges\tChurn\n[0,5000)\t29.85\tNo\n")
     assert Telco(here).train()[0].Charges[0] == 29.85
@@ -200,7 +206,8 @@ def test_a_comma_in_a_category_is_no_decimal_mark(here):
         (CUSTOMERS + "Total,31.35,\n", "line 5 looks like a row of totals"),
         (CUSTOMERS.replace("Churn", "Left"), "no column Churn"),
         (CUSTOMERS.replace("Yes", "Maybe"), "line 3: column Churn holds 'Maybe'"),
-        ("", "no column Churn"),
+        (CUSTOMERS + "d,about 5,No\n", "line 5: column Charges holds 'about 5'"),
+        ("", "has no rows"),
     ],
 )
 def test_an_edited_table_is_refused(text, message, here):
