@@ -123,7 +123,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             jobs=joblib.effective_n_jobs(self.n_jobs),
         )
         if is_sparse(rows):
-            examples = examples_of_sparse([rows], labels, groups)
+            examples = examples_of_sparse([rows], labels, self._reading, groups)
         else:
             examples = examples_of([rows], labels, self._reading, groups)
         cut = Cut.of(self.cut)

@@ -12,7 +12,7 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
 from bench.data.groups import row_groups
-from bench.readers.cells import check_size, find_columns
+from bench.readers.cells import as_text, check_size, find_columns
 from bench.readers.columnar import load_arrays
 from bench.readers.sparse import is_sparse, read_sparse
 from bench.userdata.dependence import near_copy_keys, with_dependence
@@ -70,6 +70,7 @@ def read_examples(
     if reading.positives and (reading.label or reading.positive or path.is_dir()):
         raise BenchError(f"{option('positives')} is for a file with no column of labels.")
     if path.is_dir():
+        _refuse_group_column(reading)
         return _from_folder(path, image_encoder, device)
     if image_encoder:
         raise BenchError(f"{image_encoder} encodes images. For text, use {option('text_encoder')}.")
@@ -79,7 +80,7 @@ def read_examples(
         matrices = [read_sparse(path), read_sparse(reading.positives)]
         labels = np.repeat([UNLABELED, POSITIVE], [matrix.shape[0] for matrix in matrices])
         _check_counts(labels, "")
-        return examples_of_sparse(matrices, labels)
+        return examples_of_sparse(matrices, labels, reading)
     warnings: list[str] = []
     if reading.positives:
         parts, labels, warnings = with_positives(path, reading.positives, reading)
@@ -122,9 +123,12 @@ def examples_of(
     )
 
 
-def examples_of_sparse(matrices: list[Any], labels: Array, groups: Any = None) -> Examples:
+def examples_of_sparse(
+    matrices: list[Any], labels: Array, reading: Reading, groups: Any = None
+) -> Examples:
     from scipy.sparse import vstack  # slow to import
 
+    _refuse_group_column(reading)
     if len({matrix.shape[1] for matrix in matrices}) > 1:
         raise BenchError(SAME_COLUMNS)
     matrix = vstack(matrices, "csr")
@@ -165,17 +169,30 @@ def _plain(
 
 
 def _of_images(
-    x: Array, labels: Array, features: Features, ids: pd.Series | None, notes: list[str]
+    x: Array,
+    labels: Array,
+    features: Features,
+    ids: pd.Series | None,
+    notes: list[str],
+    groups: Any = None,
 ) -> Examples:
     flat = x.reshape(len(x), -1)
     likeness = flat[:, :: 1 + 2 * (flat.shape[1] // 1000)].astype(np.float32)
-    return _plain(Inputs(x), likeness, labels, features, ids, notes, [])
+    return _plain(Inputs(x), likeness, labels, features, ids, notes, _keys(groups, len(x)))
+
+
+def _refuse_group_column(reading: Reading) -> None:
+    if reading.group:
+        raise BenchError(
+            f"Images and sparse matrices have no column for {option('group')} to name. In Python, "
+            "`groups` takes a value for each row."
+        )
 
 
 def _keys(groups: Any, rows: int) -> list[Array]:
     if groups is not None and np.size(groups) != rows:
         raise BenchError(f"`groups` needs a value for each of the {rows:,} rows.")
-    return [] if groups is None else [np.ravel(groups).astype(str)]
+    return [] if groups is None else [as_text(pd.Series(np.ravel(groups))).to_numpy(object)]
 
 
 def examples_of_pair(
@@ -185,7 +202,7 @@ def examples_of_pair(
     if is_sparse(positive) or is_sparse(unlabeled):
         matrices = [read_sparse(positive), read_sparse(unlabeled)]
         labels = np.repeat([POSITIVE, UNLABELED], [matrix.shape[0] for matrix in matrices])
-        return examples_of_sparse(matrices, labels, groups)
+        return examples_of_sparse(matrices, labels, reading, groups)
     parts: list[Any] = [
         load_arrays(part)["x"] if isinstance(part, Path) and part.suffix == ".npy" else part
         for part in (positive, unlabeled)
@@ -200,7 +217,8 @@ def examples_of_pair(
         raise BenchError(SAME_COLUMNS)
     labels = np.repeat([POSITIVE, UNLABELED], list(map(len, parts)))
     if are_images:
-        return _of_images(np.concatenate(parts), labels, ImageFeatures(), None, [])
+        _refuse_group_column(reading)
+        return _of_images(np.concatenate(parts), labels, ImageFeatures(), None, [], groups)
     both = [parts[0], parts[1][names].set_axis(parts[0].columns, axis=1)]
     return examples_of(both, labels, reading, groups)
 
