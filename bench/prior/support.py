@@ -43,7 +43,7 @@ class Tilt:
         cls, positive: Array, unlabeled: Array, noise_factor: float, second: Scores | None = None
     ) -> "Tilt":
         """Noise in the scores hides a tilt, so a `second` model's scores may judge there too."""
-        lowest = np.quantile(positive, 1 - TOP_SHARE, method="lower")
+        lowest = _lowest_high_score(positive)
         in_p, in_u = positive >= lowest, unlabeled >= lowest
         if not in_u.any():
             return cls(0.5, math.inf)
@@ -72,6 +72,10 @@ def has_signal(positive: Array, unlabeled: Array, noise_factor: float) -> bool:
     return errors > SIGNAL_ERRORS or (errors > SIGNAL_ERRORS - 1 and auc > STRONG_AUC)
 
 
+def _lowest_high_score(positive: Array) -> float:
+    return float(np.quantile(positive, 1 - TOP_SHARE, method="lower"))
+
+
 def _auc_error(positives: int, unlabeled: int, noise_factor: float) -> float:
     """If both sides are alike."""
     return noise_factor * math.sqrt((1 / positives + 1 / unlabeled) / 12)
@@ -79,8 +83,6 @@ def _auc_error(positives: int, unlabeled: int, noise_factor: float) -> float:
 
 def negatives_score_high(positive: Array, unlabeled: Array, negative: Array, prior: float) -> bool:
     """Whether known negatives show that the high scores of U are far from pure."""
-    if not len(negative):
-        return False
-    lowest = np.quantile(positive, 1 - TOP_SHARE, method="lower")
+    lowest = _lowest_high_score(positive)
     least = binomtest(int((negative >= lowest).sum()), len(negative)).proportion_ci().low
     return bool((1 - prior) * least > MOST_IMPURITY * (unlabeled >= lowest).mean())

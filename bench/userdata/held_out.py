@@ -19,7 +19,7 @@ from bench.readers.values import Dialect, Kind, ValueReader
 from bench.userdata.dependence import SHARED_BY_AN_ID
 from bench.userdata.kinds import kind_of
 from bench.userdata.labels import listing, spelled
-from bench.userdata.preprocess import PreparedTable, named, read_cells
+from bench.userdata.preprocess import PreparedTable, named, read_cells, with_columns_of
 from bench.userdata.recurring_codes import shared_label_key
 from bench.userdata.split_column import marked_as_test, names_test_rows
 from bench.userdata.table_dataset import exact_content
@@ -78,15 +78,12 @@ def _with_test_file(
     frame: pd.DataFrame, source: str, reading: BenchmarkReading
 ) -> tuple[list[pd.DataFrame], HeldOut]:
     test = read_cells(Path(source), reading.model_copy(update={"sheet": None}), reading.label)
-    ignored = {named(frame, name, "ignore") for name in reading.ignore}
-    found = dict(zip(frame.columns, find_columns(test, frame.columns), strict=True))
-    if absent := [name for name, column in found.items() if not column and name not in ignored]:
+    cells, absent = with_columns_of(frame, test, reading)
+    if absent:
         raise BenchError(
             f"{source} lacks the column {listed(absent)}. Test rows need their true labels, and "
             f"every column that is not in {option('ignore')}."
         )
-    cells = pd.DataFrame({name: test[column] if column else None for name, column in found.items()})
-    cells.attrs = test.attrs
     for name in filter(None, find_columns(cells, [reading.id or "id"])):
         ids = set(as_text(cells[name]))
         if any(ids == {str(first + row) for row in range(len(cells))} for first in (0, 1)):

@@ -20,7 +20,7 @@ from bench.userdata.examples import ROW_NUMBER, Features
 from bench.userdata.features import TableFeatures
 from bench.userdata.images import ImageFeatures, file_ids, in_pieces, list_images
 from bench.userdata.inputs import Inputs, SparseFeatures
-from bench.userdata.preprocess import named, read_cells
+from bench.userdata.preprocess import id_column, read_cells
 
 log = logging.getLogger(__name__)
 SCORED_ROWS = 20_000
@@ -66,11 +66,7 @@ def new_rows(
         values = reader.read(cells, features.kinds)
         for column in features.columns:
             oddities[column.name].update(count_oddities(column, values[column.name].to_numpy()))
-        found = (
-            named(chunk, parsing.id, "id")
-            if parsing.id
-            else find_columns(chunk, [id_name or "id"])[0]
-        )
+        found = id_column(chunk, parsing, id_name or "id")
         if id_name and not (found or done):
             log.warning("%s has no column %s, so its rows are numbered.", source, id_name)
         numbers = pd.Series(range(done + 1, done + len(chunk) + 1), name=ROW_NUMBER)

@@ -11,7 +11,7 @@ from bench.core.spec import Array
 from bench.core.text import listed
 from bench.readers.cells import as_text, find_columns, fold
 from bench.userdata.labels import POSITIVE, UNLABELED, YES, spelled
-from bench.userdata.preprocess import LABEL_NAMES, named, read_cells
+from bench.userdata.preprocess import LABEL_NAMES, id_column, read_cells, with_columns_of
 from bench.userdata.twins import loose_ids
 
 
@@ -20,7 +20,7 @@ def with_positives(
 ) -> tuple[list[pd.DataFrame], Array, list[str]]:
     """The frames, the labels of all their rows, and warnings."""
     frame = read_cells(data, reading, reading.id or "id")
-    id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
+    id_name = id_column(frame, reading)
     known = read_cells(positives, reading.model_copy(update={"sheet": None}), id_name)
     for name in filter(None, find_columns(known, LABEL_NAMES)):
         if (
@@ -32,15 +32,12 @@ def with_positives(
                 f"Every row of {positives} counts as positive, and its column {name} says "
                 "otherwise. Remove the other rows."
             )
-    ignored = {named(frame, name, "ignore") for name in reading.ignore}
-    found = dict(zip(frame.columns, find_columns(known, frame.columns), strict=True))
-    absent = [name for name, column in found.items() if not column and name not in ignored]
+    rows, absent = with_columns_of(frame, known, reading)
     if not absent:
-        cells = {name: known[column] if column else None for name, column in found.items()}
-        rows = pd.DataFrame(cells)
-        rows.attrs = known.attrs
         return [frame, rows], np.repeat([UNLABELED, POSITIVE], [len(frame), len(rows)]), []
-    column = known.columns[0] if known.shape[1] == 1 else found.get(id_name or "")
+    column = (
+        known.columns[0] if known.shape[1] == 1 else id_name and find_columns(known, [id_name])[0]
+    )
     if not (id_name and column):
         raise BenchError(
             f"{positives} lacks the column {listed(absent)}. Add it, or name it in "

@@ -110,6 +110,22 @@ def named(frame: pd.DataFrame, name: str, by: str) -> str:
     return found
 
 
+def id_column(frame: pd.DataFrame, parsing: Parsing, usual: str = "id") -> str | None:
+    return named(frame, parsing.id, "id") if parsing.id else find_columns(frame, [usual])[0]
+
+
+def with_columns_of(
+    first: pd.DataFrame, second: pd.DataFrame, reading: Reading
+) -> tuple[pd.DataFrame, list[str]]:
+    """A second file's cells under the first's names, and the needed columns that it lacks."""
+    ignored = {named(first, name, "ignore") for name in reading.ignore}
+    found = dict(zip(first.columns, find_columns(second, first.columns), strict=True))
+    columns = {name: second[column] if column else None for name, column in found.items()}
+    cells = pd.DataFrame(columns, second.index)
+    cells.attrs = second.attrs
+    return cells, [name for name, column in found.items() if not column and name not in ignored]
+
+
 def to_table(
     parts: list[pd.DataFrame],
     labeled: Array,
@@ -119,7 +135,7 @@ def to_table(
 ) -> PreparedTable:
     """`parts` have the same columns. One that gives `labeled` away in the `judged` rows goes."""
     frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
-    id_name = named(frame, reading.id, "id") if reading.id else find_columns(frame, ["id"])[0]
+    id_name = id_column(frame, reading)
     group = reading.group and named(frame, reading.group, "group")
     keys = [_key(frame[name], labeled) for name in (id_name, group) if name]
     ids = as_text(frame[id_name]).rename(id_name) if id_name else None
