@@ -21,9 +21,12 @@ CutRule = Annotated[str | None, Option(metavar="RULE", help=CUT_HELP)]
 def fit(
     given: dict[str, Any],
     data: Data,
-    out: Annotated[Path, Option(metavar="DIR", help="For the scores, the report and the model.")],
+    out: Annotated[
+        Path,
+        Option(metavar="DIR", help="The folder to write the scores, the report and the model to."),
+    ],
 ) -> None:
-    """Rank the unlabeled rows of your data by how likely they are to be positive."""
+    """Find the likely positives among your unlabeled rows."""
     from bench.backbones.encoders import is_encoder
     from bench.fit.findings_files import AUDIT, earlier_audit
     from bench.fit.fitting import fit_examples
@@ -60,16 +63,25 @@ def audit(
     ] = None,
     rows: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="How many to draw: 200, or as many as new rows need."),
+        Option(
+            metavar="N",
+            min=1,
+            help="How many rows to draw. The default is 200, or after a new fit enough to cover "
+            "the new rows.",
+        ),
     ] = None,
     answers: Annotated[
-        Path | None, Option(metavar="FILE", help="Take the answers of this sheet.")
+        Path | None, Option(metavar="FILE", help="Read the answers from this filled sheet.")
     ] = None,
     cut: CutRule = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="If it is not Unicode.")] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding, if not Unicode, such as cp1252.")
+    ] = None,
 ) -> None:
-    """Check a sample of the unlabeled rows by hand, to measure the prior, precision and recall."""
+    """Measure the prior by checking a sample. This also gives the precision and recall."""
     from bench.core.files import is_stream
     from bench.fit.auditing import audit_folder
     from bench.fit.sentences import sentences
@@ -98,7 +110,9 @@ def predict(
     given: dict[str, Any],
     model: Fitted,
     data: Data,
-    out: Annotated[Path, Option(metavar="FILE", help="A CSV file, or -.")] = Path("scores.csv"),
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The CSV file to write, or - for standard output.")
+    ] = Path("scores.csv"),
     cut: CutRule = None,
     missed_label: Annotated[
         bool, Option("--missed-label", help="The rows could have been labeled, and were not.")

@@ -14,7 +14,7 @@ def list_names(
     method: Annotated[str | None, Argument(help="Show this method's settings.")] = None,
     plugin: Plugins = None,
 ) -> None:
-    """List the methods, datasets, backbones and experiments, or one method's settings."""
+    """List the methods, datasets, backbones and experiments."""
     from tabulate import tabulate
 
     from bench.backbones import BACKBONES

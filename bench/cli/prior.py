@@ -20,17 +20,32 @@ log = logging.getLogger(__name__)
 def prior(
     given: dict[str, Any],
     data: Annotated[Path | None, Argument(help="A table with labels, or image folders.")] = None,
-    datasets: Annotated[str | None, Option(metavar="LIST", help="Tasks to estimate for.")] = None,
-    positive: Annotated[str, Option(metavar="FILE", help="Or with DATA, their labels.")] = "",
-    unlabeled: Annotated[str, Option(metavar="FILE", help="Or with DATA, their labels.")] = "",
+    datasets: Annotated[
+        str | None, Option(metavar="LIST", help="Built-in tasks, in place of DATA.")
+    ] = None,
+    positive: Annotated[
+        str, Option(metavar="FILE", help="A file of positives. With DATA, the positive labels.")
+    ] = "",
+    unlabeled: Annotated[
+        str, Option(metavar="FILE", help="A file of unlabeled rows. With DATA, their labels.")
+    ] = "",
     estimator: Annotated[
-        str | None, Option(metavar="NAME", help="auto (your data), km2 (tasks), bbe and so on.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="auto, bbe, dedpul, en, tice, km1 or km2. The default is auto for your data, "
+            "and km2 for tasks.",
+        ),
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="The random seed.")] = 0,
-    labeled: Annotated[int | None, Option(metavar="N", help="A task's labeled positives.")] = None,
-    validation: Annotated[int | None, Option(metavar="N", help="Its validation rows.")] = None,
+    labeled: Annotated[
+        int | None, Option(metavar="N", help="The number of labeled positives in a task.")
+    ] = None,
+    validation: Annotated[
+        int | None, Option(metavar="N", help="The number of validation rows in a task.")
+    ] = None,
     data_dir: DataDir = None,
-    as_json: Annotated[bool, Option("--json", help="One JSON object per line.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object per line.")] = False,
 ) -> None:
     """Estimate the share of positives among the unlabeled rows."""
     from bench.prior.of_examples import estimate_of

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 @with_options(ReportOptions)
 def report(given: dict[str, Any]) -> None:
-    """Write tables, figures, index.html and trials.csv from the stored trials."""
+    """Write tables, figures and a web page from the stored trials."""
     from bench.report.reporting import make_report
     from bench.report.text_formats import to_terminal
 

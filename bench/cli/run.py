@@ -41,7 +41,7 @@ def sweep(
         ),
     ],
 ) -> None:
-    """Run the methods at several values of a setting, or of an option such as labeled."""
+    """Run the methods at several values of a setting or an option."""
     from bench.runner.experiment import sweep_of
 
     options = RunOptions.of(**given)
@@ -50,7 +50,7 @@ def sweep(
 
 @with_options(TuneOptions, last=BenchmarkReading)
 def tune(given: dict[str, Any]) -> None:
-    """Search for each method's best settings, scored on held-out training rows."""
+    """Search for each method's best settings. They are scored on held-out training rows."""
     from bench.tune.tuning import run_tuning
 
     studies = run_tuning(**given)

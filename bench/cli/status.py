@@ -9,7 +9,7 @@ STATES = ("ok", "failed", "running", "paused", "waiting")
 
 
 def status(results: Results = DEFAULT_RESULTS) -> None:
-    """Count the finished, failed, running, paused and waiting trials of a store."""
+    """Count the trials that are finished, failed or still to run."""
     from tabulate import tabulate
 
     from bench.store import Store

@@ -14,7 +14,7 @@ def remove(
     methods: Methods = "",
     datasets: Datasets = "",
     results: Results = DEFAULT_RESULTS,
-    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False,
 ) -> None:
     """Delete trials, with their checkpoints, scores and weights. Tuning studies are kept."""
     from tabulate import tabulate
@@ -39,7 +39,7 @@ def remove(
 
 
 def mirror(results: Results = DEFAULT_RESULTS) -> None:
-    """Copy to MLflow the stored trials that it lacks."""
+    """Copy stored trials to MLflow, if they are not there yet."""
     from bench.runner.mirror import Mirror
 
     if not results.is_dir():
