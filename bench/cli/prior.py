@@ -33,7 +33,7 @@ def prior(
         str | None,
         Option(
             metavar="NAME",
-            help="auto, bbe, dedpul, en, tice, km1 or km2. The default is auto for your data, "
+            help="auto, bbe, dedpul, en, tice, km1, km2 or cnn. The default is auto for your data, "
             "and km2 for tasks.",
         ),
     ] = None,

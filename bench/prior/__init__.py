@@ -14,7 +14,7 @@ from bench.data.groups import noise_factor
 from bench.prior.result import Estimate as Estimate
 
 # Increment an estimator's revision when its estimates change. It is part of a trial's id.
-REVISIONS = {"auto": 1, "bbe": 1, "dedpul": 1, "en": 1, "tice": 1, "km1": 1, "km2": 1}
+REVISIONS = {"auto": 1, "bbe": 1, "dedpul": 1, "en": 1, "tice": 1, "km1": 1, "km2": 1, "cnn": 1}
 ESTIMATORS = tuple(REVISIONS)
 KERNEL_ESTIMATORS = ("km1", "km2")
 KERNEL_ROWS = 2000
@@ -35,7 +35,7 @@ def estimate(
 ) -> Estimate:
     """Rows with one number in `groups` are not independent.
 
-    Images, and for KM wide tables too, are cut to their first 50 principal components.
+    Except for `cnn`, images are cut to 50 principal components, and for KM wide tables are too.
     """
     check_estimator(estimator)
     of_p, of_u = (sample_rows(np.flatnonzero(s), estimator, seed) for s in (labeled, ~labeled))
@@ -43,6 +43,11 @@ def estimate(
         raise BenchError(f"Estimating a prior takes at least {MIN_ROWS} rows of each kind.")
     groups = None if groups is None else groups[np.concatenate([of_p, of_u])]
     positive, unlabeled = x[of_p], x[of_u]
+    if estimator == "cnn":
+        from bench.prior import cnn
+
+        prior = best_bin_estimate(*cnn.out_of_fold(positive, unlabeled, seed, groups))
+        return Estimate(prior, estimator, len(positive), len(unlabeled))
     points = np.concatenate([unlabeled, positive]).reshape(len(unlabeled) + len(positive), -1)
     # One thread, so that the answer does not depend on the machine's cores.
     with threadpool_limits(1):

@@ -43,6 +43,15 @@ def out_of_fold(
     return held_out(x, np.arange(len(x)) < len(positive), seed, groups, jobs, new_model)
 
 
+def folds(
+    labeled: Array, seed: int, groups: Array | None, count: int = FOLDS
+) -> list[tuple[Array, Array]]:
+    """For each, the rows to train on and the rows to score."""
+    if groups is None:
+        return [*StratifiedKFold(count, shuffle=True, random_state=seed).split(labeled, labeled)]
+    return [*PredefinedSplit(deal_folds(labeled, groups, count, seed)).split()]
+
+
 def held_out(
     x: Any,
     labeled: Array,
@@ -56,10 +65,6 @@ def held_out(
     A model that has seen a row scores it by its label, and every estimate would fall towards 0.
     """
     chance = np.empty(len(labeled))
-    if groups is None:
-        splits = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, labeled)
-    else:
-        splits = PredefinedSplit(deal_folds(labeled, groups, FOLDS, seed)).split()
 
     def score(rows: tuple[Array, Array]) -> None:
         train, unseen = rows
@@ -69,7 +74,7 @@ def held_out(
         chance[unseen] = model.predict_proba(x[unseen]) @ model.classes_
 
     with ThreadPoolExecutor(jobs) as threads:
-        list(threads.map(score, splits))
+        list(threads.map(score, folds(labeled, seed, groups)))
     weighted = chance * (~labeled).sum() / labeled.sum()
     balanced = np.clip(weighted / (weighted + 1 - chance), FLOOR, 1 - FLOOR)
     return balanced[labeled], balanced[~labeled]

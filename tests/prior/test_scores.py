@@ -4,8 +4,10 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from helpers import close
 
+from bench.core.errors import BenchError
 from bench.core.pu_math import best_bin_estimate
 from bench.prior import ESTIMATORS, dedpul, estimate, scores, tice
 from bench.prior.auto import auto
@@ -60,7 +62,7 @@ def test_auto_gives_no_number_when_the_data_cannot_tell():
         assert reason in found.warning
 
 
-@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"km1", "km2"}))
+@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"km1", "km2", "cnn"}))
 def test_from_rows_to_a_prior(name):
     positive, unlabeled = (x[:, None] for x in gaussians(0, gap=8, sizes=(500, 1000)))
     # TIcE works from a lower bound on the labeled share, and noisy scores lower Elkan-Noto's.
@@ -69,6 +71,17 @@ def test_from_rows_to_a_prior(name):
         < estimate(np.vstack([positive, unlabeled]), np.arange(1500) < 500, name).prior
         < (0.6 if name in ("tice", "en") else 0.43)
     )
+
+
+def test_the_network_finds_the_prior_of_images_and_leaves_the_random_state_alone():
+    rng, truth = np.random.default_rng(0), np.append(np.ones(200), np.arange(600) < 240)
+    images = rng.normal(size=(800, 1, 8, 8))
+    images[:, 0, ::2] += 3 * truth[:, None, None]  # positives are striped
+    labeled, state = np.arange(800) < 200, torch.get_rng_state()
+    assert estimate(images, labeled, "cnn").prior == close(0.4, 0.04)
+    assert torch.equal(state, torch.get_rng_state())
+    with pytest.raises(BenchError, match="takes images"):
+        estimate(images.reshape(800, -1), labeled, "cnn")
 
 
 def test_a_tasks_estimate_counts_the_positives_inside_u(cli):
