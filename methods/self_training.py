@@ -61,6 +61,7 @@ def soft_labels(scores: Tensor, recent: Tensor, prior: Tensor, softness: float) 
 class SelfTraining(Method):
     name, title, order = "self_training", "Self-training", 800
     groups = {"recent"}
+    revision = 2
     needs = {"prior"}
     makes_views = keeps_average = True
     settings: SelfTrainingSettings
@@ -91,7 +92,7 @@ class SelfTraining(Method):
         if self.current_epoch < self.warmup_epochs:
             loss = loss + balanced_loss(logits, batch.labeled)
         else:
-            scores = self.teacher(self.views.moved(batch.x[known:]))
+            scores = self.teacher(batch.x[known:])
             self.recent = torch.cat([scores, self.recent])[:RECENT_SCORES]
             labels = soft_labels(scores, self.recent, self.prior, settings.softness)
             on_labels = functional.softplus(logits[known:]) - labels * logits[known:]
