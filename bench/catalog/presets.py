@@ -20,7 +20,7 @@ from bench.core.recipe import PLAIN, Recipe
 
 SMOKE: dict[str, Value] = {"epochs": 2, "steps": 3, "max_unlabeled": 500, "redraw_unlabeled": False}
 SMOKE_BATCH = 32
-LONG = 15  # times `short`
+LONG = 8  # times `short`
 LONGER = 1.25  # than a preset, beyond the rounding of steps at equal compute
 
 
