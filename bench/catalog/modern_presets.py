@@ -19,9 +19,7 @@ def changes(
     method: type[Method], own: Settings, budget: Budget, targets: Sequence[str], recipe: Recipe
 ) -> dict[str, Value]:
     """`own` is what the method has under the plain recipe. It keeps its epochs and its batches."""
-    if "colour" in recipe.augmentations:
-        targets = [*targets, "photographs"]
-    values = within(recipe, _listed(method, targets))
+    values = _listed(method, ["", *(f"/{target}" for target in _all(targets, recipe))], recipe)
     passes = float(values.pop("passes", method.passes))
     if budget == "paper":
         return {name: value for name, value in values.items() if _is_of_the_optimiser(name)}
@@ -32,6 +30,11 @@ def changes(
         rows = changed.epochs * (changed.batch_size + changed.positives)
         values["steps"] = max(1, round(PASSES / passes / rows))
     return values
+
+
+def when_long(method: type[Method], targets: Sequence[str], recipe: Recipe) -> dict[str, Value]:
+    """What changes further under the `long` budget, whatever tuning found for `short`."""
+    return _listed(method, [f"/long/{target}" for target in _all(targets, recipe)], recipe)
 
 
 def within(recipe: Recipe, values: Mapping[str, Value]) -> dict[str, Value]:
@@ -48,12 +51,16 @@ def _is_of_the_optimiser(setting: str) -> bool:
     return f"_{setting}".endswith(tuple(f"_{name}" for name in OF_THE_OPTIMISER))
 
 
-def _listed(method: type[Method], targets: Sequence[str]) -> dict[str, Value]:
+def _all(targets: Sequence[str], recipe: Recipe) -> list[str]:
+    return [*targets, *(["photographs"] if "colour" in recipe.augmentations else [])]
+
+
+def _listed(method: type[Method], endings: Sequence[str], recipe: Recipe) -> dict[str, Value]:
     """A variant, even one in a plugin, starts from the entries of the methods that it extends."""
     ours = filter(is_built_in, method.__mro__)
     owners = [EVERY_METHOD, *reversed([vars(kind).get("name", "") for kind in ours])]
-    keys = (key for owner in owners for key in (owner, *(f"{owner}/{t}" for t in targets)))
-    return {name: value for key in keys for name, value in _table().get(key, {}).items()}
+    entries = (_table().get(owner + ending, {}) for owner in owners for ending in endings)
+    return within(recipe, {name: value for entry in entries for name, value in entry.items()})
 
 
 @functools.cache

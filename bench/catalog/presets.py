@@ -62,6 +62,8 @@ def resolve(
     if budget == "long":
         short = _validate(method, values | tuned)
         longer = {**dict(short), **method.at_length(short, LONG), **layer("long")}
+        if recipe.name == "modern":
+            longer |= modern_presets.when_long(method, targets, recipe)
         values, tuned = dict(_with_the_presets_warmup(method, short, _validate(method, longer))), {}
     if budget == "smoke":
         short = _validate(method, values)
