@@ -6,6 +6,8 @@ from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from bench.catalog.registry import Registry
 from bench.core.options import Rule
 from bench.core.plotting import paper_style, render
@@ -21,7 +23,7 @@ from bench.runner.experiment import load_experiment, shipped_experiments
 from bench.runner.grid import Grid
 from bench.store.contents import Contents, Entry, read_contents
 from bench.store.reference import reference_store
-from benchmarks import choosing, own_data
+from benchmarks import choosing, own_data, pictures
 from benchmarks.common import markdown
 
 ROOT = Path(__file__).parents[1]
@@ -68,9 +70,35 @@ def beside_published(matrix: Matrix, rule: Rule, source: str) -> str:
     return markdown(rows)
 
 
+def experiment_matrix(name: str, dataset: str = "") -> Matrix:
+    (matrix,) = arrange(e for e in entries_of(name) if dataset in ("", e.spec.dataset))
+    return matrix
+
+
 def experiment_beside_table_2(name: str) -> str:
-    (matrix,) = arrange(entries_of(name))
-    return beside_published(matrix, "val", "p3mix-table2")
+    return beside_published(experiment_matrix(name), "val", "p3mix-table2")
+
+
+def accuracies(name: str) -> str:
+    matrix = experiment_matrix(name)
+    rows = [["Method", *(column.label for column in matrix.columns)]]
+    for row in matrix.rows:
+        label, cells = row_text(row), [matrix.cell(row, column) for column in matrix.columns]
+        means = (mean_text(matrix, cell, "accuracy", "val").text for cell in cells)
+        rows.append([f"{label.text} {label.marks}".strip(), *means])
+    return markdown(rows)
+
+
+def against_compute() -> Figure:
+    task = "cifar10_1"
+    return pictures.compute(
+        {
+            "Modern recipe, short": experiment_matrix("modern", task),
+            "Plain recipe, short": matrix_of(["all"], [task]),
+            "Modern recipe, long": experiment_matrix("modern-long", task),
+            "P³Mix-C with its authors' settings": experiment_matrix("p3mix-authors", task),
+        }
+    )
 
 
 def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
@@ -115,10 +143,19 @@ def unmeasured() -> str:
 
 
 F_MNIST = ["fmnist1", "fmnist2"]
-TABLES: dict[str, Callable[[], str]] = {
-    "main": lambda: beside_published(
-        matrix_of(["all"], [*F_MNIST, "cifar10_2"]), "val", "p3mix-table2"
+MAIN_TASKS = [*F_MNIST, "cifar10_1", "cifar10_2"]
+PICTURES: dict[str, Callable[[], Figure]] = {
+    "plain-and-modern.png": lambda: pictures.recipes(
+        matrix_of(["all"], MAIN_TASKS), experiment_matrix("modern")
     ),
+    "accuracy-and-compute.png": against_compute,
+}
+TABLES: dict[str, Callable[[], str]] = {
+    "modern": partial(accuracies, "modern"),
+    "long": partial(accuracies, "modern-long-self-training"),
+    "unseen": partial(accuracies, "modern-unseen"),
+    "main": lambda: beside_published(matrix_of(["all"], MAIN_TASKS), "val", "p3mix-table2"),
+    "authors": partial(experiment_beside_table_2, "p3mix-authors"),
     "ablation": lambda: beside_published(
         matrix_of(load_experiment("p3mix-table3").grid.methods, F_MNIST), "last", "p3mix-table3"
     ),
@@ -149,6 +186,9 @@ def rendered(names: set[str]) -> dict[str, bytes]:
         for plot in (plot for plot in section.plots if f"{plot.name}.png" in names):
             with paper_style():
                 files[f"{plot.name}.png"] = render(plot.draw())["png"]
+    for name in names & PICTURES.keys():
+        with paper_style():
+            files[name] = render(PICTURES[name]())["png"]
     return {name: files[name] for name in names}
 
 

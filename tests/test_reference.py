@@ -15,6 +15,7 @@ from bench.api.settings import identity
 from bench.catalog import presets
 from bench.catalog.registry import GROUPS, Registry
 from bench.catalog.settings_file import read_settings
+from bench.core.recipe import Recipe
 from bench.core.spec import CORE_REVISION
 from bench.runner.experiment import load_experiment
 from bench.store import Store
@@ -69,7 +70,13 @@ def test_no_id_revision_or_preset_has_moved_past_its_records():
         kind = "table" if spec.backbone.startswith("mlp") else "image"
         tuned_for = "" if spec.protocol == "pu" or "presets" in metadata.options else spec.dataset
         today = presets.settings_for(
-            method, metadata.budget, kind, spec.backbone, metadata.overrides, tuned_for
+            method,
+            metadata.budget,
+            kind,
+            spec.backbone,
+            metadata.overrides,
+            tuned_for,
+            recipe=Recipe.of(spec),
         )
         assert spec.settings == identity(today), spec
 
@@ -86,27 +93,34 @@ def objective(record):
     return record.selected("val")["val_accuracy"]
 
 
-def test_each_short_preset_is_its_studys_best():
+def test_each_short_preset_is_its_studys_best_or_its_start():
     trials = {record.spec.id: record for record in STORE.tuning.records()}
     assert min(record.spec.seed for record in trials.values()) >= 100
     registry = Registry()
-    for (method, budget, dataset, backbone, _), choice in presets.tuned_presets().items():
+    for (name, budget, dataset, backbone, recipe), choice in presets.tuned_presets().items():
         if budget != "short":
             continue
-        study, kind = stored_study(choice.study), presets.settings_class(registry[method])
-        best = [trials[key] for key in study.trials[choice.best_trial].user_attrs["trial_ids"]]
+        method, study = registry[name], stored_study(choice.study)
+        chosen, kind = study.trials[choice.best_trial], presets.settings_class(method)
+        records = [trials[key] for key in chosen.user_attrs["trial_ids"]]
         assert len(study.trials) == choice.trials
-        assert [(r.spec.method, r.spec.dataset, r.spec.backbone, r.spec.seed) for r in best] == [
-            (method, dataset, backbone, seed) for seed in choice.seeds
+        assert [
+            (r.status, r.spec.method, r.spec.backbone, r.spec.recipe, r.spec.dataset, r.spec.seed)
+            for r in records
+        ] == [
+            ("ok", name, backbone, recipe, scored_on, seed)
+            for scored_on in choice.datasets or [dataset]
+            for seed in choice.seeds
         ]
-        for record in best:
-            assert record.status == "ok"
+        for record in (record for record in records if record.spec.dataset == dataset):
             assert bool(record.spec.holdout) == (choice.holdout_score is not None)
-            assert (
-                dict(kind.model_validate(record.spec.settings)).items() >= choice.settings.items()
-            )
-        scores = [choice.holdout_score or choice.val_accuracy, fmean(map(objective, best))]
-        assert scores == pytest.approx([study.best_value] * 2, abs=1e-6)
+            tried = kind.model_validate(record.spec.settings)
+            whole = tried.model_copy(update=choice.settings)
+            shortened = method.at_length(whole, choice.length) if choice.length else {}
+            assert dict(tried) == dict(whole) | shortened
+        scores = [choice.holdout_score or choice.val_accuracy, fmean(map(objective, records))]
+        assert scores == pytest.approx([chosen.value] * 2, abs=1e-6)
+        assert chosen.value == pytest.approx(study.best_value) or chosen.number == 0
 
 
 @pytest.mark.parametrize("dataset", ["fmnist1", "fmnist2"])

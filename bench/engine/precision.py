@@ -4,7 +4,7 @@ import torch
 
 from bench.core.options import Precision
 
-# Those on which bf16 was measured to be faster and to keep its accuracy: docs/performance.md.
+# Those that were measured to keep their accuracy in bf16.
 ON_A_GPU = ("fastcnn", "fastcnn_wide", "cnn7")
 ON_A_CPU = (*ON_A_GPU, "dinov2-small")
 
