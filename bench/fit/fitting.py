@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import joblib
 
 from bench import prior
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, option
 from bench.core.fit_options import Cut, FitOptions
 from bench.core.spec import Array
 from bench.data.groups import deal_folds, noise_factor
@@ -27,9 +27,13 @@ from bench.fit.selection import CandidateResult, Selection, no_method
 from bench.prior import support
 from bench.prior.of_examples import estimate_of
 from bench.userdata.examples import Examples
-from bench.userdata.labels import NEGATIVE, POSITIVE, UNLABELED
+from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNLABELED
 
 log = logging.getLogger(__name__)
+FEW_GROUPS = (
+    "The labeled positives belong to only {} groups, which is too few to judge a ranking. Rows "
+    "with the same id or group count as one case, so check {} and {}."
+)
 NOISE_ERRORS = 1.96
 
 
@@ -62,6 +66,10 @@ def fit_examples(examples: Examples, options: FitOptions, has_answers: bool = Fa
     model = _model(winner, folds)
     of_p, of_u = (winner.scores[labels == side] for side in (POSITIVE, UNLABELED))
     signal = support.has_signal(of_p, of_u, noise)
+    warnings, groups = examples.warnings, len(set(examples.groups[labels == POSITIVE]))
+    if not signal and groups < FEWEST_ROWS:
+        warnings = [*warnings, FEW_GROUPS.format(groups, option("id"), option("group"))]
+        log.warning("%s", warnings[-1])
     with machine.isolated_torch_state():
         explanation = explain(model, examples, winner.scores, fold_of, options.seed)
     evidence = Evidence(
@@ -71,7 +79,7 @@ def fit_examples(examples: Examples, options: FitOptions, has_answers: bool = Fa
         has_signal=signal,
         explanation=explanation,
         reading=examples.notes,
-        warnings=examples.warnings,
+        warnings=warnings,
     )
     return Fit(model, Findings(evidence, Roster.of(examples), winner.scores, Audit()))
 

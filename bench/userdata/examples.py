@@ -244,4 +244,6 @@ def _check_counts(labels: Array, summary: str) -> None:
     ):
         if (count := int((labels == kind).sum())) < FEWEST_ROWS:
             found = f"Too few {what}: {count}" if count else f"There are no {what}"
-            raise BenchError(f"{found}; it takes {FEWEST_ROWS}. {remedy} {summary}".strip())
+            raise BenchError(
+                f"{found}. At least {FEWEST_ROWS} are needed. {remedy} {summary}".strip()
+            )

@@ -214,9 +214,15 @@ def test_a_code_for_no_data_is_named_and_is_missing(fit):
     assert coded.equals(fit(frame.assign(a=frame.a.mask(gaps)))[1])
 
 
+def test_too_few_groups_are_named_as_the_cause(fit):
+    frame, _ = blobs(600, gap=3)
+    said = fit(frame.assign(sex=np.resize(["f", "m"], len(frame))), "--id", "sex")[2]
+    assert said.count("only 2 groups") == 1
+
+
 def test_no_positive_is_named(cli):
     blobs(100, gap=3)[0].assign(label=0).to_csv("data.csv", index=False)
-    assert "no labeled positives; it takes 20" in cli("fit", "data.csv", "--out", "out").err
+    assert "no labeled positives" in cli("fit", "data.csv", "--out", "out").err
 
 
 def test_all_includes_the_default_candidates(fit):
