@@ -5,6 +5,7 @@ from typing import Any
 
 from bench.cli.options import with_options
 from bench.core.report_options import ReportOptions
+from bench.core.text import listed
 
 log = logging.getLogger(__name__)
 
@@ -19,5 +20,5 @@ def report(given: dict[str, Any]) -> None:
     sections = make_report(options)
     for section in sections:
         print(f"{section.title}\n\n{to_terminal(section.tables[0])}")
-    main = [f"{section.tables[0].name}.tex" for section in sections[:1]]
-    log.info("Wrote %s to %s", " and ".join(["index.html", *main]), options.out)
+    main = [f"{s.tables[0].name}.tex" for s in sections if s.by_rule or s is sections[0]]
+    log.info("Wrote to %s: %s.", options.out, listed(["index.html", *main], 4))

@@ -64,7 +64,7 @@ def setup_notes(matrix: Matrix) -> Notes:
         details.append(_by_column(matrix, "Backbone", lambda spec: spec.backbone))
     if not {"labeled", "labeled_share"} & {*matrix.params}:
         parts.append(f"{wording.span([spec.labeled for spec in specs])} labeled positives")
-    details.append(_by_column(matrix, "Labeled positives", lambda spec: f"{spec.labeled:,}"))
+        details.append(_by_column(matrix, "Labeled positives", lambda spec: f"{spec.labeled:,}"))
     if matrix.protocol == "pu":
         parts.append("no labeled negatives")
         details.append("The labeled positives include those in the validation set.")

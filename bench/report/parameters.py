@@ -60,7 +60,8 @@ def tick_label(name: str, value: Value) -> str:
             ",".join(INGREDIENTS): "network alone",
             NO_RECIPE: "plain recipe",
         }
-        return whole.get(str(value), "no " + str(value).replace(",", " or "))
+        left_out = str(value).replace(",", " or ").replace("optimiser", "AdamW")
+        return whole.get(str(value), f"no {left_out}")
     return f"{value:,}" if type(value) is int else show_value(value)
 
 

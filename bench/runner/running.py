@@ -9,7 +9,7 @@ from bench.core.errors import BenchError, option
 from bench.core.options import Kept
 from bench.core.run_options import RunOptions
 from bench.core.spec import digest
-from bench.core.text import listed, show_messages
+from bench.core.text import counted, listed, show_messages
 from bench.engine.job import Job
 from bench.runner.execution import open_executor, running
 from bench.runner.experiment import Experiment, load_experiment, sweep_of
@@ -76,7 +76,7 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
     ]
     pending = [job for job in runnable if not finished_record(job, store)]
     shipped = {job.id: record for job in pending if (record := shipped_record(job.trial.spec))}
-    counts = f"{len(runnable)} trials: {len(runnable) - len(pending)} finished, "
+    counts = f"{counted(len(runnable), 'trial')}: {len(runnable) - len(pending)} finished, "
     if options.reference:
         counts += f"{len(shipped)} precomputed, "
         pending = [job for job in pending if job.id not in shipped]
