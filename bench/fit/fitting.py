@@ -69,7 +69,6 @@ def fit_examples(examples: Examples, options: FitOptions, has_answers: bool = Fa
     warnings, groups = examples.warnings, len(set(examples.groups[labels == POSITIVE]))
     if not signal and groups < FEWEST_ROWS:
         warnings = [*warnings, FEW_GROUPS.format(groups, option("id"), option("group"))]
-        log.warning("%s", warnings[-1])
     with machine.isolated_torch_state():
         explanation = explain(model, examples, winner.scores, fold_of, options.seed)
     evidence = Evidence(
