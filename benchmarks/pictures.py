@@ -1,5 +1,7 @@
 """The manual's own figures: the two recipes side by side, and accuracy against compute."""
 
+from typing import Any
+
 import torch
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -61,7 +63,7 @@ def flops_of_a_pass(backbone: str) -> float:
     """A backward pass counts as two forward ones."""
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         meta_backbone(backbone, CIFAR_SHAPE)(torch.empty(2, *CIFAR_SHAPE, device="meta"))
-    return 3 * counter.get_total_flops() / 2
+    return 3 * int(counter.get_total_flops()) / 2
 
 
 def flops_of(cell: Cell) -> float:
@@ -99,7 +101,7 @@ def compute(series: dict[str, Matrix]) -> Figure:
         flops = rows_processed(kind, schedule, CIFAR_ROWS) * flops_of_a_pass(backbone)
         theirs.append((flops, value))
         label(title_of(kind), flops, value)
-    style = {"color": "black", "markerfacecolor": "none", "markersize": 6}
+    style: dict[str, Any] = {"color": "black", "markerfacecolor": "none", "markersize": 6}
     axes.plot(*zip(*theirs, strict=True), "s", label="Published results", **style)
     axes.set(xscale="log", xlabel="Estimated training compute (trillions of operations)")
     axes.xaxis.set_major_formatter(lambda flops, _: f"{flops / 1e12:,.0f}")
