@@ -71,7 +71,7 @@ class Loop:
         # One transfer for the epoch, so that no step waits for the host.
         on_device = upload(np.concatenate(ordered), rows.device)
         sizes = list(map(len, ordered))
-        indices, labeled = on_device.split(sizes), (on_device < known).float().split(sizes)
+        indices = on_device.split(sizes)
         inputs = (
             self._lookahead.batches(rows, on_device, sizes)
             if self._lookahead
@@ -79,9 +79,9 @@ class Loop:
         )
         for done, x in enumerate(inputs):
             self.progress = self._progress_at(done / len(ordered))
-            positives = int((ordered[done] < known).sum())
+            index, positives = indices[done], int((ordered[done] < known).sum())
             report = (step or self._step)(
-                Batch(self._augment(x), labeled[done], indices[done], positives, self.progress)
+                Batch(self._augment(x), (index < known).float(), index, positives, self.progress)
             )
             for name, value in ({"loss": report} if isinstance(report, Tensor) else report).items():
                 self.log(name, value)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 
 from bench.api import Method, Settings
+from bench.api.plugins import is_built_in
 from bench.core.options import Budget, Value
 from bench.core.recipe import Recipe
 
@@ -41,10 +42,6 @@ def within(recipe: Recipe, values: Mapping[str, Value]) -> dict[str, Value]:
     """Without the recipe's optimiser, a method keeps its own and that one's settings."""
     left_out = "optimiser" in recipe.without
     return {k: v for k, v in values.items() if not (left_out and _is_of_the_optimiser(k))}
-
-
-def is_built_in(kind: type) -> bool:
-    return kind.__module__.startswith("bench.methods.")
 
 
 def _is_of_the_optimiser(setting: str) -> bool:

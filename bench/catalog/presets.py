@@ -61,9 +61,10 @@ def resolve(
     tuned = modern_presets.within(recipe, tuned or {})
     if budget == "long":
         short = _validate(method, values | tuned)
-        longer = {**dict(short), **method.at_length(short, LONG), **layer("long")}
+        longer = {**dict(short), **method.at_length(short, LONG)}
         if recipe.name == "modern":
             longer |= modern_presets.when_long(method, targets, recipe)
+        longer |= layer("long")
         values, tuned = dict(_with_the_presets_warmup(method, short, _validate(method, longer))), {}
     if budget == "smoke":
         short = _validate(method, values)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.api import Dataset, Method, Network
+from bench.api.plugins import is_built_in
 from bench.backbones import BACKBONES
 from bench.catalog.plugin import Plugin, load_together
 from bench.core.errors import BenchError, unknown
@@ -94,8 +95,7 @@ class Registry:
     def groups_of(self, name: str) -> list[str]:
         """An outside method that subclasses one of ours must not join `all` by inheritance."""
         method = self.methods[name]
-        built_in = method.__module__.startswith("bench.methods.")
-        return sorted(method.groups) if built_in or "groups" in vars(method) else []
+        return sorted(method.groups) if is_built_in(method) or "groups" in vars(method) else []
 
     def expand(self, names: Iterable[str | type]) -> list[type[Method]]:
         """The methods behind a list of method and group names, each once."""

@@ -4,7 +4,7 @@ import torch
 
 from bench.core.options import Precision
 
-# Those that were measured to keep their accuracy in bf16.
+# Those whose results in bf16 are known: docs/performance.md.
 ON_A_GPU = ("fastcnn", "fastcnn_wide", "cnn7")
 ON_A_CPU = (*ON_A_GPU, "dinov2-small")
 

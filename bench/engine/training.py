@@ -9,10 +9,10 @@ import torch
 
 from bench.api import Backbone, Loop, Method, Network, Settings, Setup
 from bench.api.lookahead import Lookahead
+from bench.api.plugins import is_built_in
 from bench.api.replay import Replays
 from bench.api.views import Views
 from bench.backbones import build_backbone
-from bench.catalog.modern_presets import is_built_in
 from bench.core.recipe import PLAIN, Recipe
 from bench.core.spec import stream
 from bench.engine.device_split import DeviceSplit
@@ -37,13 +37,13 @@ class Training:
         replay: bool = True,
     ) -> None:
         built: list[Backbone] = []
-        on_cuda = on_device.device.startswith("cuda")
+        # A plugin may do what these shortcuts cannot follow, such as take second derivatives.
+        takes_shortcuts = on_device.device.startswith("cuda") and is_built_in(kind)
 
         def new_network() -> Backbone:
             network = build_backbone(backbone, on_device.data.row_shape)
             network.bf16 = bf16
-            # A plugin may do what a replay cannot, such as take second derivatives.
-            if on_cuda and replay and is_built_in(kind) and isinstance(backbone, str):
+            if takes_shortcuts and replay and isinstance(backbone, str):
                 network.replays = Replays()
             network.prepare(data.unlabeled)
             built.append(network)
@@ -58,7 +58,7 @@ class Training:
         self._seed_torch("initial weights", 0)
         self._recipe, self._device, self._average = recipe, on_device.device, WeightAverage()
         augmentations = recipe.augmentations if recipe.has("augmentation") else ()
-        self._lookahead = Lookahead() if on_cuda else None
+        self._lookahead = Lookahead() if takes_shortcuts else None
         views = Views(augmentations, self._lookahead)
         self._augment = (views if kind.uses_network and not kind.makes_views else Views()).usual
         setup = Setup(settings, data, new_network, views, self._average.averaged)

@@ -4,10 +4,10 @@ import logging
 from dataclasses import dataclass, replace
 
 from bench.api import Method, Network, Settings
+from bench.api.plugins import is_built_in
 from bench.backbones import meta_backbone, usual_backbone
 from bench.backbones.encoders import HEAD, is_encoder
 from bench.catalog import presets
-from bench.catalog.modern_presets import is_built_in
 from bench.catalog.plugin import Plugin
 from bench.catalog.registry import Registry, title_of
 from bench.core.fit_options import FitOptions

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from bench.api import Blueprint, Method, Rows, Setup, Support, TrainingData
-from bench.catalog.modern_presets import is_built_in
+from bench.api.plugins import is_built_in
 from bench.core.spec import Array
 
 

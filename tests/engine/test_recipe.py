@@ -139,6 +139,19 @@ def test_presets_are_valid_and_long_is_longer(name):
     assert lengths[1] == pytest.approx(presets.LONG * lengths[0], rel=0.01)
 
 
+def test_the_recipes_long_settings_reach_no_other_budget_and_yield_to_a_variants_own():
+    class Variant(Registry()["self_training"]):
+        presets = {"long": {"softness": 0.1}}
+
+    def softness(kind, budget):
+        recipe = Recipe("modern", augmentations=("colour",))
+        return presets.resolve(kind, budget, ("image", "fastcnn"), recipe=recipe).softness
+
+    parent = Variant.__base__
+    assert [softness(parent, "short"), softness(parent, "long")] == [0.05, 0.02]
+    assert softness(Variant, "long") == 0.1
+
+
 def test_self_training_pays_for_its_rotations_on_photographs_with_fewer_steps():
     grey, coloured = (
         presets.resolve(Registry()["self_training"], "short", ["image"], recipe=recipe)
