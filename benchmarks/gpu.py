@@ -130,12 +130,13 @@ def modern_baseline_trials_an_hour(x: Array, device: str, workers: int, tiny: bo
         started = time.perf_counter()
         baseline.modern_loop(x, len(x) // 10, 0.5, settings, steps, device, workers)
         seconds.append(time.perf_counter() - started)
-    return round(3600 * more / abs(seconds[2] - seconds[1]) / (settings.epochs * settings.steps), 1)
+    extra = seconds[2] - (0 if tiny else seconds[1])  # two steps are lost in the noise
+    return round(3600 * more / extra / (settings.epochs * settings.steps), 1)
 
 
 def gpu_tests(seconds: float) -> str:
     if not (find_spec("pytest") and find_spec("hypothesis")):
-        return "not run: pytest or hypothesis is missing"
+        raise RuntimeError("The tests need pytest and hypothesis.")
     command = [sys.executable, "-m", "pytest", "-q", "tests/engine/test_gpu.py"]
     done = subprocess.run(
         command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=seconds
@@ -199,8 +200,9 @@ def main() -> None:
         found = report[part] = dict[str, object]()
         for name, check in checks:
             try:
-                is_late = time.monotonic() - started > SECONDS[part] and not given.tiny
-                found[name] = outcome = "not reached in time" if is_late else check()
+                if time.monotonic() - started > SECONDS[part] and not given.tiny:
+                    raise TimeoutError("It was not reached in time.")
+                found[name] = outcome = check()
                 if isinstance(outcome, dict) and not all(
                     outcome.get(k, True) for k in ("repeats", "resumes")
                 ):
