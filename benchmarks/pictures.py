@@ -18,7 +18,7 @@ from bench.report.matrix import Cell, Matrix
 
 BLUE, ORANGE = COLOURS[:2]
 CIFAR_SHAPE, CIFAR_ROWS = (3, 32, 32), 50_000
-# The backbone and the accuracy on CIFAR-10-1, from each method's own paper.
+# The backbone and the accuracy on CIFAR-10-1, that each method's authors report.
 PUBLISHED = {"p3mix_c": ("cnn7", 88.7), "lagam": ("resnet18", 96.2), "ncpu": ("resnet18", 97.4)}
 
 
@@ -45,14 +45,14 @@ def recipes(plain: Matrix, modern: Matrix) -> Figure:
     panels[0].set_yticks(range(len(rows)), [row.title for row in rows])
     panels[0].set_ylim(-0.7, len(rows) - 0.3)
     marks = [
-        Line2D([], [], marker="o", color=BLUE, label="One modern recipe for all (fastcnn)"),
+        Line2D([], [], marker="o", color=BLUE, label="The modern recipe (fastcnn)"),
         Line2D(
             *([], []),
             marker="o",
             color=ORANGE,
             markerfacecolor="white",
             linestyle="none",
-            label="Each method's own training (LeNet-5, 7-layer CNN)",
+            label="The plain recipe (LeNet-5, 7-layer CNN)",
         ),
     ]
     figure.legend(handles=marks, loc="outside lower center", ncols=2)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bench.catalog.registry import Registry
+from bench.catalog.registry import Registry, title_of
 from bench.core.options import Rule
 from bench.core.plotting import paper_style, render
 from bench.core.report_options import ReportOptions
@@ -89,6 +89,15 @@ def accuracies(name: str) -> str:
     return markdown(rows)
 
 
+def published_row(method: str) -> str:
+    """One more line for a table of the four CIFAR tasks."""
+    tasks = load_experiment("modern-long-self-training").grid.datasets
+    figures = (published_figures()[method, task, "accuracy"][0].text for task in tasks)
+    return "|".join(["", f"{title_of(Registry()[method])}, published", *figures, "\n"]).replace(
+        " ± ", "±"
+    )
+
+
 def against_compute() -> Figure:
     task = "cifar10_1"
     return pictures.compute(
@@ -152,7 +161,7 @@ PICTURES: dict[str, Callable[[], Figure]] = {
 }
 TABLES: dict[str, Callable[[], str]] = {
     "modern": partial(accuracies, "modern"),
-    "long": partial(accuracies, "modern-long-self-training"),
+    "long": lambda: accuracies("modern-long-self-training") + published_row("lagam"),
     "unseen": partial(accuracies, "modern-unseen"),
     "main": lambda: beside_published(matrix_of(["all"], MAIN_TASKS), "val", "p3mix-table2"),
     "authors": partial(experiment_beside_table_2, "p3mix-authors"),
