@@ -44,8 +44,8 @@ def weights_of(network):
 
 @pytest.mark.parametrize("name", WITH_NETWORKS)
 def test_every_training_pass_is_augmented_and_no_evaluation_is(name, monkeypatch):
-    moved, forward, marked = Views.moved, Whitening.forward, {"training": [], "evaluation": []}
-    monkeypatch.setattr(Views, "moved", lambda v, x: moved(v, x) + MARK * bool(v.augmentations))
+    moved, forward, marked = Views._moved, Whitening.forward, {"training": [], "evaluation": []}
+    monkeypatch.setattr(Views, "_moved", lambda v, x: moved(v, x) + MARK * bool(v.augmentations))
 
     def watched(self, x):
         if phase == "evaluation" or torch.is_grad_enabled():

@@ -215,7 +215,7 @@ def test_the_page_opens_on_the_main_table_and_filters(cli, here):
         headings = page.locator("h2:visible").all_inner_texts()
         browser.close()
     last = bench.load_trials("none", "last", reference=True).query(
-        "method == 'vpu' and dataset == 'fmnist2'"
+        "method == 'vpu' and dataset == 'fmnist2' and recipe == 'plain'"
     )
     assert (header, name) == (["Method", "F-MNIST-2"], "VPU")
     assert cell.startswith(f"{100 * last.accuracy.mean():.1f}")
