@@ -35,7 +35,7 @@ QUICK = ("--datasets", "digits", "--budget", "smoke", "--jobs", 1, "--no-mlflow"
         (f"{NNPU} --set nnpu.lr", "NAME=VALUE"),
         (f"{NNPU} --prior 1.5", "between 0 and 1"),
         (f"{NNPU} --prior nan", "between 0 and 1"),
-        (f"{NNPU} --prior kmm", "or a number between 0 and 1"),
+        (f"{NNPU} --prior kmm", "km1, km2, cnn or a number"),
         (f"{NNPU} --labeled 5000", "from 1 to 642"),
         (f"{NNPU} --labeled 0", "from 1 to 642"),
         (f"{NNPU} --validation 5000", "--validation must lie"),

@@ -38,6 +38,13 @@ def test_neither_replays_nor_resuming_change_a_result(name):
         assert same_weights(first, unrecorded)
 
 
+@pytest.mark.parametrize("name", [name for name in METHODS if not Registry()[name].uses_network])
+def test_a_method_without_a_network_repeats_exactly(name):
+    for data in digits(), digit_images():
+        first, second = (finish(training(name, device_split(data, device=GPU))) for _ in range(2))
+        assert same_weights(first, second)
+
+
 def test_replayed_passes_keep_their_activations_until_they_are_differentiated():
     plain = build_backbone("fastcnn", (3, 16, 16)).to(GPU)
     replayed, calls = copy.deepcopy(plain), []

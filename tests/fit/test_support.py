@@ -222,7 +222,7 @@ def test_too_few_groups_are_named_as_the_cause(fit):
 
 def test_no_positive_is_named(cli):
     blobs(100, gap=3)[0].assign(label=0).to_csv("data.csv", index=False)
-    assert "no labeled positives" in cli("fit", "data.csv", "--out", "out").err
+    assert "no labeled positives. At least 20" in cli("fit", "data.csv", "--out", "out").err
 
 
 def test_all_includes_the_default_candidates(fit):
