@@ -13,7 +13,7 @@ from bench.core.options import Rule
 from bench.core.plotting import paper_style, render
 from bench.core.report_options import ReportOptions
 from bench.report.arrangement import arrange
-from bench.report.matrix import Matrix
+from bench.report.matrix import Matrix, Row
 from bench.report.published import published_figures
 from bench.report.results import mean_text
 from bench.report.sections import plan_sections
@@ -54,11 +54,15 @@ def matrix_of(methods: Sequence[str], datasets: Sequence[str]) -> Matrix:
     return matrix
 
 
+def marked(row: Row) -> str:
+    label = row_text(row)
+    return f"{label.text} {label.marks}".strip()
+
+
 def beside_published(matrix: Matrix, rule: Rule, source: str) -> str:
     rows = [["Method", *(name for c in matrix.columns for name in (c.label, "Published"))]]
     for row in matrix.rows:
-        label = row_text(row)
-        rows.append([f"{label.text} {label.marks}".strip()])
+        rows.append([marked(row)])
         for column in matrix.columns:
             ours = mean_text(matrix, matrix.cell(row, column), "accuracy", rule)
             figures = published_figures().get((row.method, column.dataset, "accuracy"), [])
@@ -79,23 +83,17 @@ def experiment_beside_table_2(name: str) -> str:
     return beside_published(experiment_matrix(name), "val", "p3mix-table2")
 
 
-def accuracies(name: str) -> str:
+def accuracies(name: str, published: Sequence[str] = ()) -> str:
+    """The methods in `published` get a further line, with their authors' figures."""
     matrix = experiment_matrix(name)
     rows = [["Method", *(column.label for column in matrix.columns)]]
     for row in matrix.rows:
-        label, cells = row_text(row), [matrix.cell(row, column) for column in matrix.columns]
-        means = (mean_text(matrix, cell, "accuracy", "val").text for cell in cells)
-        rows.append([f"{label.text} {label.marks}".strip(), *means])
+        cells = (matrix.cell(row, column) for column in matrix.columns)
+        rows.append([marked(row), *(mean_text(matrix, c, "accuracy", "val").text for c in cells)])
+    for method in published:
+        figures = (published_figures()[method, c.dataset, "accuracy"][0] for c in matrix.columns)
+        rows.append([f"{title_of(Registry()[method])}, published", *(f.text for f in figures)])
     return markdown(rows)
-
-
-def published_row(method: str) -> str:
-    """One more line for a table of the four CIFAR tasks."""
-    tasks = load_experiment("modern-long-self-training").grid.datasets
-    figures = (published_figures()[method, task, "accuracy"][0].text for task in tasks)
-    return "|".join(["", f"{title_of(Registry()[method])}, published", *figures, "\n"]).replace(
-        " ± ", "±"
-    )
 
 
 def against_compute() -> Figure:
@@ -161,7 +159,7 @@ PICTURES: dict[str, Callable[[], Figure]] = {
 }
 TABLES: dict[str, Callable[[], str]] = {
     "modern": partial(accuracies, "modern"),
-    "long": lambda: accuracies("modern-long-self-training") + published_row("lagam"),
+    "long": partial(accuracies, "modern-long-self-training", ["lagam"]),
     "unseen": partial(accuracies, "modern-unseen"),
     "main": lambda: beside_published(matrix_of(["all"], MAIN_TASKS), "val", "p3mix-table2"),
     "authors": partial(experiment_beside_table_2, "p3mix-authors"),

@@ -10,7 +10,7 @@ import pandas as pd
 from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading
 from bench.core.spec import Array
-from bench.core.text import listed
+from bench.core.text import counted, listed
 from bench.readers.cells import NO_LEVEL, tidy
 
 POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
@@ -60,7 +60,7 @@ def read_labels(column: pd.Series, reading: LabelReading) -> Labels:
 
 
 def listing(counts: Mapping[str, int]) -> str:
-    return listed(f"{word} ({n:,} {'row' if n == 1 else 'rows'})" for word, n in counts.items())
+    return listed(f"{word} ({counted(n, 'row')})" for word, n in counts.items())
 
 
 def _told(column: pd.Series, counts: Mapping[str, int], reading: LabelReading) -> dict[str, int]:
