@@ -12,10 +12,11 @@ from bench.store.record import Trial
 class View(Options):
     """How an experiment or a sweep wants its trials shown."""
 
-    kind: Literal["table", "sensitivity", "curves"] = "table"
+    kind: Literal["table", "sensitivity", "curves", "leaderboard"] = "table"
     title: str = ""
     metrics: tuple[str, ...] = ()  # none: the usual ones
     select: tuple[Rule, ...] = ()  # none: the report's own rule
+    select_of: dict[str, Rule] = {}  # by named case, in place of `select`
     published: str = ""  # a table of the package's published figures
     against: str = ""  # the method that the others are tested against
     note: str = ""

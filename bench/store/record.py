@@ -50,6 +50,7 @@ class Metadata(BaseModel):
     needs: tuple[Need, ...]
     overrides: dict[str, Value] = {}  # settings that differ from the preset
     swept: Value | tuple[Value, ...] | None = None  # in a sweep: its value, or one per parameter
+    case: str = ""  # in a plan, the experiment's named case; one trial may be listed in several
     tuned: bool = False  # whether a settings file gave others
     options: dict[str, Value] = {}  # the split's sizes, prior and so on, where not the default
     data_caveat: str = ""
