@@ -1,4 +1,4 @@
-"""Work that was begun with 0.1.0 goes on. That release wrote these files: never regenerate them."""
+"""Work that was begun with an earlier release goes on. Never regenerate that release's files."""
 
 import json
 import shutil
@@ -20,19 +20,26 @@ def _as_saved(fields):
     return {int(key) if key.isdigit() else key: value for key, value in fields.items()}
 
 
+@pytest.fixture(params=["0.1.0", "0.2.0"])
+def release(request):
+    return request.param
+
+
 @pytest.fixture(autouse=True)
-def store(here):
-    shutil.copytree(ROOT / "tests/stored/0.1.0-runs", here, dirs_exist_ok=True)
+def store(release, here):
+    shutil.copytree(ROOT / f"tests/stored/{release}-runs", here, dirs_exist_ok=True)
     (text,) = here.glob("runs/checkpoints/*.json")  # kept as text, so that it can be read
     torch.save(json.loads(text.read_text(), object_hook=_as_saved), text.with_suffix(".pt"))
     text.unlink()
     return Store(here / "runs")
 
 
-def test_records_and_plans_are_reported(cli):
+def test_records_and_plans_are_reported(cli, release):
     trials = bench.load_trials("runs").query("role != 'tune'")
-    assert sorted(trials.status) == ["missing", "ok", "ok"]
-    assert sorted(trials.auc.dropna())[0] == pytest.approx(0.738283)
+    plain, modern = (trials[trials.recipe == recipe] for recipe in ("plain", "modern"))
+    assert sorted(plain.status) == ["missing", "ok", "ok"]
+    assert plain.auc.min() == pytest.approx(0.738283)
+    assert list(modern.status) == ([] if release == "0.1.0" else ["ok"])
     assert cli("report", "--results", "runs").code == 0
 
 
