@@ -74,7 +74,7 @@ def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None
     if options.dry_run:
         return
     for matrix in arrange(entries, experiment.grid.params if experiment else ()):
-        metrics, rules = view.metrics or [matrix.metric], matrix.rules(*view.select)
+        metrics, rules = view.metrics or matrix.metrics, matrix.rules(*view.select)
         print(to_terminal(main_tables("", matrix, metrics, rules, view.against)[0], details=True))
     if failed := list({entry.spec.id: None for entry in entries if entry.status == "failed"}):
         path = Store(options.results).record_path(failed[0])

@@ -39,5 +39,5 @@ def status(results: Results = DEFAULT_RESULTS) -> None:
     for record in (entry.record for entry in contents.entries if entry.record):
         if record.status == "failed":
             print(f"Failed: {record.spec}. {record.error.splitlines()[0]}")
-        elif record.collapsed(record.usual_rule):
+        elif record.collapsed(record.rule()):
             print(f"Collapsed to one class: {record.spec}.")

@@ -8,6 +8,7 @@ LOWER: Final = -1
 NEITHER: Final = 0
 PERCENT = 100
 THRESHOLD_ACCURACY = "threshold_accuracy"
+OF_RANKING = ("auc", "average_precision")
 
 
 @dataclass(frozen=True)

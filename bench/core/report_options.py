@@ -20,7 +20,7 @@ class ReportOptions(Options):
     results: Path = declared(DEFAULT_RESULTS, "DIR", "The folder of stored trials.")
     out: Path = declared(Path("reports/latest"), "DIR", "The folder to write the report to.")
     select: Rule | None = declared(
-        None, "", "How the epoch is chosen. By default, as the protocol or the experiment says."
+        None, "", "How the epoch is chosen. By default, as suits the experiment or the data."
     )
     metric: Names = declared(
         (), "LIST", "The metrics to show, as in accuracy,auc,threshold_accuracy."

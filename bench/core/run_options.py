@@ -63,7 +63,7 @@ class TuneOptions(RunOptions):
     length: float = declared(1, "SHARE", "Shorten each trial to this share.", gt=0, le=1)
     prune: bool = declared(False, "", "Stop trials that trail the median.")
     select: Literal["val", "val_threshold", "proxy", "proxy_auc"] | None = declared(
-        None, "", "How the epoch is chosen and scored. By default, as the protocol says."
+        None, "", "How the epoch is chosen and scored. By default, as in `bench report`."
     )
     out: Path | None = declared(
         None, "DIR", "Where to write settings and plots. By default, RESULTS/tuning."

@@ -10,7 +10,7 @@ from bench.core.options import Kept, Rule
 from bench.datasets.tasks import Task
 from bench.plugins.plugin import Plugin
 from bench.store import Trial
-from bench.store.record import Curves, holdout_scores, rule_under
+from bench.store.record import Curves, holdout_scores
 
 OUT_OF_MEMORY = (
     "out of memory",
@@ -33,7 +33,7 @@ class Job:
     cost: float = 1.0
     uses_network: bool = True
     keep: tuple[Kept, ...] = ()
-    keep_rule: Rule | None = None  # chooses the epoch to keep, in place of the protocol's rule
+    keep_rule: Rule | None = None  # chooses the epoch to keep, in place of the usual rule
     force: bool = False
     replay: bool = True  # whether a GPU may replay passes as CUDA graphs
     alone: bool = False  # give it a device to itself
@@ -46,7 +46,7 @@ class Job:
 
     @property
     def rule(self) -> Rule:
-        return rule_under(self.trial.spec.protocol, self.keep_rule)
+        return self.trial.rule(self.keep_rule)
 
     @property
     def wants_gpu(self) -> bool:

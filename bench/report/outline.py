@@ -63,7 +63,7 @@ def experiment_sections(experiment: ExperimentTrials, wanted: ReportOptions) -> 
     shared = [c for m in cases[:1] for c in m.columns if all(c in o.columns for o in cases)]
     if len(cases) < 2 or not shared:
         return sections
-    metrics = wanted.metric or view.metrics or [cases[0].metric]
+    metrics = wanted.metric or view.metrics or cases[0].metrics
     rule = wanted.select or next(iter(view.select), None)
     table = cases_table(name, [matrix.only(*shared) for matrix in cases], metrics, rule)
     return [Section(name, title, [table], []), *sections]
@@ -88,7 +88,7 @@ def _prominence(matrix: Matrix) -> tuple[object, ...]:
 
 def _overview(matrix: Matrix, wanted: ReportOptions, is_main: bool) -> Section:
     suffix, (rule,) = slug(matrix.suffix), matrix.rules(wanted.select)
-    metrics = wanted.metric or [matrix.metric]
+    metrics = wanted.metric or matrix.metrics
 
     def results(rule: Rule) -> list[Table]:
         return main_tables(f"results-{suffix}", matrix, metrics, [rule], wanted.against)
@@ -147,7 +147,7 @@ def _recipe_sections(entries: Sequence[Entry], wanted: ReportOptions) -> list[Se
 def _as_viewed(name: str, title: str, matrix: Matrix, view: View, wanted: ReportOptions) -> Section:
     """Build the section that a view asks for. The report's options win over the view's."""
     rules = matrix.rules(wanted.select) if wanted.select else matrix.rules(*view.select)
-    metrics = wanted.metric or view.metrics or [matrix.metric]
+    metrics = wanted.metric or view.metrics or matrix.metrics
     tables = main_tables(name, matrix, metrics, rules, wanted.against or view.against)
     if view.published:
         beside = published_table(f"{name}-published", matrix, metrics, rules, view.published)

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from bench.core.metrics import metric_named
+from bench.core.metrics import OF_RANKING, metric_named
 from bench.core.options import Rule
 from bench.report.layout.matrix import Column, Matrix, Row, rule_for
 
@@ -23,8 +23,8 @@ def contenders(
 def best_rows(matrix: Matrix, columns: Sequence[Column], metric: str, rule: Rule) -> list[Row]:
     """Return the rows that print the best mean, best first. A metric with no direction has none.
 
-    A one-class predictor never leads. Nor does a method with a failed seed, if another has none:
-    its mean is of the survivors.
+    A one-class predictor never leads, except in ranking rare positives. Nor does a method with a
+    failed seed, if another has none: its mean is of the survivors.
     """
     means, rule = contenders(matrix, columns, metric, rule), rule_for(metric, rule)
     kind = metric_named(metric)
@@ -32,6 +32,8 @@ def best_rows(matrix: Matrix, columns: Sequence[Column], metric: str, rule: Rule
         return []
     cells = {row: [matrix.cell(row, column) for column in columns] for row in means}
     alive = [r for r in cells if any(len(c.collapsed(rule)) < len(c.records) for c in cells[r])]
+    if matrix.by_ranking and metric in OF_RANKING:  # with rare positives, many predict none
+        alive = list(cells)
     whole = [row for row in alive if not any(cell.seeds("failed") for cell in cells[row])]
     ranked = sorted(whole or alive, key=lambda row: -kind.direction * means[row])
     return [row for row in ranked if kind.show(means[row]) == kind.show(means[ranked[0]])]

@@ -64,7 +64,7 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
             f"{option('reference')}. Give one of them."
         )
     registry = Registry.of(options.plugin, options.named, Store(options.results).files_read())
-    planner = Planner(registry, options.data_dir)
+    planner = Planner(registry, options.data_dir, not (experiment and experiment.is_shipped))
     grid = make_grid(options, experiment.grid if experiment else None)
     plan = Plan(param=",".join(grid.params), trials=[])
     if experiment:

@@ -60,7 +60,22 @@ def join(trials: Iterable[Trial], records: Mapping[str, Record | None]) -> list[
         if any(getattr(metadata, name) != value for name, value in facts.items()):
             metadata = metadata.model_copy(update=facts)
         entries.append(Entry(trial.spec, metadata, record, trial.applicable))
-    return _told_apart(entries)
+    return _told_apart(_judged_alike(entries))
+
+
+def _judged_alike(entries: list[Entry]) -> list[Entry]:
+    """Judge a task by ranking if any request does, so that older and shipped trials join it."""
+
+    def task(spec: TrialSpec) -> tuple[object, ...]:
+        return spec.dataset, spec.data_hash, spec.true_prior
+
+    ranked = {task(entry.spec) for entry in entries if entry.metadata.by_ranking}
+    return [
+        replace(e, metadata=e.metadata.model_copy(update={"by_ranking": True}))
+        if task(e.spec) in ranked
+        else e
+        for e in entries
+    ]
 
 
 def _told_apart(entries: list[Entry]) -> list[Entry]:

@@ -74,7 +74,7 @@ def trials_frame(
 
 
 def trial_rows(entries: Iterable[Entry], rule: Rule | None) -> list[list[object]]:
-    rows = (_row(entry, rule_under(entry.spec.protocol, rule)) for entry in _ordered(entries))
+    rows = (_row(entry, rule) for entry in _ordered(entries))
     return [[row.get(column) for column in COLUMNS] for row in rows]
 
 
@@ -82,8 +82,9 @@ def _ordered(entries: Iterable[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda e: (e.dataset, e.metadata.order, e.spec.seed, e.spec.id))
 
 
-def _row(entry: Entry, rule: Rule) -> dict[str, object]:
+def _row(entry: Entry, wanted: Rule | None) -> dict[str, object]:
     spec, metadata, record = entry.spec, entry.metadata, entry.record
+    rule = rule_under(spec.protocol, wanted, metadata.by_ranking)
     row: dict[str, object] = {
         **dict(spec),
         "id": spec.id,

@@ -31,8 +31,10 @@ def holdout_scores(curves: Curves) -> dict[int, float]:
     return scores
 
 
-def rule_under(protocol: str, wanted: Rule | None = None) -> Rule:
+def rule_under(protocol: str, wanted: Rule | None, by_ranking: bool) -> Rule:
     """Return the rule to use. `pu` has no labeled validation rows, so `val` becomes `proxy`."""
+    if by_ranking and not wanted:
+        return "proxy_auc"  # under `paper`, it orders the epochs as the validation AUC does
     if wanted in (None, "val"):
         return "proxy" if protocol == "pu" else "val"
     return wanted
@@ -59,6 +61,7 @@ class Metadata(BaseModel):
     plugin_hash: str = ""  # of the whole file, in format 1
     unlabeled: int | None = None  # rows that U is drawn from; format 1 does not say
     metric: str = "accuracy"  # what its dataset is judged by
+    by_ranking: bool = False  # whether its positives are so rare that accuracy cannot judge it
     region: str = ""  # of a task in a family
     tuning_trials: int | None = None  # behind its settings, if that is known
     tuning_length: float | None = None  # of each of those, as a share of a whole trial, if not 1
@@ -85,6 +88,9 @@ class Trial(BaseModel):
     @property
     def applicable(self) -> bool:
         return not (self.spec.protocol == "pu" and needs_negatives(self.metadata.needs))
+
+    def rule(self, wanted: Rule | None = None) -> Rule:
+        return rule_under(self.spec.protocol, wanted, self.metadata.by_ranking)
 
 
 class Run(BaseModel):
@@ -122,15 +128,11 @@ class Record(Trial):
     def _has_an_epoch_to_select(self) -> Self:
         if self.status == "ok":
             on_test = () if self.metadata.role == "tune" else ("accuracy", "positive_rate")
-            for name in (CRITERION[self.usual_rule], "proxy_accuracy", *on_test):
+            for name in (CRITERION[self.rule()], "proxy_accuracy", *on_test):
                 curve = self.curves.get(name, [])
                 if len(curve) <= self.warmup_epochs or None in curve:
                     raise ValueError(f"its {name} curve is incomplete")
         return self
-
-    @property
-    def usual_rule(self) -> Rule:
-        return rule_under(self.spec.protocol)
 
     @property
     def rules(self) -> list[Rule]:

@@ -39,6 +39,8 @@ class Study:
     ) -> None:
         """Plan a study of `grid`'s one method. A point scores its mean over datasets and seeds."""
         self._prune, self.wanted, self.length = prune, trials, length
+        if not rule and any(job.trial.metadata.by_ranking for job in planner.jobs(grid)):
+            rule = "proxy_auc"  # for all its datasets, since their scores are averaged
         self.subjects = [
             Subject(planner, grid.model_copy(update={"datasets": (dataset,)}), rule, length)
             for dataset in grid.datasets

@@ -8,7 +8,6 @@ from bench.engine.job import Job
 from bench.runner.plan.grid import Grid
 from bench.runner.plan.planner import Planner
 from bench.settings.presets import tuned_preset
-from bench.store.record import rule_under
 from bench.tune.space import Point
 
 
@@ -16,7 +15,7 @@ class Subject:
     def __init__(self, planner: Planner, grid: Grid, rule: Rule | None, length: float) -> None:
         """Find the starting point for `grid`, which must have one method and one dataset."""
         self._planner, self._grid, self._length = planner, grid, length
-        self.rule = rule_under(planner.jobs(grid)[0].trial.spec.protocol, rule)
+        self.rule = planner.jobs(grid)[0].trial.rule(rule)
         self.spec = spec = planner.jobs(grid, self.rule)[0].trial.spec
         self.method = planner.registry[spec.method]
         self.start: Settings = settings_class(self.method).model_validate(spec.settings)

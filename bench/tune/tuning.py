@@ -17,7 +17,7 @@ from bench.core.files import check_writable
 from bench.core.options import as_seeds
 from bench.core.recipe import Recipe
 from bench.core.run_options import TuneOptions
-from bench.core.text import counted, show_messages
+from bench.core.text import counted, listed, show_messages
 from bench.plugins.registry import Registry
 from bench.runner.execute.launch import Runner, open_executor, running
 from bench.runner.plan.grid import Grid, make_grid, parse_shard
@@ -89,7 +89,8 @@ def run_tuning(**given: Any) -> pd.DataFrame:
             rows = [row for study in studies for row in _conclude(study, store, settings_path)]
     if studies:
         usage = option("settings", str(settings_path))
-        log.info("Scores: %s. Use the settings with %s", studies[0].objective.lower(), usage)
+        scores = listed(dict.fromkeys(s.objective.replace("Holdout", "holdout") for s in studies))
+        log.info("Scores: %s. Use the settings with %s", scores, usage)
     return pd.DataFrame(rows)
 
 

@@ -19,7 +19,7 @@ def arrange(entries: Iterable[Entry], params: Sequence[str] = ()) -> list[Matrix
     """Sort trials into matrices. Each combination of the swept `params` gets its own columns."""
     swept = {*params, "recipe"} if "without" in params else set(params)
 
-    def conditions(entry: Entry) -> tuple[str, str, Point, str]:
+    def conditions(entry: Entry) -> tuple[str, str, Point, str, bool]:
         recipe = {"recipe": entry.spec.recipe, "without": entry.spec.without}
         options = entry.metadata.options | {
             k: v for k, v in recipe.items() if v not in ("plain", "")
@@ -27,11 +27,11 @@ def arrange(entries: Iterable[Entry], params: Sequence[str] = ()) -> list[Matrix
         if family := family_of(entry):  # its columns are averaged, so each value gets a table
             options |= dict(_point(entry, params))
         shared = tuple(item for item in options.items() if family or item[0] not in swept)
-        return entry.metadata.budget, entry.spec.protocol, shared, family
+        return entry.metadata.budget, entry.spec.protocol, shared, family, entry.metadata.by_ranking
 
     matrices = []
     groups = _grouped(entries, conditions)
-    for (budget, protocol, options, family), members in sorted(
+    for (budget, protocol, options, family, _), members in sorted(
         groups.items(), key=lambda group: (*group[0][:2], len(group[0][2]), str(group[0]))
     ):
         across = () if family else tuple(params)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
-from bench.core.metrics import THRESHOLD_ACCURACY
+from bench.core.metrics import OF_RANKING, THRESHOLD_ACCURACY
 from bench.core.options import Rule, Value
 from bench.core.spec import Need
 from bench.report.text.parameters import phrase
@@ -135,15 +135,21 @@ class Matrix:
         return family_of(self.entries[0])
 
     @cached_property
-    def metric(self) -> str:
-        """Return the default metric: accuracy, unless a dataset is judged by another."""
-        return next((m for e in self.entries if (m := e.metadata.metric) != "accuracy"), "accuracy")
+    def by_ranking(self) -> bool:
+        return any(entry.metadata.by_ranking for entry in self.entries)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """Return the default metrics: accuracy, unless a dataset is judged in another way."""
+        own = next((m for e in self.entries if (m := e.metadata.metric) != "accuracy"), "accuracy")
+        return list(OF_RANKING) if self.by_ranking and own in ("accuracy", "auc") else [own]
 
     @property
     def suffix(self) -> str:
         protocol = "" if self.protocol == "paper" else self.protocol
         options = (f"{v}" if k == "recipe" else f"{k}_{v}" for k, v in self.options.items())
-        return "-".join(filter(None, [self.family, self.budget, protocol, *options]))
+        rare = "rare" if self.by_ranking and not self.family else ""
+        return "-".join(filter(None, [self.family, self.budget, protocol, *options, rare]))
 
     @property
     def values_are_columns(self) -> bool:
@@ -157,7 +163,8 @@ class Matrix:
 
     def rules(self, *wanted: Rule | None) -> list[Rule]:
         """Return the wanted rules as this protocol has them, or else its own rule."""
-        return list(dict.fromkeys(rule_under(self.protocol, rule) for rule in wanted or [None]))
+        rules = (rule_under(self.protocol, rule, self.by_ranking) for rule in wanted or [None])
+        return list(dict.fromkeys(rules))
 
     def cell(self, row: Row, column: Column) -> Cell:
         return self.cells.get((row, column)) or Cell()

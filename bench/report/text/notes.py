@@ -24,6 +24,7 @@ PROXY_NOTE = "Proxy accuracy uses the class prior, so with it every method depen
 THRESHOLD_NOTE = (
     "Tuned threshold: the epoch and the threshold are both chosen on the validation set."
 )
+RARE_NOTE = "Positives are rare: always answering negative can score 90% or more in accuracy."
 TUNED_NOTE = "The tuned settings may have been chosen with labeled negatives."
 RECIPE_NOTES = {
     "plain": "The plain recipe adds no augmentation or schedule to what a method defines.",
@@ -37,6 +38,7 @@ def table_notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = 
     finished = [cell for cell in matrix.cells.values() if cell.records]
     is_pu = matrix.protocol == "pu"
     printed = {
+        RARE_NOTE: matrix.by_ranking,
         ABSENT_NOTE: not all(c.values(m, r) for c in finished for m in metrics for r in rules),
         THRESHOLD_NOTE: THRESHOLD_ACCURACY in metrics,
         NOT_APPLICABLE_NOTE: any(not entry.applicable for entry in matrix.entries),

@@ -43,7 +43,9 @@ def case_name(matrix: Matrix) -> str:
     """Name what tells a matrix from the others, as in "short budget, modern recipe"."""
     protocol = f"{matrix.protocol} protocol" if matrix.protocol != "paper" else ""
     options = (phrase(*each) for each in matrix.options.items())
-    return ", ".join(filter(None, [matrix.family, f"{matrix.budget} budget", protocol, *options]))
+    rare = "rare positives" if matrix.by_ranking and not matrix.family else ""
+    parts = [matrix.family, f"{matrix.budget} budget", protocol, *options, rare]
+    return ", ".join(filter(None, parts))
 
 
 def row_text(row: Row) -> Text:

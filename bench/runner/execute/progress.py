@@ -70,7 +70,7 @@ class Progress:
             if (key := (record.spec.dataset, warning)) not in self._warned:  # once is enough
                 self._warned.add(key)
                 log.warning("%s: %s", record.spec, warning)
-        if record.status == "ok" and record.collapsed(record.usual_rule):
+        if record.status == "ok" and record.collapsed(record.rule()):
             log.warning("%s collapsed: it predicts one class for every test row.", record.spec)
 
     def dropped(self, job: Job) -> None:
@@ -99,7 +99,7 @@ def _outcome(record: Record) -> str:
         return f"FAILED. {record.error.splitlines()[0]}"
     if record.status == "pruned":
         return "pruned"
-    rule = record.spec.holdout_rule or record.usual_rule
+    rule = record.spec.holdout_rule or record.rule()
     name, metric = metric_named(CRITERION[rule]).title, CRITERION[rule]
     if record.spec.holdout_rule:
         name, metric = "holdout score", HOLDOUT_SCORE

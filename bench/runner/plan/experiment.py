@@ -25,6 +25,7 @@ class Experiment:
     grid: Grid
     view: View
     source: str = ""  # a hash of the grid in its file
+    is_shipped: bool = False
 
     def __post_init__(self) -> None:
         for metric in self.view.metrics:
@@ -46,7 +47,7 @@ def shipped_experiments() -> list[str]:
 
 def load_experiment(name: str) -> Experiment:
     """Load a shipped experiment by name, or a TOML file by path."""
-    if name in shipped_experiments():
+    if is_shipped := name in shipped_experiments():
         path = Path(str(resources.files("bench.experiments") / f"{name}.toml"))
     elif not (path := Path(name)).is_file() and path.suffix != ".toml":
         raise unknown("experiment", name, shipped_experiments())
@@ -58,7 +59,8 @@ def load_experiment(name: str) -> Experiment:
         grid["set"] = _dotted(grid["set"])
     try:
         valid = Grid.model_validate(grid)
-        return Experiment(path.stem, valid, View.model_validate(content.get("show", {})), valid.key)
+        view = View.model_validate(content.get("show", {}))
+        return Experiment(path.stem, valid, view, valid.key, is_shipped)
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] == "extra_forbidden":

@@ -35,8 +35,9 @@ EVALUATION_COST = 0.3  # of a training pass over the same rows
 
 
 class Planner:
-    def __init__(self, registry: Registry, data_dir: Path | None) -> None:
-        self.registry = registry
+    def __init__(self, registry: Registry, data_dir: Path | None, ranks_rare: bool = True) -> None:
+        """Without `ranks_rare`, rare positives change no rule, as in the shipped experiments."""
+        self.registry, self._ranks_rare = registry, ranks_rare
         self._problems = Problems(registry, data_dir)
         self._timings: dict[str, tuple[Problem, float]] = {}  # by trial: with its rows
         self.layers: dict[str, Layers] = {}  # by trial: where its settings came from
@@ -143,6 +144,7 @@ class Planner:
             data_path="" if task.source else problem.copy.origin,
             unlabeled=len(data.train_x) - problem.validation - holdout,
             metric=task.metric,
+            by_ranking=self._ranks_rare and problem.is_rare,
             region=task.region,
             tuning_trials=study.trials if study else 0,
             tuning_length=study.length if study else None,

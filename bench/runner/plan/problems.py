@@ -12,12 +12,13 @@ from bench.backbones import MODERN_BACKBONE, MODERN_FOR_TABLES, meta_backbone, u
 from bench.backbones.encoders import head_for, is_encoder
 from bench.backbones.encoders.images import image_encoder
 from bench.core.errors import BenchError, option
-from bench.core.options import Conditions, Value, as_augmentations, as_names
+from bench.core.options import Case, Conditions, Value, as_augmentations, as_names
 from bench.core.reading_options import BenchmarkReading
 from bench.core.recipe import Recipe
 from bench.datasets.decoded import CachedDataset, DecodedDataset, open_decoded
 from bench.datasets.formats.raw import UNKNOWN_CLASS
 from bench.datasets.split import (
+    binarise,
     has_negatives,
     labeled_for_share,
     resolve_sizes,
@@ -32,6 +33,7 @@ from bench.userdata.benchmark.obtaining import Source
 
 log = logging.getLogger(__name__)
 DEFAULT_ESTIMATOR = "km2"
+RARE = 0.1  # a share of positives at which always answering "negative" scores 90%
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Problem:
     builds: str | type[Network]  # what methods get: the backbone, or an encoder's head
     row_shape: Shape  # of what they get
     recipe: Recipe
+    is_rare: bool
 
 
 class Problems:
@@ -129,6 +132,7 @@ class Problems:
             builds,
             shape,
             Recipe(grid.recipe, as_names(grid.without), as_names(conditions["augmentations"])),
+            _is_rare(grid, data, task),
         )
 
     def _check_test_rows(self, grid: Grid) -> None:
@@ -172,6 +176,19 @@ class Problems:
                 warning = "This is not the official %s: %s. The tables will say so."
                 log.warning(warning, task.source, copy.caveat)
         return task, self._shared[key]
+
+
+def _is_rare(grid: Grid, data: DecodedDataset, task: Task) -> bool:
+    """Tell whether positives are rare. A family or a sweep has one table, and so one answer."""
+    if task.region:
+        return task.metric == "auc"
+    if grid.true_prior:
+        swept = (value for s in grid.sweeps if s.param == "true_prior" for value in s.values)
+        return any(
+            (Case.of(true_prior=v).true_prior or 1) <= RARE for v in (grid.true_prior, *swept)
+        )
+    sides = (binarise(classes, task) for classes in (data.train_classes, data.test_classes))
+    return any((side == 1).sum() <= RARE * (side != UNKNOWN_CLASS).sum() for side in sides)
 
 
 def _own_backbone(kind: type[Dataset], grid: Grid, data: DecodedDataset) -> str:
