@@ -7,6 +7,8 @@ import zipfile
 from helpers import ROOT, outcome, program, start
 from packaging.requirements import Requirement
 
+from bench.store.reference import reference_store
+
 
 def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
@@ -64,3 +66,11 @@ def test_the_readme_warns_of_intel_macs_for_which_the_required_torch_has_no_whee
     (torch,) = (each for each in map(Requirement, project["dependencies"]) if each.name == "torch")
     has_no_wheel = "2.2.2" not in torch.specifier  # the last release that has one
     assert ("Intel Mac" in (ROOT / "README.md").read_text("utf-8")) == has_no_wheel
+
+
+def test_the_constraints_are_the_versions_of_the_precomputed_cpu_trials():
+    runs = [record.run for record in reference_store().records() if record.run.device == "cpu"]
+    recorded = {pair for run in runs for pair in run.versions.items()}
+    pins = {f"{name}=={to}" for name, to in recorded if name not in ("python", "pu-baselines")}
+    assert len(pins) == 3
+    assert pins <= set((ROOT / "constraints.txt").read_text("utf-8").splitlines())
