@@ -42,10 +42,13 @@ def models(tmp_path_factory):
         "bert": transformers.BertConfig(**SIZES, vocab_size=len(words) + 1, intermediate_size=16),
     }
     processing = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "size": {"shortest_edge": 32}}
+    own = {"dino": {"size": {"shortest_edge": 64}, "crop_size": 56}, "resnet": {}}
     for name, config in configs.items():
         transformers.AutoModel.from_config(config).save_pretrained(root / name)
-        if name != "bert":
-            (root / name / "preprocessor_config.json").write_text(json.dumps(processing))
+        if name in own:
+            (root / name / "preprocessor_config.json").write_text(
+                json.dumps(processing | own[name])
+            )
     (root / "bert" / "vocab.txt").write_text("\n".join(words))
     return root
 
@@ -64,7 +67,8 @@ def test_a_timm_model_gives_the_features_that_timm_does(tmp_path):
     model = timm.create_model("test_resnet").eval()
     model.pretrained_cfg |= {"input_size": (3, 32, 32), "mean": [0.4] * 3, "std": [0.2] * 3}
     timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    uncut = timm.data.resolve_model_data_config(model) | {"crop_pct": 1}
+    transform = timm.data.create_transform(**uncut)
     maps = model.forward_features(torch.stack([transform(picture) for picture in PICTURES]))
     expected = model.forward_head(maps, pre_logits=True).detach()
     np.testing.assert_allclose(ImageEncoder(str(tmp_path))(IMAGES), expected, atol=1e-5)
@@ -85,26 +89,31 @@ def test_the_models_own_processor_prepares_the_images(kind, options, models, tmp
     processor = getattr(transformers, f"{kind}ImageProcessor")(**options)
     processor.save_pretrained(folder)
     model = transformers.AutoModel.from_pretrained(folder)
-    expected = model(**processor(PICTURES, return_tensors="pt")).pooler_output.flatten(1).detach()
+    uncut = processor(PICTURES, size={"height": 32, "width": 32}, return_tensors="pt")
+    expected = model(**uncut).pooler_output.flatten(1).detach()
     np.testing.assert_allclose(ImageEncoder(str(folder))(IMAGES), expected, atol=1e-5)
 
 
 def test_a_saved_clip_processor_is_read(tmp_path):
     import transformers
 
-    vision = SIZES | {"image_size": 16, "patch_size": 8}
+    vision = SIZES | {"image_size": 32, "patch_size": 8}
     model = transformers.CLIPModel(transformers.CLIPConfig(text_config=SIZES, vision_config=vision))
     model.eval().save_pretrained(tmp_path)
-    images = transformers.CLIPImageProcessor(size={"shortest_edge": 20}, crop_size=16)
+    images = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
     transformers.CLIPProcessor(images, transformers.CLIPTokenizer()).save_pretrained(tmp_path)
     hidden = model.vision_model(**images(PICTURES, return_tensors="pt")).last_hidden_state.detach()
     np.testing.assert_allclose(ImageEncoder(str(tmp_path))(IMAGES), hidden[:, 0], atol=1e-5)
 
 
-def test_dinov2_gets_the_pixels_that_its_shipped_trials_had(models):
-    name = str(models / "dino")
-    earlier = ImageEncoder(name, encoder_hash=hub.fingerprint(name))
-    np.testing.assert_allclose(ImageEncoder(name)(IMAGES), earlier(IMAGES), atol=1e-5)
+@pytest.mark.parametrize(("is_earlier", "side"), [(False, 56), (True, 112)])
+def test_dinov2_gets_its_own_size_except_in_a_fit_of_the_second_release(is_earlier, side, models):
+    import transformers
+
+    name, white = str(models / "dino"), np.full((1, 3, 32, 32), 255, np.uint8)
+    encode = ImageEncoder(name, encoder_hash=hub.fingerprint(name) if is_earlier else "")
+    hidden = transformers.AutoModel.from_pretrained(name)(torch.full((1, 3, side, side), 2.0))
+    np.testing.assert_allclose(encode(white), hidden.last_hidden_state[:, 0].detach(), atol=1e-5)
 
 
 def test_other_preprocessing_gives_other_cached_features(models, tmp_path, fresh_cache):

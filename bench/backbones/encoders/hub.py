@@ -19,8 +19,6 @@ REVISION = 1
 WEIGHTS = "model*.safetensors"
 FILES = ["*.json", "*.txt", "*.model", WEIGHTS, "*_Dense/model.safetensors"]
 PROCESSORS = ("preprocessor_config.json", "processor_config.json")
-# 0.2.0 hashed only the weights. It gave dinov2-small the right pixels, so those trials still hold.
-SAME_FEATURES = {"390fd966eb5fadb0": "f1e913278f0038c7"}
 VOCABULARIES = ("tokenizer.json", "vocab.txt", "merges.txt", "*.model")
 
 
@@ -47,8 +45,7 @@ def fingerprint(name: str, *patterns: str) -> str:
 
 def image_fingerprint(name: str) -> str:
     """Return a hash of all that decides an image's features, which includes the preprocessing."""
-    found = fingerprint(name, "config.json", *PROCESSORS)
-    return SAME_FEATURES.get(found, found)
+    return fingerprint(name, "config.json", *PROCESSORS)
 
 
 def require_same(name: str, expected: str) -> None:

@@ -22,20 +22,23 @@ class ImageEncoder:
         """Load a model. A stored `encoder_hash` tells how a trial or a fit prepared its images."""
         self._device, self._dtype = device, torch.bfloat16 if bf16 else torch.float32
         with hub.loading(name, "an image") as folder:
-            self._any_size = False
-            (self._load_timm if hub.timm_config(folder) else self._load)(folder)
-            is_current = encoder_hash in ("", hub.image_fingerprint(name))
-            preprocessing = pixels.own_processor if is_current else pixels.mean_and_deviation_only
-            self._prepare = preprocessing(folder, self._any_size)
+            if hub.timm_config(folder):
+                self._load_timm(folder)
+            else:
+                self._load(folder, is_current=encoder_hash in ("", hub.image_fingerprint(name)))
             self.width: int = self(np.zeros((1, 3, 8, 8), np.uint8)).shape[1]
 
-    def _load(self, folder: Path) -> None:
+    def _load(self, folder: Path, is_current: bool) -> None:
         from transformers import AutoModel
 
         whole = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False)
         whole.config.mask_ratio = 0  # ViT-MAE would hide patches at random
         model = getattr(whole, "vision_model", whole).to(self._device, self._dtype).eval()
-        self._any_size = whole.config.model_type.startswith("dinov2")
+        if is_current:
+            self._prepare = pixels.own_processor(folder)
+        else:
+            is_dino = whole.config.model_type.startswith("dinov2")
+            self._prepare = pixels.mean_and_deviation_only(folder, keeps_small=is_dino)
         names = [key for key, _ in model.named_parameters()]
         has_class_token = any(key.endswith(("cls_token", "class_embedding")) for key in names)
 
@@ -53,6 +56,7 @@ class ImageEncoder:
 
         model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
         self._features = model.to(self._device, self._dtype).eval()
+        self._prepare = pixels.mean_and_deviation_only(folder)
 
     @torch.inference_mode()
     def __call__(self, images: Array) -> Array:

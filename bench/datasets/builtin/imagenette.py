@@ -46,7 +46,7 @@ class Imagenette(Images):
         NamedTask("imagenette_1", "Imagenette-1", FIRST_SPLIT),
         NamedTask("imagenette_2", "Imagenette-2", (2, 3, 5, 7, 9)),
     )
-    side, official_rows = 112, (9_469, 3_925)  # DINOv2 would enlarge more pixels to 224
+    side, official_rows = 112, (9_469, 3_925)
     backbone, augmentations = "resnet50", OF_PHOTOGRAPHS
     files = ("train", "val")
     usual_folders = ("imagenette2-160", "imagenette", "imagenette2-320", "imagenette2", "")
