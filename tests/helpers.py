@@ -86,13 +86,14 @@ def training(
     bf16=False,
     recipe=PLAIN,
     replay=True,
+    may_flip=False,
     **overrides,
 ):
     on_device, kind = on_device or device_split(), Registry()[name]
     backbone = backbone or ("mlp6" if on_device.data.kind == "table" else "lenet5")
     settings = presets.resolve(kind, budget, (on_device.data.kind, backbone), overrides, recipe)
     return Training(
-        kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe, replay
+        kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe, replay, may_flip
     )
 
 

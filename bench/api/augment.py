@@ -4,7 +4,9 @@ torchvision's transforms apply one draw to a whole batch, so they would need a l
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import torch
@@ -19,18 +21,40 @@ STRONG_OPERATIONS = 3
 CUTOUT_GREY = 122 / 255
 TABLE_NOISE = 0.1
 TABLE_SWAP_SHARE = 0.2
+# Not an argument, so that a plugin that calls `weak_view` itself obeys the dataset too.
+_may_flip = ContextVar("may_flip", default=False)
+
+
+@contextmanager
+def flips_allowed(allowed: bool) -> Iterator[None]:
+    """Tell `weak_view` whether the images' classes are those of their mirror images."""
+    token = _may_flip.set(allowed)
+    try:
+        yield
+    finally:
+        _may_flip.reset(token)
 
 
 def weak_view(x: Tensor) -> Tensor:
-    """Flip images and shift them by up to 4 pixels, or add a little Gaussian noise to a table."""
+    """Shift images by up to 4 pixels, and flip them if the trial's dataset allows it.
+
+    A table gets a little Gaussian noise.
+    """
     if x.ndim == 2:
         return x + TABLE_NOISE * torch.randn_like(x)
     count, _, height, width = x.shape
     shifts = torch.randint(2 * PADDING + 1, (2, count, 1), device=x.device)
     rows = torch.arange(height, device=x.device) + shifts[0]
     columns = torch.arange(width, device=x.device) + shifts[1]
-    columns = torch.where(torch.rand(count, 1, device=x.device) < 0.5, columns.flip(1), columns)
+    if _may_flip.get():
+        columns = half_flipped(columns)
     return pixels_at(functional.pad(x, (PADDING,) * 4, value=-1.0), rows, columns)
+
+
+def half_flipped(columns: Tensor) -> Tensor:
+    """Reverse each image's order of columns with a chance of one half."""
+    flipped = torch.rand(len(columns), 1, device=columns.device) < 0.5
+    return torch.where(flipped, columns.flip(1), columns)
 
 
 def swap_cells(x: Tensor, share: float) -> Tensor:

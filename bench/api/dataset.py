@@ -36,6 +36,7 @@ class Dataset:
     backbone: ClassVar[str] = ""  # usually mlp6 for a table, and lenet5 for images
     modern_backbone: ClassVar[str] = ""  # in its place under the modern recipe
     # What the modern recipe may do to its images: any of flip, shift, colour and cutout.
+    # Without flip here, no method's own views flip them either, under any recipe.
     augmentations: ClassVar[Sequence[str]] = ("shift",)
     text_encoder: ClassVar[str] = ""  # for a DataFrame's columns of text
 

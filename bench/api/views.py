@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.api.augment import pixels_at, strong_view, swap_cells, weak_view
+from bench.api.augment import half_flipped, pixels_at, strong_view, swap_cells, weak_view
 
 SWAP = "swap"  # the augmentation of tables
 SWAP_SHARE = 0.1  # of the cells
@@ -67,8 +67,7 @@ class Views:
             return x
         rows, columns = (self._shifted_line(side, len(x), x.device) for side in x.shape[2:])
         if "flip" in self.augmentations:
-            flipped = torch.rand(len(x), 1, device=x.device) < 0.5
-            columns = torch.where(flipped, columns.flip(1), columns)
+            columns = half_flipped(columns)
         return pixels_at(x, rows, columns)
 
     def _shifted_line(self, side: int, count: int, device: torch.device) -> Tensor:

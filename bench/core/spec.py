@@ -62,6 +62,7 @@ class TrialSpec(Conditions):
     prior_revision: int = 1  # of the prior's estimator
     recipe_revision: int = 0  # of the modern recipe
     task_hash: str = ""  # of the classes that a dataset plugin calls positive or labeled
+    no_flips: bool = False  # it trains on images that no view may flip
 
     @cached_property
     def id(self) -> str:

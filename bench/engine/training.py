@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from bench.api import Backbone, Loop, Method, Network, Settings, Setup
+from bench.api.augment import flips_allowed
 from bench.api.loop import one_by_one
 from bench.api.views import Views
 from bench.backbones import build_backbone
@@ -35,6 +36,7 @@ class Training:
         bf16: bool = False,
         recipe: Recipe = PLAIN,
         replay: bool = True,
+        may_flip: bool = False,
     ) -> None:
         built: list[Backbone] = []
         # A subclass may do what the shortcuts cannot follow, so it must declare this itself.
@@ -48,7 +50,7 @@ class Training:
             return network
 
         self.seed = on_device.seed
-        self.evaluate = evaluate
+        self.evaluate, self._may_flip = evaluate, may_flip
         self.history: list[dict[str, float]] = []
         needs = kind.needs_for(settings)
         part = 0 if settings.redraw_unlabeled else settings.max_unlabeled
@@ -111,6 +113,7 @@ class Training:
             if averages:
                 ingredients.enter_context(self._average.training(method))
             ingredients.enter_context(stepping)
+            ingredients.enter_context(flips_allowed(self._may_flip))
             method.epoch(epoch, loop)
         logged = loop.means()
         if not math.isfinite(logged.get("loss", 0)):

@@ -200,7 +200,7 @@ class Attempt:
             self.job.keep, self.on_device, spec.test_rows, lambda: untrained(replay=False).method
         )
         with self.files_read.watching():
-            return untrained(replay=self.job.replay)
+            return untrained(replay=self.job.replay, may_flip=not spec.no_flips)
 
     def _prior(self, data: DecodedDataset, split: Split) -> float:
         spec = self.spec

@@ -4,6 +4,7 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 
 from bench.api import image_ops, strong_view, weak_view
+from bench.api.augment import flips_allowed
 
 PIXELS = np.random.default_rng(0).integers(30, 200, (32, 24, 3), dtype=np.uint8)
 PICTURE = Image.fromarray(PIXELS)
@@ -36,12 +37,14 @@ def test_rotation_agrees_with_pillow():
     assert (distance(rotated, PICTURE.rotate(15)) < 0.01).mean() > 0.98
 
 
-def test_the_weak_view_shifts_and_flips_each_row_on_its_own():
+@pytest.mark.parametrize(("may_flip", "mirrored"), [(True, range(18, 27)), (False, ())])
+def test_the_weak_view_moves_each_row_on_its_own(may_flip, mirrored):
     torch.manual_seed(0)
     x = -torch.ones(3000, 1, 28, 28)
     x[:, 0, 10, 5] = 1
-    places = {tuple(place[2:]) for place in (weak_view(x) > 0).nonzero().tolist()}
-    assert places == {(r, c) for r in range(6, 15) for c in [*range(1, 10), *range(18, 27)]}
+    with flips_allowed(may_flip):
+        places = {tuple(place[2:]) for place in (weak_view(x) > 0).nonzero().tolist()}
+    assert places == {(r, c) for r in range(6, 15) for c in [*range(1, 10), *mirrored]}
 
 
 def test_the_strong_view_keeps_rows_in_place_and_in_range():

@@ -54,7 +54,7 @@ def on_a_table(name, **given):
 
 def on_images(name):
     on_device = device_split(digit_images(), validation=20)
-    return trajectory(training(name, on_device, max_unlabeled=100))
+    return trajectory(training(name, on_device, may_flip=True, max_unlabeled=100))
 
 
 def agree(first, second):

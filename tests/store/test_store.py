@@ -49,7 +49,7 @@ def test_the_four_rules_skip_the_warm_up_and_take_the_first_best():
 
 def test_every_part_of_a_spec_moves_its_id():
     spec = make_record().spec
-    other = {int: 77, str: "fp32", dict: {"epochs": 4}, type(None): 400, float: 0.5}
+    other = {bool: True, int: 77, str: "fp32", dict: {"epochs": 4}, type(None): 400, float: 0.5}
     choices = {
         "protocol": "pu",
         "labeling": "easy",

@@ -82,6 +82,7 @@ def _columns(entries: list[Entry], params: Sequence[str]) -> dict[Column, list[E
             f"{spec.test_rows or 'all'} test rows",
             f"recipe rev. {spec.recipe_revision}",
             f"augmentations {spec.augmentations or 'none'}" if spec.recipe_revision else "",
+            "no flips" if spec.no_flips else "flips allowed",
         )
 
     groups = _grouped(entries, lambda entry: (entry.dataset, _point(entry, params), facts(entry)))

@@ -176,6 +176,7 @@ class Planner:
                 code_hash=plugin.code_hash if plugin else "",
                 backbone_hash=network_plugin.code_hash if network_plugin else "",
                 task_hash=task.hash,
+                no_flips=problem.no_flips,
                 **shared,
             )
             if data.train_groups is not None or spec.true_prior:  # too few rows may be left

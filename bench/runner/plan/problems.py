@@ -51,6 +51,7 @@ class Problem:
     row_shape: Shape  # of what they get
     recipe: Recipe
     is_rare: bool
+    no_flips: bool
 
 
 class Problems:
@@ -118,7 +119,11 @@ class Problems:
         else:
             raise BenchError(f"{backbone} encodes images, and {task.name} is a table.")
         network = meta_backbone(builds, shape)
-        conditions["augmentations"] = _augmentations(kind, grid, is_table=len(shape) == 1)
+        is_table = len(shape) == 1
+        allowed = _allowed_augmentations(kind, grid, is_table)
+        conditions["augmentations"] = (
+            ",".join(allowed) if Recipe.of(grid).has("augmentation") else ""
+        )
         return Problem(
             task,
             data,
@@ -133,6 +138,7 @@ class Problems:
             shape,
             Recipe(grid.recipe, as_names(grid.without), as_names(conditions["augmentations"])),
             _is_rare(grid, data, task),
+            no_flips=not is_table and "flip" not in allowed,
         )
 
     def _check_test_rows(self, grid: Grid) -> None:
@@ -198,12 +204,10 @@ def _own_backbone(kind: type[Dataset], grid: Grid, data: DecodedDataset) -> str:
     return kind.modern_backbone or kind.backbone or usual
 
 
-def _augmentations(kind: type[Dataset], grid: Grid, is_table: bool) -> str:
+def _allowed_augmentations(kind: type[Dataset], grid: Grid, is_table: bool) -> list[str]:
     """Return those of the user's augmentations, or else the dataset's, that fit the input."""
-    if not Recipe.of(grid).has("augmentation"):
-        return ""
     wanted = as_names(grid.augmentations or as_augmentations([*kind.augmentations, SWAP]))
-    return ",".join(name for name in wanted if (name == SWAP) == is_table)
+    return [name for name in wanted if (name == SWAP) == is_table]
 
 
 def _check_recipe(grid: Grid) -> None:
