@@ -137,7 +137,7 @@ class Conditions(Options):
         None, "SHARE", "Subsample the data until this share of it is positive.", gt=0, lt=1
     )
     labeling: Labeling = declared(
-        "random", "", "Which positives get a label. All but random are biased."
+        "random", "", "Which positives get a label. natural keeps your data's own labels."
     )
     sampling: Sampling = declared(
         "inside", "", "Whether the unlabeled data includes the labeled positives (inside) or not."

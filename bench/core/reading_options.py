@@ -50,7 +50,7 @@ def _path_as_text(given: object) -> object:
 
 
 class BenchmarkReading(Reading):
-    """How a table that has every true label is read, to compare methods on it."""
+    """How a table is read, to compare methods on it."""
 
     test: Annotated[str | None, BeforeValidator(_path_as_text)] = declared(
         None, "FILE|COLUMN", "Your table's test rows: a second file, or a column that marks them."

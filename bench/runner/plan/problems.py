@@ -95,6 +95,13 @@ class Problems:
                 f"{option('true_prior')} needs a fully labeled dataset, and {task.name} is not one."
             )
         usual_prior = DEFAULT_ESTIMATOR if has_unknowns else "true"
+        if has_unknowns and not task.source:
+            if requested_prior == "true" and "prior" in grid.model_fields_set:
+                raise BenchError(
+                    f"Nobody knows the true prior of {task.title}, which has real labels. Give "
+                    f"{option('prior')} a number, or leave it out for an estimate."
+                )
+            usual_prior = "auto"
         prior = usual_prior if requested_prior == "true" else requested_prior
         if prior in ESTIMATORS and labeled < 2 * MIN_ROWS:
             raise BenchError(f"Estimating a prior needs at least {2 * MIN_ROWS} labeled positives.")
@@ -159,12 +166,13 @@ class Problems:
         return Source(kind, self._data_dir, self._registry.code_hash(kind))
 
     def _obtain(self, grid: Grid, dataset: str) -> tuple[Task, CachedDataset]:
-        key = dataset, *(getattr(grid, field) for field in BenchmarkReading.model_fields)
+        labeling = grid.labeling if "labeling" in grid.model_fields_set else None
+        key = dataset, labeling, *(getattr(grid, field) for field in BenchmarkReading.model_fields)
         if key not in self._tasks:
             if is_path(dataset, self._datasets):
                 from bench.userdata.benchmark.importing import import_own  # slow to import
 
-                self._tasks[key] = import_own(dataset, grid)
+                self._tasks[key] = import_own(dataset, grid, labeling)
             else:
                 self._tasks[key] = self._of_source(get_task(dataset, self._datasets), grid)
         return self._tasks[key]
@@ -220,11 +228,17 @@ def _check_recipe(grid: Grid) -> None:
 
 
 def _as_the_data_demands(grid: Grid, data: DecodedDataset, task: Task) -> Grid:
-    """Keep a dataset's real labels. With no known negative, U is a sample of its own."""
+    """Keep a dataset's real labels. With no known negative, U is a sample of its own.
+
+    A user's file is rather one sample, in which U is what is left without P.
+    """
     if task.labeled_class is None:
         if grid.labeling == "natural":
             raise BenchError(f"{task.name} has no real labels. Leave out {option('labeling')}.")
         return grid
+    if not task.source:
+        sampling = "one-sample" if grid.sampling == "inside" else grid.sampling
+        return grid.model_copy(update={"protocol": "pu", "sampling": sampling})
     if grid.labeling not in ("random", "natural") or (
         grid.sampling != "inside" and not has_negatives(data)
     ):
