@@ -62,7 +62,7 @@ class LBE(Method):
         "short/table": {"steps": 20, "rounds": 4},
         "paper": {"epochs": 100, "warmup_epochs": 5},
         "modern": {"propensity_lr": 0.02},
-        "modern/table": {"lr": 0.03},
+        "modern/table": {"lr": 0.03, "steps": 20},  # its linear models are no networks
     }
     positive: Tensor
 

@@ -55,7 +55,8 @@ class PUbN(Guided):
     needs = {"prior"}
     settings: PUbNSettings
     passes = 1.06  # nnPU also scores all of U once, which is up to 60,000 images
-    presets = PRESETS
+    # On a table, each of the two networks gets the recipe's count of steps.
+    presets = {**PRESETS, "modern/table": {"warmup_epochs": 10, "steps": 40}}
 
     def guide_loss(self, batch: Batch) -> Tensor:
         return non_negative(*risks(self.guides[0](batch.x), batch.labeled, self.data.prior))

@@ -43,8 +43,12 @@ class PUe(Guided):
     replayable = True
     needs = {"prior"}
     settings: PUeSettings
-    # At 0.1 the penalty on a sum outweighs the mean cross-entropy, and few steps learn little.
-    presets = {**PRESETS, "short": {**PRESETS["short"], "alpha": 0.003}}
+    presets = {
+        **PRESETS,
+        # At 0.1 the penalty on a sum outweighs the mean cross-entropy, and few steps learn little.
+        "short": {**PRESETS["short"], "alpha": 0.003},
+        "modern/table": {"steps": 25, "warmup_steps": 100},  # the recipe's count for each network
+    }
 
     def guide_loss(self, batch: Batch) -> Tensor:
         return propensity_loss(self.guides[0](batch.x), batch.labeled, self.settings.alpha)

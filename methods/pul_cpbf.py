@@ -95,6 +95,7 @@ class PULCPBF(Guided):
         "short": {"steps": 30, "lr": 3e-4, "weight_decay": 1e-4, "max_unlabeled": 4000},
         "short/lenet5": {"steps": 40, "lr": 1e-3, "max_unlabeled": 20000},
         "short/table": {"steps": 20},
+        "modern/table": {"steps": 25, "warmup_steps": 100},  # the recipe's count for each network
     }
 
     def __init__(self, setup: Setup) -> None:

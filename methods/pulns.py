@@ -102,6 +102,7 @@ class PULNS(Method):
         "short/table": {"steps": 10, "pretrain_steps": 60},
         "short/features": {"redraw_unlabeled": False},
         "smoke": {"pretrain_steps": 3},
+        "modern/table": {"steps": 17},  # with the pretraining, that makes the recipe's count
         "modern/image": {
             **{"batch_size": 96, "positives": 32},
             **{"max_unlabeled": 5000, "pretrain_steps": 300},

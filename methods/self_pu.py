@@ -152,6 +152,7 @@ class SelfPU(SupportMethod):
         "short/lenet5": {"max_unlabeled": 7000, "batch_size": 256, "support_batch": 128},
         "short/table": {"steps": 6, "batch_size": 256, "max_unlabeled": 0},
         "smoke": {"epochs": 6, "stage_epochs": 1, "steps": 1, "support_batch": 32},
+        "modern/table": {"steps": 12},  # a student takes further steps on its clean rows
         "modern/image": {
             **{"steps": 0, "batch_size": 128, "support_batch": 64, "max_unlabeled": 3000},
             # Ranking all of U and calibrating would otherwise take most of the compute.

@@ -13,6 +13,7 @@ class NamedTask(NamedTuple):
     title: str
     positive: Sequence[int]
     labeled: int | None = None  # the number of labeled positives, in place of the protocol's
+    true_prior: float | None = None  # the rows are thinned until this share is positive
 
 
 class Dataset:

@@ -104,7 +104,7 @@ def _print_layers(options: RunOptions, registry: "Registry") -> None:
     planner = Planner(registry, options.data_dir)
     grid = make_grid(options).model_copy(update={"seeds": (0,)})
     jobs = planner.jobs(grid)
-    check_settings(jobs, grid, registry, options.settings)
+    check_settings(jobs, grid, planner, options.settings)
     for job in jobs:
         spec, layers, rows = job.trial.spec, planner.layers[job.id], []
         settings = layers.settings

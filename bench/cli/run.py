@@ -49,11 +49,16 @@ def sweep(
 
 
 @with_options(TuneOptions, last=BenchmarkReading)
-def tune(given: dict[str, Any]) -> None:
+def tune(
+    given: dict[str, Any],
+    experiment: Annotated[
+        str | None, Argument(help="An experiment whose studies to repeat, such as suite-tables.")
+    ] = None,
+) -> None:
     """Search for each method's best settings. They are scored on held-out training rows."""
     from bench.tune.tuning import run_tuning
 
-    studies = run_tuning(**given)
+    studies = run_tuning(experiment, **given)
     print(studies.to_markdown(index=False, tablefmt="simple", floatfmt=".1%"))
     if any(studies.get("failed", ())):
         raise Exit(1)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator
 
 from bench.core.options import (
     DEFAULT_RESULTS,
+    Assignments,
     Case,
     Kept,
     Methods,
@@ -22,6 +23,7 @@ class RunOptions(BenchmarkReading, Case, TrainingOptions):
     """The options of a run. Only those that were given replace an experiment's own."""
 
     add: Methods = declared((), "LIST", "Methods or groups that join an experiment's own.")
+    case: Names = declared((), "LIST", "Run only these of an experiment's named cases.")
     datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_names)] = declared(
         (),
         "LIST",
@@ -31,7 +33,7 @@ class RunOptions(BenchmarkReading, Case, TrainingOptions):
     settings: Path | None = declared(
         None, "FILE", "Use the settings that `bench tune` wrote to this file."
     )
-    untuned: bool = declared(False, "", "Leave out the presets that were tuned per dataset.")
+    untuned: bool = declared(False, "", "Leave out the presets that were found by tuning.")
     devices: Names = declared((), "LIST", "cpu, mps or cuda:0,cuda:1. By default, every CUDA GPU.")
     jobs: int | None = declared(None, "N", "Trials at once on each GPU, or on the CPU.", ge=1)
     ray: str | None = declared(None, "ADDRESS", "Run on this Ray cluster.")
@@ -61,6 +63,11 @@ class TuneOptions(RunOptions):
     reference: bool = declared(False, "", "Run as many trials as the baselines were tuned with.")
     together: bool = declared(False, "", "One study for each method, scored on all the datasets.")
     length: float = declared(1, "SHARE", "Shorten each trial to this share.", gt=0, le=1)
+    range: Assignments = declared(
+        {},
+        "[METHOD.]NAME=VALUES",
+        "Search a setting in LOW:HIGH, LOW:HIGH:log or a list A,B,C. Repeatable.",
+    )
     prune: bool = declared(False, "", "Stop trials that trail the median.")
     select: Literal["val", "val_threshold", "proxy", "proxy_auc"] | None = declared(
         None, "", "How the epoch is chosen and scored. By default, as in `bench report`."

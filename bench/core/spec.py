@@ -17,6 +17,10 @@ CORE_REVISION = 1
 Array = NDArray[Any]
 Role = Literal["preset", "custom", "sweep", "tune"]
 Need = Literal["prior", "support", "labels", "classes"]
+OF_THE_SPLIT = {
+    *("dataset", "data_hash", "task_hash", "labeled", "validation", "holdout", "seed"),
+    *("protocol", "labeling", "sampling", "true_prior"),
+}
 OWN_PREFIX = "own:"  # before the name of a user's own dataset
 
 
@@ -57,6 +61,7 @@ class TrialSpec(Conditions):
     encoder_hash: str = ""  # of the weights, when the backbone is a pretrained encoder
     holdout: int = 0  # tuning: training rows that no method sees, which stand in for the test rows
     holdout_rule: Rule | None = None  # they are scored at the epochs that this rule can choose
+    holdout_truth: bool = False  # they are scored by the mean of AUC and F1, on their true labels
     code_hash: str = ""  # of a user's method
     backbone_hash: str = ""  # of a user's backbone
     prior_revision: int = 1  # of the prior's estimator
@@ -68,6 +73,11 @@ class TrialSpec(Conditions):
     def id(self) -> str:
         always = {"protocol": self.protocol, "precision": self.precision}
         return digest(self.model_dump(exclude_defaults=True) | always)
+
+    @cached_property
+    def split_key(self) -> str:
+        """Return a hash of what decides the rows of P, U and the held-out parts."""
+        return digest(self.model_dump(include=OF_THE_SPLIT))
 
     def __str__(self) -> str:
         return f"{self.method} on {self.dataset}, seed {self.seed}"

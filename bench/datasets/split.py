@@ -114,8 +114,13 @@ def usual_labeled(
     return task.labeled or max(1, min(LABELED, scaled))
 
 
-def labeled_for_share(data: DecodedDataset, task: Task, share: float) -> int:
-    return max(1, round(share * int(np.isin(data.train_classes, task.positive).sum())))
+def labeled_for_share(
+    data: DecodedDataset, task: Task, share: float, true_prior: float | None = None
+) -> int:
+    labels = binarise(data.train_classes, task)
+    if true_prior is not None:
+        labels = labels[_with_share(labels, true_prior, seed=0)]
+    return max(1, round(share * int((labels == 1).sum())))
 
 
 def resolve_sizes(

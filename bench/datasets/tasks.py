@@ -25,6 +25,7 @@ class Task:
     member: str = ""  # which of its family's `tasks` it is
     region: str = ""  # within its family
     hash: str = ""  # of its classes, unless its name fixes them
+    true_prior: float | None = None  # to which its rows are thinned
 
     @property
     def order(self) -> int:
@@ -114,6 +115,7 @@ def _task(kind: type[Dataset], named: NamedTask, member: str = "", is_fixed: boo
         kind.labeled_class,
         member,
         hash=classes_hash,
+        true_prior=named.true_prior,
     )
 
 

@@ -14,7 +14,9 @@ def hold_out_test(x: Array, classes: Array) -> Raw:
     return Raw((Part(x[~test], classes[~test]),), (Part(x[test], classes[test]),))
 
 
-def in_test_set(x: Array, classes: Array, groups: Array | None = None) -> Array:
+def in_test_set(
+    x: Array, classes: Array, groups: Array | None = None, share: float = TEST_SHARE
+) -> Array:
     """Mark a stratified share of the rows, whatever their order. Copies or `groups` stay whole."""
     place = np.unique(row_hashes(x), return_inverse=True)[1]
     if groups is not None:
@@ -27,7 +29,7 @@ def in_test_set(x: Array, classes: Array, groups: Array | None = None) -> Array:
     in_test = np.zeros(len(sizes), bool)
     for label in np.unique(group_class):
         members = stream(int(label), "test split").permutation(np.flatnonzero(group_class == label))
-        wanted = round(TEST_SHARE * sizes[members].sum())
+        wanted = round(share * sizes[members].sum())
         if groups is not None:  # a large one would end the draw early
             members = members[sizes[members] <= max(wanted / 2, sizes[members].min())]
             wanted = max(wanted, sizes[members[0]])

@@ -20,8 +20,15 @@ WATCHED_ROWS = 1000
 
 class DeviceSplit:
     def __init__(
-        self, data: DecodedDataset, split: Split, prior: float, seed: int, device: str
+        self,
+        data: DecodedDataset,
+        split: Split,
+        prior: float,
+        seed: int,
+        device: str,
+        for_reference_row: bool = False,
     ) -> None:
+        self._has_negatives = for_reference_row or split.validation_positive is None
         self.data, self.split, self.prior, self.seed, self.device = data, split, prior, seed, device
         self._scaling = [self._tensor(value) for value in scaling(data)]
 
@@ -30,7 +37,7 @@ class DeviceSplit:
     ) -> TrainingData:
         """Return P, U and the declared extras. Nothing else is ever handed to a method."""
         split, prior, unlabeled = self.split, self.prior, self.split.unlabeled
-        if split.validation_positive is not None and needs_negatives(needs):
+        if needs_negatives(needs) and not self._has_negatives:
             raise BenchError("The method needs labeled negatives, and there are none.")
         if population:
             prior, unlabeled = split.population_prior(prior), split.population
@@ -50,14 +57,16 @@ class DeviceSplit:
             twins=np.where(np.isin(split.positive, unlabeled), places, -1),
         )
 
-    def evaluator(self, test_rows: int | None = None) -> Evaluator:
+    def evaluator(self, test_rows: int | None = None, holdout_truth: bool = False) -> Evaluator:
         """Build the evaluator. If the split has holdout rows, it gets no test rows."""
         split, test, holdout = self.split, None, None
         if split.holdout is None:
             tested = self.tested(test_rows)
             test = LabeledRows(self.test_rows(tested), split.test_labels[tested])
         else:
-            holdout = self._held_out(split.holdout, split.holdout_positive)
+            holdout = self._held_out(
+                split.holdout, None if holdout_truth else split.holdout_positive
+            )
         watched = self._sample(split.unlabeled, (test_rows or 0) // 4 or WATCHED_ROWS, "watched")
         return Evaluator(
             test,
@@ -66,6 +75,7 @@ class DeviceSplit:
             self.rows(watched),
             split.population_prior(self.prior),
             pu_only=split.validation_positive is not None,
+            holdout_truth=holdout_truth,
         )
 
     def _held_out(self, index: Array, labeled: Array | None) -> LabeledRows:

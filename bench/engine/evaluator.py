@@ -29,6 +29,7 @@ class Evaluator:
     watched: Rows  # a fixed sample of U
     prior: float
     pu_only: bool = False  # held-out labels then say which rows are labeled, not the truth
+    holdout_truth: bool = False  # the holdout rows have their true labels all the same
 
     def __call__(self, method: Method) -> dict[str, float]:
         logits, labels = logits_of(method, self.validation.rows), self.validation.labels
@@ -51,9 +52,15 @@ class Evaluator:
         }
 
     def holdout_score(self, method: Method, rule: Rule, threshold: float) -> float:
-        """Measure on the holdout rows what `rule` measures on the validation rows."""
+        """Measure on the holdout rows what `rule` measures on the validation rows.
+
+        With `holdout_truth`, it is the mean of a leaderboard's two scores, AUC and F1.
+        """
         assert self.holdout is not None
         logits, labels = logits_of(method, self.holdout.rows), self.holdout.labels
+        if self.holdout_truth:
+            scores = labeled_metrics(logits, labels)
+            return (scores["auc"] + scores["f1"]) / 2
         if rule == "val_threshold":
             logits = logits.astype(np.float64) - threshold
         if rule in ("val", "val_threshold") and not self.pu_only:

@@ -33,6 +33,7 @@ from bench.plugins.registry import Registry
 from bench.prior import ESTIMATORS
 from bench.prior.of_split import estimate_for
 from bench.store import Record
+from bench.store.estimates import shipped_estimate
 from bench.store.record import CRITERION, HOLDOUT_SCORE, Curves
 
 OnEpoch = Callable[[int, Curves], None]
@@ -185,11 +186,12 @@ class Attempt:
         if spec.encoder_hash:
             require_same(spec.backbone, spec.encoder_hash)
             data = _embedded(data.hash, spec.backbone, spec.encoder_hash, self.device, self.bf16)
-        self.on_device = DeviceSplit(data, split, self._prior(data, split), spec.seed, self.device)
+        prior, is_reference = self._prior(data, split), self.job.trial.metadata.reference_row
+        self.on_device = DeviceSplit(data, split, prior, spec.seed, self.device, is_reference)
         # Features and estimates are shared by many trials, so none is charged for them.
         self.meter = machine.Meter()
         settings = settings_class(kind).model_validate(spec.settings)
-        evaluator = self.evaluator = self.on_device.evaluator(spec.test_rows)
+        evaluator = self.evaluator = self.on_device.evaluator(spec.test_rows, spec.holdout_truth)
         # With an encoder, the precision is the encoder's. Its head is too small to gain.
         backbone = head_for(recipe) if spec.encoder_hash else registry.backbone(spec.backbone)
         bf16 = self.bf16 and not spec.encoder_hash
@@ -205,7 +207,7 @@ class Attempt:
     def _prior(self, data: DecodedDataset, split: Split) -> float:
         spec = self.spec
         if spec.prior in ESTIMATORS:
-            estimate = estimate_for(data, split, spec.prior, spec.seed)
+            estimate = shipped_estimate(spec) or estimate_for(data, split, spec.prior, spec.seed)
             self.warnings.extend(filter(None, [estimate.warning]))
             prior: float | None = estimate.value
         else:

@@ -15,13 +15,13 @@ from bench.plugins.registry import Registry
 from bench.runner.execute.launch import open_executor, running
 from bench.runner.execute.scheduler import finished_record
 from bench.runner.plan.experiment import Experiment, load_experiment, sweep_of
-from bench.runner.plan.grid import make_grid, parse_shard
+from bench.runner.plan.grid import Grid, make_grid, parse_shard
 from bench.runner.plan.keeping import check_weights_can_be_kept
 from bench.runner.plan.planner import Planner, distinct, shard
 from bench.runner.plan.preflight import applicable, duration, print_plan
 from bench.runner.plan.settings_checks import check_settings
 from bench.runner.plan.sweeps import Params
-from bench.store import Plan, Record, Store
+from bench.store import Plan, Record, Store, View
 from bench.store.contents import Entry, join
 from bench.store.frame import trials_frame
 from bench.store.mismatches import explain_misses
@@ -69,13 +69,25 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
     plan = Plan(param=",".join(grid.params), trials=[])
     if experiment:
         plan.name, plan.view, plan.source = experiment.name, experiment.view, experiment.source
+    if absent := planner.absent(grid):
+        grid = grid.model_copy(update={"datasets": [d for d in grid.datasets if d not in absent]})
+        note = f"{listed(absent)} is left out, since its files were not found."
+        log.warning("%s `bench data` says where to get them.", note)
+        if plan.view:
+            plan.view = plan.view.model_copy(update={"note": f"{plan.view.note} {note}".strip()})
     store = Store(options.results)
-    everything = planner.jobs(grid, selects_by_prior=bool(plan.view and plan.view.uses_prior))
-    check_settings(everything, grid, planner.registry, options.settings)
+    everything = planner.jobs(grid, selects_by_prior=_selects_by_prior(plan.view, grid))
+    check_settings(everything, grid, planner, options.settings)
     jobs = shard(everything, *parse_shard(options.shard))
-    shown_rule = next(iter(plan.view.select), None) if plan.view else None
+    view = plan.view or View()
+    usual_rule = next(iter(view.select), None)
     runnable = [
-        replace(job, keep=options.keep, keep_rule=shown_rule, force=options.force)
+        replace(
+            job,
+            keep=options.keep,
+            keep_rule=view.select_of.get(job.trial.metadata.case, usual_rule),
+            force=options.force,
+        )
         for job in applicable(distinct(jobs))
     ]
     pending = [job for job in runnable if not finished_record(job, store)]
@@ -108,6 +120,11 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
             with running(options, store, executor, pending) as train:
                 trained = {r.spec.id: r for r in train([_keeping(job, store) for job in pending])}
     return join((job.trial for job in jobs), {job.id: store.read(job.id) for job in jobs} | trained)
+
+
+def _selects_by_prior(view: View | None, grid: Grid) -> bool:
+    by_the_usual_rule = grid.protocol == "pu" and not (view and view.select)
+    return bool(view and view.uses_prior) or (bool(grid.cases) and by_the_usual_rule)
 
 
 def _explain_reference(missed: list[Job], taken: list[Record], options: RunOptions) -> None:

@@ -8,6 +8,7 @@ from typing import get_args
 
 from bench.api import Backbone, Method, Settings
 from bench.api.method import settings_class
+from bench.backbones import MODERN_FOR_TABLES
 from bench.backbones.encoders import head_for, is_encoder
 from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Budget, Value, as_names
@@ -22,6 +23,7 @@ SMOKE_BATCH = 32
 LONG = 8  # times `short`
 LONGER = 1.25  # than a preset, beyond the rounding of steps at equal compute
 UNTUNED = Layer("", {})
+OF_A_STUDY = SHIPPED, FROM_FILE = "tuned preset", "settings file"  # the names of layers
 
 
 def stack(
@@ -49,6 +51,9 @@ def stack(
     )
     if is_modern:
         added = [*_recipe_defaults(targets), *_recipe_presets(method, "modern", targets)]
+        if "table" in targets:
+            own = layers.then(*added, switches).settings
+            added.insert(0, Layer("equal steps", modern.for_a_table(own)))
         layers = layers.then(*(_within(recipe, budget, layer) for layer in added))
         if budget != "paper" and "image" in targets and not _sets(added, "steps"):
             steps = modern.equal_steps(method, layers.then(switches).settings)
@@ -154,7 +159,17 @@ def targets_for(kind_of_input: str, backbone: str, recipe: Recipe) -> list[str]:
     """Return what presets can be narrowed to. To a method, an encoder's features are a table."""
     if is_encoder(backbone):
         return ["table", head_for(recipe), "features"]
+    if kind_of_input == "features":
+        return ["table", backbone, "features"]
     return [kind_of_input, backbone]
+
+
+def shared_key(kind_of_input: str, backbone: str, recipe: Recipe) -> str:
+    """Return the name under which settings for all data of this kind are kept, if there is one."""
+    targets = targets_for(kind_of_input, backbone, recipe)
+    if recipe.name != "modern" or targets[:2] != ["table", MODERN_FOR_TABLES]:
+        return ""
+    return "all features" if "features" in targets else "all tables"
 
 
 def layers_for(
@@ -166,12 +181,13 @@ def layers_for(
     tuned_for: str = "",
     own: TunedSettings | None = None,
     recipe: Recipe = PLAIN,
+    use_tuned: bool = True,
 ) -> Layers:
-    """Stack the presets, those of the dataset `tuned_for`, a settings file and the overrides."""
-    shipped = tuned_preset(method, budget, tuned_for, backbone, recipe)
-    found = shipped.settings if shipped else {}  # perhaps for the parent of this variant
-    tuned = Layer("tuned preset", {k: v for k, v in found.items() if k not in method.switches})
-    from_file = Layer("settings file", own.settings if own else {})
+    """Stack the presets, those of the dataset `tuned_for`, a study's result and the overrides."""
+    shipped = tuned_preset(method, budget, tuned_for, backbone, recipe, kind_of_input)
+    found = shipped.settings if shipped and use_tuned else {}  # perhaps for this variant's parent
+    tuned = Layer(SHIPPED, {k: v for k, v in found.items() if k not in method.switches})
+    from_file = Layer(FROM_FILE, own.settings if own else {})
     if own and own.study:  # two studies are never mixed, since neither has measured the mixture
         tuned, from_file = (UNTUNED, from_file) if own.budget == "long" else (from_file, UNTUNED)
     if not (own and own.study and "optimiser" in as_names(own.without or "")):
@@ -219,9 +235,16 @@ def overrides_by_method(
 
 
 def tuned_preset(
-    method: type[Method], budget: Budget, dataset: str, backbone: str, recipe: Recipe = PLAIN
+    method: type[Method],
+    budget: Budget,
+    dataset: str,
+    backbone: str,
+    recipe: Recipe = PLAIN,
+    kind_of_input: str = "image",
 ) -> TunedSettings | None:
-    """Return the shipped result of tuning a method under exactly these conditions, if any."""
+    """Return the shipped result of tuning a method on this dataset, or for all of its kind."""
+    if key := shared_key(kind_of_input, backbone, recipe):
+        dataset, backbone = key, MODERN_FOR_TABLES
     name, tuned_at = method.tuned_as or method.name, "short" if budget == "long" else budget
     return tuned_presets().get((name, tuned_at, dataset, backbone, recipe.name))
 

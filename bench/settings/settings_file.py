@@ -49,6 +49,11 @@ class TunedSettings(BaseModel):
         return self
 
     @property
+    def serves_all(self) -> bool:
+        """Return whether it comes from development tasks, and is for all data of their kind."""
+        return bool(self.study) and self.rule is not None and self.data_hash is None
+
+    @property
     def saw_negatives(self) -> bool:
         return self.protocol == "paper" or self.val_accuracy is not None
 

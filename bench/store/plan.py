@@ -24,7 +24,9 @@ class View(Options):
     @property
     def uses_prior(self) -> bool:
         """Return whether it shows or selects by proxy accuracy, which depends on the prior."""
-        return "proxy" in self.select or "proxy_accuracy" in self.metrics
+        return (
+            "proxy" in (*self.select, *self.select_of.values()) or "proxy_accuracy" in self.metrics
+        )
 
 
 class Plan(BaseModel):

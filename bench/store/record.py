@@ -66,6 +66,7 @@ class Metadata(BaseModel):
     tuning_trials: int | None = None  # behind its settings, if that is known
     tuning_length: float | None = None  # of each of those, as a share of a whole trial, if not 1
     trains_on_pu: bool = True  # as its method declares
+    reference_row: bool = False  # it gets the true labels under `pu` too, and is not ranked
 
     @property
     def sweep_point(self) -> tuple[Value, ...]:
@@ -87,7 +88,8 @@ class Trial(BaseModel):
 
     @property
     def applicable(self) -> bool:
-        return not (self.spec.protocol == "pu" and needs_negatives(self.metadata.needs))
+        lacks_negatives = self.spec.protocol == "pu" and needs_negatives(self.metadata.needs)
+        return self.metadata.reference_row or not lacks_negatives
 
     def rule(self, wanted: Rule | None = None) -> Rule:
         return rule_under(self.spec.protocol, wanted, self.metadata.by_ranking)

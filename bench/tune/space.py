@@ -63,11 +63,14 @@ def _without_effect(method: type[Method], start: Settings, pinned: Collection[st
 
 
 def nearest_point(settings: Settings, space: Space) -> Point:
-    """Return the settings as a point of the space. 0 becomes a logarithmic range's lowest value."""
+    """Return the settings as a point of the space. A value outside it moves to its edge."""
     point = {name: getattr(settings, name) for name in space}
     for name, distribution in space.items():
         if isinstance(distribution, FloatDistribution | IntDistribution):
-            point[name] = max(point[name], distribution.low)
+            point[name] = min(max(point[name], distribution.low), distribution.high)
+        elif isinstance(distribution, CategoricalDistribution):
+            is_choice = point[name] in distribution.choices
+            point[name] = point[name] if is_choice else distribution.choices[0]
     return point
 
 

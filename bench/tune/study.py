@@ -1,7 +1,7 @@
 """One study: a method on its datasets, kept in a journal file that plain Optuna opens."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
@@ -12,7 +12,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from bench.core.errors import BenchError, option
-from bench.core.options import Rule
+from bench.core.options import Rule, Value
 from bench.core.spec import digest
 from bench.engine.job import Job
 from bench.runner.plan.grid import Grid
@@ -20,6 +20,7 @@ from bench.runner.plan.planner import Planner
 from bench.store import Record, Store
 from bench.store.record import holdout_scores
 from bench.tune.noise import least_clear_gain
+from bench.tune.ranges import given_ranges
 from bench.tune.space import ROUND, Point, draw_round, nearest_point, point_count, space_around
 from bench.tune.subject import Subject
 
@@ -36,15 +37,18 @@ class Study:
         prune: bool,
         rule: Rule | None = None,
         length: float = 1,
+        ranges: Mapping[str, Value] | None = None,
+        serves: str | None = None,
     ) -> None:
-        """Plan a study of `grid`'s one method. A point scores its mean over datasets and seeds."""
-        self._prune, self.wanted, self.length = prune, trials, length
+        """Plan a study of `grid`'s one method. A point scores its mean over datasets and seeds.
+
+        One that `serves` all data of a kind is scored on true labels, and its best trial wins.
+        """
+        self._prune, self.wanted, self.length, self.serves = prune, trials, length, serves
         if not rule and any(job.trial.metadata.by_ranking for job in planner.jobs(grid)):
             rule = "proxy_auc"  # for all its datasets, since their scores are averaged
-        self.subjects = [
-            Subject(planner, grid.model_copy(update={"datasets": (dataset,)}), rule, length)
-            for dataset in grid.datasets
-        ]
+        parts = (grid.model_copy(update={"datasets": (dataset,)}) for dataset in grid.datasets)
+        self.subjects = [Subject(planner, part, rule, length, bool(serves)) for part in parts]
         first = self.subjects[0]
         self.spec, self.rule, self.start = first.spec, first.rule, first.start
         spec, self.datasets = first.spec, [subject.spec.dataset for subject in self.subjects]
@@ -56,7 +60,10 @@ class Study:
         self.first_jobs = [job for subject in self.subjects for job in subject.jobs({})]
         # Under the modern recipe, every method draws on all of U.
         pinned = [*first.pinned, *(["redraw_unlabeled"] if spec.recipe == "modern" else [])]
-        self.space = space_around(first.method, self.start, pinned)
+        # With equal steps, a larger batch would only be more training.
+        pinned += ["steps"] if serves else []
+        self._given = given_ranges(ranges or {}, self.start, pinned=first.pinned)
+        self.space = space_around(first.method, self.start, pinned) | self._given
         self._start = nearest_point(self.start, self.space)
         if not self.space:
             raise BenchError(
@@ -70,10 +77,13 @@ class Study:
         self._key = digest([spec.method, *self.datasets, grid.seeds])
         identity = [[job.id for job in self.first_jobs], str(self.space), prune]
         named = self.datasets if len(self.datasets) <= 2 else [spec.dataset, "and_others"]
+        named = [serves] if serves else named
         self.name = re.sub(r"[^\w-]+", "_", "-".join([spec.method, *named, digest(identity)[:8]]))
 
     @property
     def objective(self) -> str:
+        if self.serves:
+            return "Holdout mean of AUC and F1"
         if self.rule == "proxy_auc":
             return "Holdout proxy AUC"
         by_proxy = self.rule == "proxy" or self.spec.protocol == "pu"
@@ -83,7 +93,8 @@ class Study:
         """Return a point's settings on a dataset. At the starting point, each keeps its own."""
         subject = subject or self.subjects[0]
         if point == self._start:
-            point = {name: getattr(subject.start, name) for name in point}
+            own = {name: getattr(subject.start, name) for name in point if name not in self._given}
+            point = point | own
         return subject.settings_at(point)
 
     def path(self, store: Store) -> Path:
@@ -125,7 +136,7 @@ class Study:
     def chosen(self) -> FrozenTrial | None:
         """Return the best trial if it beats the start by more than noise, and else the start."""
         best = self.best
-        if best is None or (start := self.stored.trials[0]).value is None:
+        if best is None or self.serves or (start := self.stored.trials[0]).value is None:
             return best
         assert best.value is not None
         least = least_clear_gain(start.value, best.value, self.first_jobs)

@@ -3,29 +3,28 @@
 from bench.api import Settings
 from bench.api.method import settings_class
 from bench.core.options import Rule
-from bench.core.recipe import Recipe
 from bench.engine.job import Job
 from bench.runner.plan.grid import Grid
 from bench.runner.plan.planner import Planner
-from bench.settings.presets import tuned_preset
+from bench.settings.presets import OF_A_STUDY
 from bench.tune.space import Point
 
 
 class Subject:
-    def __init__(self, planner: Planner, grid: Grid, rule: Rule | None, length: float) -> None:
+    def __init__(
+        self, planner: Planner, grid: Grid, rule: Rule | None, length: float, on_true_labels: bool
+    ) -> None:
         """Find the starting point for `grid`, which must have one method and one dataset."""
         self._planner, self._grid, self._length = planner, grid, length
+        self._on_true_labels = on_true_labels
         self.rule = planner.jobs(grid)[0].trial.rule(rule)
         self.spec = spec = planner.jobs(grid, self.rule)[0].trial.spec
         self.method = planner.registry[spec.method]
         self.start: Settings = settings_class(self.method).model_validate(spec.settings)
         self.pinned = [key.rpartition(".")[2] for key in grid.set]
-        from_file = grid.tuned.get(spec.method, {}).get(spec.dataset)
         # The result replaces the shipped entry, so it must hold every setting of that entry.
-        shipped = tuned_preset(
-            self.method, grid.budget, spec.dataset, spec.backbone, Recipe.of(spec)
-        )
-        given = [*(name for e in (shipped, from_file) if e for name in e.settings), *self.pinned]
+        tuned = [layer for layer in planner.layers[spec.id].layers if layer.name in OF_A_STUDY]
+        given = [*(name for layer in tuned for name in layer.values), *self.pinned]
         self._fixed: Point = {name: getattr(self.start, name) for name in given}
 
     def settings_at(self, point: Point) -> Point:
@@ -41,4 +40,4 @@ class Subject:
             settings = settings | self.method.at_length(whole, self._length)
         named = {f"{self.spec.method}.{name}": value for name, value in settings.items()}
         grid = self._grid.model_copy(update={"set": self._grid.set | named})
-        return self._planner.jobs(grid, self.rule)
+        return self._planner.jobs(grid, self.rule, holdout_truth=self._on_true_labels)

@@ -78,6 +78,7 @@ class FashionMnist(IdxImages):
     named_tasks = (
         NamedTask("fmnist1", "F-MNIST-1", (1, 4, 7)),
         NamedTask("fmnist2", "F-MNIST-2", (0, 2, 3, 5, 6, 8, 9)),
+        NamedTask("fmnist_shirts", "F-MNIST shirts (5%)", (6,), true_prior=0.05),
     )
     augmentations = ("flip", "shift")
     usual_folders = ("fashion-mnist", "FashionMNIST/raw", "FashionMNIST", "")
@@ -100,6 +101,7 @@ class FashionMnist(IdxImages):
 class Mnist(IdxImages):
     name, home = "mnist", "http://yann.lecun.com/exdb/mnist/"
     class_names = tuple("0123456789")
+    named_tasks = (NamedTask("mnist_even", "MNIST even (100 labels)", (0, 2, 4, 6, 8), 100),)
     usual_folders = ("MNIST/raw", "MNIST", "")
     checksums = {
         "train-images-idx3-ubyte": "f68b3c2dcbeaaa9fbdd348bbdeb94873",

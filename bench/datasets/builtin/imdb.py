@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.api import Dataset
+from bench.api import Dataset, NamedTask
 from bench.backbones import MODERN_FOR_TABLES
 from bench.datasets.formats.raw import damaged
 
@@ -13,6 +13,7 @@ class Imdb(Dataset):
     """The reviews that have a rating. The 50,000 without one are left out."""
 
     name, title, metric = "imdb", "IMDb", "auc"
+    named_tasks = (NamedTask("imdb_rare", "IMDb (5%)", (1,), true_prior=0.05),)
     backbone, modern_backbone, text_encoder = "mlp3", MODERN_FOR_TABLES, "minilm"
     files, usual_folders = ("train/neg", "train/pos", "test/neg", "test/pos"), ("aclImdb", "")
     home, official_rows = "https://ai.stanford.edu/~amaas/data/sentiment/", (25_000, 25_000)

@@ -19,6 +19,7 @@ AXIS_TITLES = {
     "lr": "Learning rate",
 }
 PHRASES = {
+    "cut": "cut to {}",
     "labeled": "{} labels",
     "labeled_share": "share {} labeled",
     "validation": "validation size {}",

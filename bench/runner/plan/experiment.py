@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from bench.core.errors import BenchError, unknown
 from bench.core.files import read_toml
@@ -13,10 +13,12 @@ from bench.core.metrics import METRICS
 from bench.core.run_options import RunOptions
 from bench.plugins.registry import Registry
 from bench.runner.plan.grid import Grid, make_grid
+from bench.runner.plan.studies import StudyPlan
 from bench.runner.plan.sweeps import Params, parse_sweeps
 from bench.store import View
 
 FORMAT = 1
+SECTIONS = ("grid", "show", "study")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Experiment:
     view: View
     source: str = ""  # a hash of the grid in its file
     is_shipped: bool = False
+    studies: tuple[StudyPlan, ...] = ()
 
     def __post_init__(self) -> None:
         for metric in self.view.metrics:
@@ -52,19 +55,20 @@ def load_experiment(name: str) -> Experiment:
     elif not (path := Path(name)).is_file() and path.suffix != ".toml":
         raise unknown("experiment", name, shipped_experiments())
     content = read_toml(path, FORMAT)
-    for section in content.keys() - {"grid", "show"}:
-        raise unknown(f"section of {path}:", section, ["grid", "show"])
+    for section in content.keys() - {*SECTIONS}:
+        raise unknown(f"section of {path}:", section, SECTIONS)
     grid = content.get("grid", {})
     if isinstance(grid, dict) and isinstance(grid.get("set"), dict):
         grid["set"] = _dotted(grid["set"])
     try:
         valid = Grid.model_validate(grid)
         view = View.model_validate(content.get("show", {}))
-        return Experiment(path.stem, valid, view, valid.key, is_shipped)
+        studies = TypeAdapter(tuple[StudyPlan, ...]).validate_python(content.get("study", ()))
+        return Experiment(path.stem, valid, view, valid.key, is_shipped, studies)
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] == "extra_forbidden":
-            keys = [*Grid.model_fields, *View.model_fields]
+            keys = [*Grid.model_fields, *View.model_fields, *StudyPlan.model_fields]
             raise unknown(f"key in {path}:", str(first["loc"][-1]), keys) from None
         raise BenchError(
             f"{path}: {'.'.join(map(str, first['loc'][:2]))}: {first['msg']}."

@@ -1,12 +1,13 @@
 """A grid as the user states it, in options or in an experiment file."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from bench.api import Method
 from bench.api.method import settings_class
-from bench.core.errors import BenchError, option
+from bench.core.errors import BenchError, option, unknown
 from bench.core.options import Budget, Case, Value, as_seeds
 from bench.core.reading_options import BenchmarkReading
 from bench.core.run_options import RunOptions
@@ -19,7 +20,20 @@ from bench.settings.settings_file import TunedSettings, read_settings
 Seeds = Annotated[tuple[int, ...], BeforeValidator(lambda v: as_seeds(v))]
 
 
-class Grid(Case, BenchmarkReading):
+class _ConditionsInAFile(Case):
+    most_labeled: PositiveInt | None = None  # a limit on what `labeled_share` gives
+
+
+class GridCase(_ConditionsInAFile):
+    name: str = ""  # a leaderboard has one table for each name
+    real_labels: bool = True  # whether the datasets that have them take part
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True, exclude={"name", "real_labels"})
+
+
+class Grid(_ConditionsInAFile, BenchmarkReading):
     methods: tuple[str, ...] = Field(min_length=1)
     datasets: tuple[str, ...] = Field(min_length=1)
     seeds: Seeds = (0, 1, 2, 3, 4)
@@ -27,8 +41,12 @@ class Grid(Case, BenchmarkReading):
     backbones: tuple[str, ...] = ()  # none: each dataset's own
     backbone_of: dict[str, str] = {}  # by dataset, in place of its own
     seeds_of: dict[str, Seeds] = {}  # by dataset, in place of `seeds`
-    use_tuned: bool = True  # whether the presets that were tuned per dataset apply
-    cases: tuple[Case, ...] = ()  # the whole grid is run under each
+    cut: tuple[PositiveInt, PositiveInt] | None = None  # training and test rows; not of real labels
+    optional: tuple[str, ...] = ()  # datasets that are left out if their files are not there
+    reference_rows: tuple[str, ...] = ()  # methods that get the true labels under `pu` too
+    use_tuned: bool = True  # whether the presets that were tuned apply
+    settings_of: dict[str, str] = {}  # by dataset, another whose presets it takes
+    cases: tuple[GridCase, ...] = ()  # the whole grid is run under each
     set: dict[str, Value] = {}  # "METHOD.SETTING", or "SETTING" for every method that has it
     tuned: dict[str, dict[str, TunedSettings]] = {}  # by method, then dataset; `set` wins
     sweep: Sweep | tuple[Sweep, ...] = ()  # several are run in every combination
@@ -41,9 +59,12 @@ class Grid(Case, BenchmarkReading):
     def params(self) -> tuple[str, ...]:
         return tuple(sweep.param for sweep in self.sweeps)
 
-    def tuned_for(self, method: type[Method], dataset: str) -> TunedSettings | None:
-        """Return the method's entry in `tuned`, or else that of the method that it is tuned as."""
-        own, parents = (self.tuned.get(n, {}).get(dataset) for n in (method.name, method.tuned_as))
+    def tuned_for(self, method: type[Method], *keys: str) -> TunedSettings | None:
+        """Return the method's first entry in `tuned`, or else that of the one it is tuned as."""
+        own, parents = (
+            next((self.tuned[name][key] for key in keys if key in self.tuned.get(name, {})), None)
+            for name in (method.name, method.tuned_as)
+        )
         if own or not parents:
             return own
         taken = settings_class(method).model_fields.keys() - method.switches.keys()
@@ -71,6 +92,8 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
                 f"{name} is set by the experiment's cases. Edit a copy of its file to change it."
             )
         values[name] = getattr(options, name)
+    if options.case:
+        values["cases"] = _named_cases(values.get("cases", ()), options.case)
     values["methods"] = [
         getattr(method, "name", method) for method in (*values["methods"], *options.add)
     ]
@@ -90,6 +113,15 @@ def make_grid(options: RunOptions, base: Grid | None = None) -> Grid:
             for method, choices in read_settings(options.settings).methods.items()
         }
     return Grid.of(**values)
+
+
+def _named_cases(cases: Sequence[dict[str, Any]], wanted: Sequence[str]) -> list[dict[str, Any]]:
+    names = [case["name"] for case in cases if case.get("name")]
+    if not names:
+        raise BenchError(f"{option('case')} needs an experiment with named cases, as suite-tables.")
+    for name in set(wanted) - set(names):
+        raise unknown("case", name, names)
+    return [case for case in cases if case.get("name") in wanted]
 
 
 def _canonical(dataset: str) -> str:

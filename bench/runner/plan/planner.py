@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.api import Method, Settings
 from bench.api.method import STEP_OVERHEAD_ROWS, settings_class
@@ -14,12 +14,12 @@ from bench.backbones.encoders.hub import image_fingerprint
 from bench.core.errors import BenchError
 from bench.core.options import Case, Rule, Value
 from bench.core.spec import CORE_REVISION, Role, TrialSpec
-from bench.datasets.split import holdout_size, split_of
+from bench.datasets.split import has_negatives, holdout_size, split_of
 from bench.engine.job import Job
 from bench.engine.precision import uses_bf16
 from bench.plugins.registry import Registry, title_of
 from bench.prior import REVISIONS, prior_source
-from bench.runner.plan.grid import Grid
+from bench.runner.plan.grid import Grid, GridCase
 from bench.runner.plan.problems import Problem, Problems
 from bench.runner.plan.sweeps import SWEEPABLE, points_of
 from bench.runner.plan.timing import seconds_per_row
@@ -27,11 +27,17 @@ from bench.settings import presets
 from bench.settings.cost import rows_processed
 from bench.settings.fields import identity
 from bench.settings.layers import Layers
+from bench.settings.settings_file import TunedSettings
 from bench.store import Metadata, Trial
 
 SMOKE_TEST_ROWS = 400
 OF_THE_PRIOR = ("prior", "prior_factor")
 EVALUATION_COST = 0.3  # of a training pass over the same rows
+
+
+class Tuning(NamedTuple):
+    rule: Rule
+    on_true_labels: bool
 
 
 class Planner:
@@ -41,14 +47,20 @@ class Planner:
         self._problems = Problems(registry, data_dir)
         self._timings: dict[str, tuple[Problem, float]] = {}  # by trial: with its rows
         self.layers: dict[str, Layers] = {}  # by trial: where its settings came from
+        self.from_file: dict[str, TunedSettings] = {}  # by trial: its entry in a settings file
+        self._checked_splits: set[str] = set()
 
     def jobs(
-        self, grid: Grid, holdout_rule: Rule | None = None, selects_by_prior: bool = False
+        self,
+        grid: Grid,
+        holdout_rule: Rule | None = None,
+        selects_by_prior: bool = False,
+        holdout_truth: bool = False,
     ) -> list[Job]:
         """Return the grid's jobs. With a `holdout_rule` they are tuning trials.
 
-        In a sweep over the prior, one job serves every value for a method that takes no prior,
-        unless the prior chooses its epoch. That job is listed once for each value.
+        Where a sweep or a named case varies only the prior, one job serves every value for a method
+        that takes no prior, unless the prior chooses its epoch. It is listed once for each.
         """
         methods = self.registry.expand(grid.methods)
         datasets = self.expand(grid.datasets)
@@ -58,27 +70,35 @@ class Planner:
             if any(name.partition(":")[0] == task.partition(":")[0] for task in datasets)
             for task in self.expand([name])
         }
-        usual_prior = {name: getattr(grid, name) for name in grid.params if name in OF_THE_PRIOR}
+        tuning = Tuning(holdout_rule, holdout_truth) if holdout_rule else None
         jobs: dict[object, Job] = {}
-        for point in (point for case in _cases(grid) for point in _sweep_points(case, methods)):
+        for case, point in _points(grid, methods):
             overrides = presets.overrides_by_method(point.set, methods)
+            usual_prior = {} if selects_by_prior else _usual_prior(grid, case)
             for dataset, backbone in product(datasets, point.backbones or (None,)):
                 is_biased_case = grid.cases and point.labeling != "random"
-                if is_biased_case and self._problems.has_real_labels(dataset):
+                needs_simulated = is_biased_case or not case.real_labels
+                if needs_simulated and self._problems.has_real_labels(dataset):
                     continue
                 seeded = point.model_copy(update={"seeds": own_seeds.get(dataset, point.seeds)})
                 problem = priorless = self._problems.build(point, dataset, backbone)
-                if usual_prior and problem.conditions["protocol"] != "pu" and not selects_by_prior:
+                # Under `pu` the usual rule needs the prior, but a named case has its own rule.
+                if usual_prior and (case.name or problem.conditions["protocol"] != "pu"):
                     unswept = point.model_copy(update=usual_prior)
                     priorless = self._problems.build(unswept, dataset, backbone)
                 for method in methods:
-                    given = overrides[method]
-                    own = list(self._seeds(seeded, problem, method, given, holdout_rule))
+                    of_seeds = partial(self._seeds, seeded, case.name, method, overrides[method])
+                    own = list(of_seeds(problem, tuning))
                     if priorless is not problem and "prior" not in own[0].trial.metadata.needs:
-                        own = list(self._seeds(seeded, priorless, method, given, holdout_rule))
-                    for job in own:
-                        jobs.setdefault((job.id, job.trial.metadata.swept), job)
+                        own = list(of_seeds(priorless, tuning))
+                    for job in (job for job in own if job.trial.applicable or not case.name):
+                        jobs.setdefault((job.id, case.name, job.trial.metadata.swept), job)
         return list(jobs.values())
+
+    def absent(self, grid: Grid) -> list[str]:
+        """Return the grid's optional datasets whose files are not here."""
+        wanted = (name for name in grid.optional if name in grid.datasets)
+        return [name for name in wanted if not self._problems.is_at_hand(name)]
 
     def expand(self, datasets: Sequence[str]) -> list[str]:
         return self._problems.expand(datasets)
@@ -98,20 +118,24 @@ class Planner:
     def _seeds(
         self,
         grid: Grid,
-        problem: Problem,
+        case: str,
         method: type[Method],
         given: dict[str, Value],
-        holdout_rule: Rule | None,
+        problem: Problem,
+        tuning: Tuning | None,
     ) -> Iterator[Job]:
         data, task, protocol = problem.data, problem.task, str(problem.conditions["protocol"])
+        backbone, recipe, kind = problem.backbone, problem.recipe, problem.kind_of_input
+        borrowed = grid.settings_of.get(task.name, "")
         # What was set for one dataset was chosen with its labeled negatives.
-        tuned_for = task.name if grid.use_tuned and protocol == "paper" else ""
-        own = grid.tuned_for(method, task.name)
-        backbone, recipe = problem.backbone, problem.recipe
-        study = own or presets.tuned_preset(method, grid.budget, tuned_for, backbone, recipe)
-        resolved = partial(
-            presets.layers_for, method, grid.budget, data.kind, backbone, recipe=recipe
-        )
+        tuned_for = borrowed or (task.name if protocol == "paper" else "")
+        tuned_for = tuned_for if grid.use_tuned else ""
+        shared_key = presets.shared_key(kind, backbone, recipe)
+        own = grid.tuned_for(method, task.name, borrowed, shared_key)
+        shipped = presets.tuned_preset(method, grid.budget, tuned_for, backbone, recipe, kind)
+        study = own or (shipped if grid.use_tuned else None)
+        resolved = partial(presets.layers_for, method, grid.budget, kind, backbone, recipe=recipe)
+        resolved = partial(resolved, use_tuned=grid.use_tuned)
         layers = resolved(given, tuned_for, own)
         preset, settings = resolved({}, tuned_for).settings, layers.settings
         presets.check(method, settings, problem.network, problem.validation, task.name)
@@ -119,7 +143,7 @@ class Planner:
         changed = {name: value for name, value in settings if value != getattr(preset, name)}
         role: Role = "custom" if changed else "preset"
         holdout = 0
-        if holdout_rule:
+        if tuning:
             role = "tune"
             holdout = holdout_size(
                 data, task, problem.labeled, problem.validation, protocol, grid.labeling
@@ -137,6 +161,7 @@ class Planner:
             needs=tuple(sorted(method.needs_for(settings))),
             overrides={name: value for name, value in changed.items() if name in given},
             swept=_swept(grid, settings),
+            case=case,
             tuned=bool(own and own.settings.keys() - given.keys()),
             options=problem.options,
             data_caveat=problem.copy.caveat,
@@ -149,6 +174,7 @@ class Planner:
             tuning_trials=study.trials if study else 0,
             tuning_length=study.length if study else None,
             trains_on_pu=method.trains_on_pu,
+            reference_row=method.name in grid.reference_rows and has_negatives(data),
         )
         test_rows = SMOKE_TEST_ROWS if (grid.budget, data.kind) == ("smoke", "image") else None
         if test_rows:
@@ -172,16 +198,21 @@ class Planner:
                 if is_encoder(problem.backbone)
                 else "",
                 holdout=holdout,
-                holdout_rule=holdout_rule,
+                holdout_rule=tuning.rule if tuning else None,
+                holdout_truth=bool(tuning and tuning.on_true_labels),
                 code_hash=plugin.code_hash if plugin else "",
                 backbone_hash=network_plugin.code_hash if network_plugin else "",
                 task_hash=task.hash,
                 no_flips=problem.no_flips,
                 **shared,
             )
-            if data.train_groups is not None or spec.true_prior:  # too few rows may be left
+            may_lack_rows = data.train_groups is not None or spec.true_prior
+            if may_lack_rows and spec.split_key not in self._checked_splits:
                 split_of(data, task, spec)
+                self._checked_splits.add(spec.split_key)
             self.layers[spec.id] = layers
+            if own:
+                self.from_file[spec.id] = own
             self._timings[spec.id] = (
                 problem,
                 rows * (1 + STEP_OVERHEAD_ROWS / method.step_rows(settings)),
@@ -207,8 +238,17 @@ def distinct(jobs: Sequence[Job]) -> list[Job]:
     return list({job.id: job for job in jobs}.values())
 
 
-def _cases(grid: Grid) -> list[Grid]:
-    return [grid.model_copy(update=c.model_dump(exclude_unset=True)) for c in grid.cases] or [grid]
+def _points(grid: Grid, methods: Sequence[type[Method]]) -> Iterator[tuple[GridCase, Grid]]:
+    for case in grid.cases or [GridCase()]:
+        for point in _sweep_points(grid.model_copy(update=case.changes), methods):
+            yield case, point
+
+
+def _usual_prior(grid: Grid, case: GridCase) -> dict[str, Value]:
+    """Return the grid's own values of what its sweep or this case changes about the prior."""
+    only_the_prior = case.name and case.changes.keys() <= {*OF_THE_PRIOR}
+    varied = {*grid.params, *(case.changes if only_the_prior else ())}
+    return {name: getattr(grid, name) for name in OF_THE_PRIOR if name in varied}
 
 
 def _swept(grid: Grid, settings: Settings) -> Value | tuple[Value, ...] | None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from bench.api import Backbone, Dataset, Network
@@ -15,6 +16,7 @@ from bench.core.errors import BenchError, option
 from bench.core.options import Case, Conditions, Value, as_augmentations, as_names
 from bench.core.reading_options import BenchmarkReading
 from bench.core.recipe import Recipe
+from bench.datasets.cut import cut_down
 from bench.datasets.decoded import CachedDataset, DecodedDataset, open_decoded
 from bench.datasets.formats.raw import UNKNOWN_CLASS
 from bench.datasets.split import (
@@ -51,6 +53,7 @@ class Problem:
     row_shape: Shape  # of what they get
     recipe: Recipe
     is_rare: bool
+    kind_of_input: str  # "image", "table", or "features" of an encoder
     no_flips: bool
 
 
@@ -62,6 +65,7 @@ class Problems:
         self._datasets = registry.datasets
         self._tasks: dict[tuple[object, ...], tuple[Task, CachedDataset]] = {}
         self._shared: dict[object, CachedDataset] = {}
+        self._cut_down = cache(cut_down)
 
     def expand(self, datasets: Sequence[str]) -> list[str]:
         """Replace a family's name by its tasks. A misspelt name is refused before any download."""
@@ -81,14 +85,23 @@ class Problems:
             return False
         return get_task(dataset, self._datasets).labeled_class is not None
 
+    def is_at_hand(self, dataset: str) -> bool:
+        """Return whether a dataset's files are here, or can be downloaded."""
+        source = self._source(get_task(dataset, self._datasets).source)
+        return bool(source.kind.downloads or not source.kind.files or source.locate())
+
     def build(self, grid: Grid, dataset: str, backbone: str | None) -> Problem:
         requested_prior = prior_source(grid.prior)
         _check_recipe(grid)
         self._check_test_rows(grid)
         task, copy = self._obtain(grid, dataset)
+        if cut := grid.cut if task.labeled_class is None else None:
+            copy = self._cut_down(copy, *cut)
         data = open_decoded(copy.hash)
         asked, grid = grid, _as_the_data_demands(grid, data, task)
         labeled, validation, options = _sizes(grid, data, task)
+        if cut:
+            options["cut"] = "{:,} training and {:,} test rows".format(*cut)
         has_unknowns = (data.train_classes == UNKNOWN_CLASS).any()
         if grid.true_prior and (has_unknowns or task.labeled_class is not None):
             raise BenchError(
@@ -112,9 +125,10 @@ class Problems:
             if getattr(asked, name) != Conditions.model_fields[name].default:
                 options[name] = conditions[name]
         options = {
-            name: options[name] for name in ("labeled_share", *conditions) if name in options
+            name: options[name] for name in ("cut", "labeled_share", *conditions) if name in options
         }
-        if not grid.use_tuned and grid.protocol == "paper":
+        has_defaults = grid.recipe == "modern" and data.kind == "table"
+        if not grid.use_tuned and (grid.protocol == "paper" or has_defaults):
             options["presets"] = "untuned"
         conditions.update(labeled=labeled, validation=validation, prior=prior)
         kind = self._datasets.get(task.source, Dataset)
@@ -145,6 +159,7 @@ class Problems:
             shape,
             Recipe(grid.recipe, as_names(grid.without), as_names(conditions["augmentations"])),
             _is_rare(grid, data, task),
+            "features" if _is_encoded_text(kind, grid, task) else data.kind,
             no_flips=not is_table and "flip" not in allowed,
         )
 
@@ -212,6 +227,10 @@ def _own_backbone(kind: type[Dataset], grid: Grid, data: DecodedDataset) -> str:
     return kind.modern_backbone or kind.backbone or usual
 
 
+def _is_encoded_text(kind: type[Dataset], grid: Grid, task: Task) -> bool:
+    return grid.recipe == "modern" and bool(kind.text_encoder if task.source else grid.text_encoder)
+
+
 def _allowed_augmentations(kind: type[Dataset], grid: Grid, is_table: bool) -> list[str]:
     """Return those of the user's augmentations, or else the dataset's, that fit the input."""
     wanted = as_names(grid.augmentations or as_augmentations([*kind.augmentations, SWAP]))
@@ -235,7 +254,7 @@ def _as_the_data_demands(grid: Grid, data: DecodedDataset, task: Task) -> Grid:
     if task.labeled_class is None:
         if grid.labeling == "natural":
             raise BenchError(f"{task.name} has no real labels. Leave out {option('labeling')}.")
-        return grid
+        return grid.model_copy(update={"true_prior": grid.true_prior or task.true_prior})
     if not task.source:
         sampling = "one-sample" if grid.sampling == "inside" else grid.sampling
         return grid.model_copy(update={"protocol": "pu", "sampling": sampling})
@@ -246,7 +265,8 @@ def _as_the_data_demands(grid: Grid, data: DecodedDataset, task: Task) -> Grid:
             f"{task.name} has real labels. Leave out {option('labeling')} and {option('sampling')}."
         )
     apart = {} if has_negatives(data) else {"protocol": "pu", "sampling": "two-sample"}
-    return grid.model_copy(update={"labeling": "natural", **apart})
+    whole = {"labeled_share": None} if grid.most_labeled else {}
+    return grid.model_copy(update={"labeling": "natural", **apart, **whole})
 
 
 def _sizes(grid: Grid, data: DecodedDataset, task: Task) -> tuple[int, int, dict[str, Value]]:
@@ -255,11 +275,12 @@ def _sizes(grid: Grid, data: DecodedDataset, task: Task) -> tuple[int, int, dict
     if grid.labeled_share is not None:
         if given is not None:
             raise BenchError(f"Give {option('labeled')} or {option('labeled_share')}, not both.")
-        given = labeled_for_share(data, task, grid.labeled_share)
+        given = labeled_for_share(data, task, grid.labeled_share, grid.true_prior)
+        given = min(given, grid.most_labeled or given)
     labeled, validation = resolve_sizes(
         data, task, given, grid.validation, grid.protocol, grid.labeling
     )
-    if grid.labeled_share is not None:
+    if grid.labeled_share is not None and labeled != grid.most_labeled:
         options["labeled_share"] = grid.labeled_share
     elif labeled != usual_labeled(data, task, validation, grid.protocol):
         options["labeled"] = labeled

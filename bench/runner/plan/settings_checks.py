@@ -10,8 +10,8 @@ from bench.core.errors import BenchError, option
 from bench.core.options import Value
 from bench.core.text import listed
 from bench.engine.job import Job
-from bench.plugins.registry import Registry
 from bench.runner.plan.grid import Grid
+from bench.runner.plan.planner import Planner
 from bench.settings.fields import offered
 from bench.settings.settings_file import TunedSettings
 from bench.store import Trial
@@ -19,15 +19,16 @@ from bench.store import Trial
 log = logging.getLogger(__name__)
 
 
-def check_settings(jobs: Sequence[Job], grid: Grid, registry: Registry, path: Path | None) -> None:
+def check_settings(jobs: Sequence[Job], grid: Grid, planner: Planner, path: Path | None) -> None:
     """Warn of or refuse settings that do not suit the jobs. `path` is the settings file, if any."""
+    registry = planner.registry
     warn_of_partial_reach(grid.set, registry.expand(grid.methods))
     warnings, is_used = list[str](), False
     for trial in (job.trial for job in jobs):
         method, dataset = registry[trial.spec.method], trial.spec.dataset
-        if choice := grid.tuned_for(method, dataset):
+        if choice := planner.from_file.get(trial.spec.id):
             is_used = True
-            warnings += _misfits(trial, choice)
+            warnings += _misfits(trial, choice, is_borrowed=dataset in grid.settings_of)
         elif method in registry.plugin_of:
             warnings += _untuned_variant(method, dataset, grid)
     if path and not is_used:
@@ -60,7 +61,7 @@ def _untuned_variant(method: type[Method], dataset: str, grid: Grid) -> list[str
     ][:1]
 
 
-def _misfits(trial: Trial, choice: TunedSettings) -> Iterator[str]:
+def _misfits(trial: Trial, choice: TunedSettings, is_borrowed: bool) -> Iterator[str]:
     spec, budget = trial.spec, trial.metadata.budget
     tuned = f"{spec.method} on {spec.dataset} was tuned"
     if choice.study and (recipe := choice.recipe or "plain") != spec.recipe:
@@ -68,6 +69,10 @@ def _misfits(trial: Trial, choice: TunedSettings) -> Iterator[str]:
             f"{tuned} under the {recipe} recipe, and those settings do not suit the "
             f"{spec.recipe} one. Give {option('recipe', recipe)}, or tune again."
         )
+    if is_borrowed or choice.serves_all:  # it is meant for other data
+        if choice.budget not in (None, budget):
+            yield f"{spec.method} was tuned at another budget, {choice.budget}."
+        return
     if spec.protocol == "pu" and choice.saw_negatives:
         yield f"{tuned} with labeled negatives."
     if choice.data_hash not in (None, spec.data_hash):
