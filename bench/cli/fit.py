@@ -28,9 +28,8 @@ def fit(
 ) -> None:
     """Find the likely positives among your unlabeled rows."""
     from bench.backbones.encoders import is_encoder
-    from bench.fit.audit.roster import Roster
     from bench.fit.conclusions.sentences import sentences
-    from bench.fit.files.audit_records import AUDIT, earlier_audit
+    from bench.fit.files.audit_records import ROWS, earlier_audit
     from bench.fit.files.folder import finish_interrupted
     from bench.fit.files.new_fit import save_fit
     from bench.fit.files.outputs import REPORT, SCORES, check_folder
@@ -48,12 +47,14 @@ def fit(
     for warning in examples.warnings:
         log.warning(warning)
     # An audit that does not fit these rows is refused before the training.
-    has_answers = (out / AUDIT).exists() and bool(earlier_audit(out, Roster.of(examples)).answers)
+    has_answers = bool(earlier_audit(out, examples).answers)
     fitted = fit_examples(examples, options, has_answers)
     summary = save_fit(out, fitted, examples, Cut.of(options.cut))
     for warning in summary.warnings[len(examples.warnings) :]:
         log.warning(warning)
     print("", *sentences(summary), f"Wrote {SCORES}, {REPORT} and the model to {out}.", sep="\n")
+    if examples.cells is not None:
+        print(f"The folder also holds a copy of your rows, in {ROWS}, which audits need.")
 
 
 @with_options(Parsing, only=("sheet", "encoding"))

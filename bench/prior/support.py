@@ -24,8 +24,8 @@ NO_SIGNAL = "The columns do not tell the labeled positives from the other rows b
 TOO_WEAK = "The columns tell the labeled positives from the other rows too weakly to estimate it."
 TOO_FEW = "Too few rows score high to check that the high scores belong to positives alone."
 TILTED = (
-    "Even among the high scores, labeled rows outrank unlabeled ones: either the classes overlap, "
-    "or the labeled positives are not typical, and the data cannot say which."
+    "The share of positives cannot be estimated from this data: either the classes overlap, or "
+    "the labeled positives are not typical."
 )
 NOT_SHOWN = "The data does not show that the high scores belong to typical positives alone."
 IMPURE = "Many known negatives score as high as the positives, so the classes overlap."

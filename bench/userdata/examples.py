@@ -21,7 +21,15 @@ from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import Inputs, SparseFeatures, sketch
 from bench.userdata.features.preprocess import read_cells, take_labels, to_table
 from bench.userdata.images.folders import ImageFeatures, file_ids, images_by_subfolder
-from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNLABELED, read_labels
+from bench.userdata.labels import (
+    FEWEST_ROWS,
+    NEGATIVE,
+    POSITIVE,
+    UNLABELED,
+    question_of,
+    read_labels,
+    spelled,
+)
 from bench.userdata.positives import with_positives
 
 ROW_NUMBER = "row"
@@ -44,6 +52,7 @@ class Examples:
     sparse: Any = None
     kept: Array | None = None  # if some were merged: for each row that was given, its row here
     remarks: list[str] = field(default_factory=list)  # notes that a caller in Python needs too
+    question: str = ""  # what "positive" means, if a column of labels said so
 
     @property
     def inputs(self) -> Inputs:
@@ -82,16 +91,21 @@ def read_examples(
         _check_counts(labels, "")
         return examples_of_sparse(matrices, labels, reading)
     warnings: list[str] = []
+    question = ""
     if reading.positives:
         parts, labels, warnings = with_positives(path, reading.positives, reading)
         summary = f"Positives from {reading.positives}: {(labels == POSITIVE).sum():,} rows."
     else:
         parts = [read_cells(path, reading, reading.label)]
-        labels, summary = read_labels(take_labels(parts[0], reading), reading)
+        labels, summary = read_labels(column := take_labels(parts[0], reading), reading)
+        question = question_of(column.name, spelled(column[labels == POSITIVE]))
     _check_counts(labels, summary)
     examples = examples_of(parts, labels, reading)
     return replace(
-        examples, notes=[summary, *examples.notes], warnings=warnings + examples.warnings
+        examples,
+        notes=[summary, *examples.notes],
+        warnings=warnings + examples.warnings,
+        question=question,
     )
 
 

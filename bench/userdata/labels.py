@@ -1,7 +1,7 @@
 """Reading a column of labels."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading
 from bench.core.spec import Array
 from bench.core.text import counted, listed
-from bench.readers.cells import NO_LEVEL, tidy
+from bench.readers.cells import NO_LEVEL, fold, tidy
 
 POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
 MEANINGS = {POSITIVE: "positive", UNLABELED: "unlabeled", NEGATIVE: "known negative"}
@@ -51,6 +51,12 @@ def read_labels(column: pd.Series, reading: LabelReading) -> tuple[Array, str]:
     ]
     summary = f"Labels from column {column.name}: {', '.join(parts)}."
     return words.map(meanings).to_numpy(np.int8), summary
+
+
+def question_of(column: object, positive_words: Iterable[str]) -> str:
+    """Say what makes a row positive, in the same words however a file spells its yes."""
+    words = sorted({"yes" if word in YES else word for word in positive_words})
+    return f"{fold(str(column))} = {' or '.join(words)}"
 
 
 def listing(counts: Mapping[str, int]) -> str:

@@ -45,7 +45,7 @@ def test_a_supported_prior_is_a_lower_bound_with_no_recall(fit, here):
     assert high == 1
     assert summary["estimated_recall"] is None
     assert "at least" in said
-    assert "recall" not in said
+    assert "recall" not in said.lower()
     assert "at least" in (here / "out/report.html").read_text()
 
 

@@ -70,10 +70,10 @@ def test_two_commands_at_once_store_both_halves(sheet, here, monkeypatch):
     assert stored(here) == true_answers(sheet)
 
 
-def test_two_people_who_share_a_sheet_withdraw_nothing(sheet, hand_in, here):
-    hand_in(sheet.assign(answer=sheet.answer[:100]))
-    assert "keep their answer" in hand_in(sheet.assign(answer=sheet.answer[100:])).out
-    assert stored(here) == true_answers(sheet)
+def test_two_people_with_copies_of_one_sheet_lose_no_answer(sheet, hand_in, here):
+    hand_in(sheet.assign(answer=sheet.answer[:60]))
+    assert "withdrawn" not in hand_in(sheet.assign(answer=sheet.answer[25:100])).out
+    assert stored(here) == true_answers(sheet[:100])
 
 
 def test_answers_and_a_new_round_in_one_command(sheet, cli, hand_in, here):
@@ -121,12 +121,13 @@ def test_a_garbled_mark_or_id_loses_no_answer(sheet, hand_in, outputs, here):
 
 def test_answers_are_changed_and_withdrawn(sheet, hand_in, here):
     hand_in(sheet)
-    emptied, changed = sheet.index[sheet.answer == "yes"][:20], sheet.index[sheet.answer == "no"][0]
-    sheet.loc[emptied, "answer"], sheet.loc[changed, "answer"] = "", "yes"
-    said = hand_in(sheet).out
+    unsure, changed = sheet.index[sheet.answer == "yes"][:20], sheet.index[sheet.answer == "no"][0]
+    later = sheet.assign(answer=np.resize(["", "-", "skip"], 200))
+    later.loc[unsure, "answer"], later.loc[changed, "answer"] = "Unsure", "yes"
+    said = hand_in(later).out
     assert "withdrawn: 20" in said
     assert "changed: 1" in said
-    assert stored(here) == true_answers(sheet.drop(emptied)) | {sheet.id[changed]: True}
+    assert stored(here) == true_answers(sheet.drop(unsure)) | {sheet.id[changed]: True}
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -154,7 +155,7 @@ def test_a_kill_leaves_the_old_state_or_the_new(renames, sheet, cli, outputs, he
 def test_a_refit_on_the_same_rows_stays_audited(sheet, hand_in, fit, outputs):
     hand_in(sheet)
     before = outputs()[0]
-    after = fit(FIRST[::-1], "--ignore", "c", "--seed", 1)[0]
+    after = fit(FIRST.assign(label=FIRST.label == 1)[::-1], "--ignore", "c", "--seed", 1)[0]
     assert after["prior_status"] == "audited"
     assert after["prior"] == pytest.approx(before["prior"])
 
@@ -169,19 +170,62 @@ def test_rows_without_ids_keep_their_answers(fit, cli, hand_in):
     assert scores.probability[1000 - sheet.row].tolist() == TRUTH[sheet.row - 1].tolist()
 
 
-def test_new_rows_need_their_share_of_answers(sheet, hand_in, fit, cli, outputs):
+def test_added_rows_keep_the_probabilities_and_need_their_own_answers(
+    sheet, hand_in, fit, cli, outputs
+):
     hand_in(sheet)
-    summary, _, said = fit(FRAME)
-    needed = summary["audit"]["rows_needed"]
-    assert summary["prior_status"] == "unknown"
-    assert needed == pytest.approx(100, abs=5)
-    assert f"Check {needed} more" in said
+    before, unlabeled = outputs()[0], FRAME.label == 0
+    summary, _, said = fit(FRAME, "--folds", 2)
+    old, new = unlabeled[:1000].sum(), unlabeled[1000:].sum()
+    assert summary["prior_interval"] == pytest.approx(before["prior_interval"])
+    assert summary["audit"]["uncovered"] == new
+    assert f"of the {old} earlier unlabeled rows (audited" in said
+    assert f"not the {new} added since" in said
+    assert cli("predict", "out", "data.csv", "--out", "new.csv").code == 0
+    assert "probability" in pd.read_csv("new.csv")
     more = draw(cli, "more.csv")
-    assert len(more) == needed
+    assert len(more) == pytest.approx(100, abs=5)
+    assert f"check {len(more)} more" in said
     assert more.id.astype(int).min() >= 1000
-    hand_in(more)
+    hand_in(more[:3])  # too few to reach every stratum of the new rows
+    assert outputs()[0]["prior"] == pytest.approx(before["prior"])
+    assert "added since" not in hand_in(more).out
     low, high = outputs()[0]["prior_interval"]
-    assert low < TRUTH[FRAME.label == 0].mean() < high
+    assert low < TRUTH[unlabeled].mean() < high
+
+
+def test_added_rows_of_another_kind_do_not_move_the_probabilities(sheet, hand_in, fit, outputs):
+    hand_in(sheet)
+    prior, unlikely = outputs()[0]["prior"], FRAME[1000:].assign(a=FRAME.a - 3, label=0)
+    scores = fit(pd.concat([FIRST, unlikely]), "--folds", 2)[1]
+    assert scores.probability[:1000][FIRST.label == 0].mean() == pytest.approx(prior, abs=0.03)
+    assert scores.probability[1000:].mean() < prior / 3
+
+
+def test_an_audit_belongs_to_one_question(fit, cli, hand_in, here):
+    other = 1 * (FIRST.b > 1)
+    kind = np.select([FIRST.label == 1, other == 1], ["fraud", "abuse"], "")
+    frame, ignore = FIRST.assign(kind=kind, wider=FIRST.label | other), ("--ignore", "label,wider")
+    fit(frame, "--label", "kind", "--positive", "fraud", "--unlabeled", "abuse,blank", *ignore)
+    hand_in(sheet := draw(cli, "sheet.csv"))
+    frame.assign(kind=np.where(other, "fraud", "")).to_csv("relabeled.csv", index=False)
+    frame.id[other == 1].to_csv("others.csv", index=False)
+    for command, reason in [
+        ("data.csv --label wider --ignore kind,label", "this fit asks whether 'wider = yes'"),
+        ("data.csv --label kind --positive fraud,abuse", "'kind = abuse or fraud'"),
+        ("relabeled.csv --label kind --positive fraud", "no longer labeled"),
+        ("data.csv --positives others.csv --ignore kind,label,wider", "no longer labeled"),
+    ]:
+        ignored = () if "--ignore" in command else ignore
+        refused = cli("fit", *command.split(), *ignored, "--out", "out")
+        assert refused.code == 2
+        assert reason in refused.err
+    assert stored(here) == true_answers(sheet)
+
+
+def test_a_sheet_that_was_drawn_for_another_question_is_refused(sheet, fit, hand_in):
+    fit(FIRST.rename(columns={"label": "other"}), "--label", "other", "--folds", 2)
+    assert "did not draw" in hand_in(sheet).err
 
 
 def test_labeling_what_the_audit_found_does_not_sink_the_prior(sheet, hand_in, fit):
@@ -194,7 +238,7 @@ def test_labeling_what_the_audit_found_does_not_sink_the_prior(sheet, hand_in, f
 
 def test_ids_that_now_name_other_rows_are_refused(sheet, hand_in, cli, here):
     hand_in(sheet)
-    blobs(1000, gap=1, seed=5)[0].to_csv("data.csv", index=False)
+    blobs(1000, gap=1, seed=5)[0].assign(label=FIRST.label).to_csv("data.csv", index=False)
     assert "belong to other rows" in cli("fit", "data.csv", "--out", "out").err
     assert stored(here) == true_answers(sheet)
 

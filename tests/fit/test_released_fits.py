@@ -71,6 +71,11 @@ def test_an_open_sheet_is_taken_and_a_refit_keeps_every_answer(table, cli, outpu
     assert found.tolist() == (answers.answer == "yes").tolist()
 
 
+def test_an_audit_still_knows_its_question(table, cli):
+    pd.read_csv("data.csv").rename(columns={"label": "target"}).to_csv("other.csv", index=False)
+    assert "it asked whether 'label = yes'" in cli("fit", "other.csv", *QUICK).err
+
+
 def test_an_audit_of_images_goes_on_after_a_refit(images, cli, outputs):
     assert cli("fit", "images", *QUICK, "--backbone", "mlp3").code == 0
     assert outputs()[0]["prior"] == pytest.approx(0.3)

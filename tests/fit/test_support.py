@@ -13,13 +13,22 @@ from userdata.samples import blobs
 from bench import PUClassifier, estimate_prior
 
 
-def test_overlap_gives_a_ranking_and_no_other_number(fit, cli):
+def test_overlap_gives_a_ranking_and_no_other_number(fit, cli, here):
     frame, truth = blobs(3000, gap=1)
     summary, scores, said = fit(frame)
     withheld = "prior prior_interval share_in_file estimated_precision estimated_auc"
     assert [summary[name] for name in withheld.split()] == [None] * 5
     assert summary["prior_at_most"] > truth[frame.label == 0].mean()
-    assert ("bench audit" in said, "--prior" in said, "at most" in said) == (True, True, True)
+    assert said.split("\n\n")[1].splitlines()[2:7] == [
+        "Share of positives: it cannot be estimated from this data, so there are no probabilities.",
+        f"Predicted positive: {summary['flagged']:,} unlabeled rows, at the threshold with the "
+        "best estimated precision × recall.",
+        "Next: to get probabilities, check 200 rows with `bench audit`, or give the share as "
+        "--prior.",
+        "Wrote scores.csv, report.html and the model to out.",
+        "The folder also holds a copy of your rows, in rows.parquet, which audits need.",
+    ]
+    assert "at most" in (here / "out/report.html").read_text()
     assert list(scores) == ["id", "score", "rank", "prediction"]
     unlabeled, top = scores[frame.label == 0], summary["top"][2]
     assert (

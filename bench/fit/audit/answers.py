@@ -1,6 +1,6 @@
 """Taking the answers of a sheet, or of any table with ids and answers, into an audit."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,8 @@ from bench.userdata.checks.twins import loose_ids
 from bench.userdata.features.preprocess import named, read_cells
 from bench.userdata.labels import BLANK, NO, UNKNOWN, UNLABELED, YES, spelled
 
-OPEN = (*UNKNOWN, "unsure", "maybe", "skip", "don't know")
+WITHDRAW = "unsure"
+OPEN = (*UNKNOWN, WITHDRAW, "maybe", "skip", "don't know")
 WHOLE_SHEET = NEARLY_ALL = 0.9
 FEWEST_TO_DOUBT = 5
 
@@ -29,51 +30,28 @@ class _Sheet:
 
     answers: dict[str, bool]
     sampled: set[str]  # the rows that it lists because they were drawn
-    empty: set[str]
-    unsure: set[str]
+    skipped: set[str]  # with a word that is neither yes nor no
+    withdrawn: set[str]
 
 
 def with_answers(findings: Findings, source: Any, parsing: Parsing) -> tuple[Findings, list[str]]:
     """Add a file's answers to the audit, and return remarks on what became of earlier answers."""
     sheet, before = _read(findings, read_cells(source, parsing, ANSWER), parsing), findings.audit
-    continued = _continued(before, sheet)
-    emptied = {key for key in sheet.empty if key in before.answers}
-    withdrawn = {key for key in emptied if before.answers[key].sheet in continued}
-    withdrawn |= sheet.unsure & before.answers.keys()
+    withdrawn = sheet.withdrawn & before.answers.keys()
     if not (sheet.answers or withdrawn):
         raise BenchError(
-            f"Column {ANSWER} is empty. Fill it in with yes or no, or write unsure to withdraw an "
-            "earlier answer."
+            f"Column {ANSWER} is empty. Fill it in with yes or no, or write {WITHDRAW} to withdraw "
+            "an earlier answer."
         )
-    unused = 1 + max((answer.sheet for answer in before.answers.values()), default=0)
-    number = continued[0] if len(continued) == 1 else unused
     answers = {key: answer for key, answer in before.answers.items() if key not in withdrawn}
-    for key, yes in sheet.answers.items():
-        old = answers.get(key, Answer(yes=yes, sampled=False, sheet=number))
-        answers[key] = Answer(yes=yes, sampled=old.sampled or key in sheet.sampled, sheet=old.sheet)
+    sampled = sheet.sampled | {key for key, answer in answers.items() if answer.sampled}
+    answers |= {key: Answer(yes=yes, sampled=key in sampled) for key, yes in sheet.answers.items()}
     audit = before.model_copy(update={"answers": answers})
     _check_gaps(audit, sheet)
     changed = [key for key, old in before.answers.items() if answers.get(key, old).yes != old.yes]
-    remarks = {
-        "Earlier answers changed: {:,}.": changed,
-        "Earlier answers withdrawn: {:,}.": withdrawn,
-        "Rows that are empty here, and keep their answer from another sheet: {:,}. To withdraw "
-        "one, write unsure.": emptied - withdrawn,
-    }
-    return replace(findings, audit=audit), [t.format(len(k)) for t, k in remarks.items() if k]
-
-
-def _continued(audit: Audit, sheet: _Sheet) -> list[int]:
-    """Return the numbers of the earlier sheets that this one is a later version of.
-
-    A later version repeats at least as many of a sheet's answers as it leaves empty. So two people
-    who share a sheet can each leave the other's rows empty without withdrawing their answers.
-    """
-    repeated, emptied = (
-        Counter(audit.answers[key].sheet for key in keys if key in audit.answers)
-        for keys in (sheet.answers, sheet.empty)
-    )
-    return [number for number, count in repeated.items() if count >= emptied[number]]
+    counts = {"changed": len(changed), "withdrawn": len(withdrawn)}
+    remarks = [f"Earlier answers {what}: {count:,}." for what, count in counts.items() if count]
+    return replace(findings, audit=audit), remarks
 
 
 def _check_gaps(audit: Audit, sheet: _Sheet) -> None:
@@ -83,7 +61,7 @@ def _check_gaps(audit: Audit, sheet: _Sheet) -> None:
     """
     sampled = {key: answer.yes for key, answer in audit.answers.items() if answer.sampled}
     for lines in (r for r in audit.rounds if any(line.key in sheet.answers for line in r)):
-        answers = [sampled.get(line.key) for line in lines if line.key not in sheet.unsure]
+        answers = [sampled.get(line.key) for line in lines if line.key not in sheet.skipped]
         rest = answers[answers.index(None) :] if None in answers else []
         later = [answer for answer in rest if answer is not None]
         if len(later) >= FEWEST_TO_DOUBT and np.mean(later) > NEARLY_ALL:
@@ -114,7 +92,7 @@ def _read(findings: Findings, frame: pd.DataFrame, parsing: Parsing) -> _Sheet:
     # A line that names no row and gives no answer may hold units or a total.
     if (odd := ~answered & ~is_open & ((keys != "") | (keys == "").all())).any():
         raise cell_error(frame[column], int(odd.argmax()), "which is not yes, no or empty.")
-    yes, is_blank = words.isin(YES).to_numpy(), (words == BLANK).to_numpy()
+    yes = words.isin(YES).to_numpy()
     answers = dict(zip(keys[answered], yes[answered].tolist(), strict=True))
     if (torn := answered & (yes != [answers.get(key) for key in keys])).any():
         problem = "and that row has both a yes and a no. Keep one."
@@ -124,8 +102,10 @@ def _read(findings: Findings, frame: pd.DataFrame, parsing: Parsing) -> _Sheet:
         sampled = set(on_sheet) & {line.key for line in findings.audit.drawn}
     else:
         sampled = _sampled(findings.audit, keys, answered)
-    empty, unsure = (set(keys[rows]) - answers.keys() for rows in (is_blank, is_open & ~is_blank))
-    return _Sheet(answers, sampled, empty, unsure)
+    skipped, withdrawn = (
+        set(keys[rows]) - answers.keys() for rows in (is_open & (words != BLANK), words == WITHDRAW)
+    )
+    return _Sheet(answers, sampled, skipped, withdrawn)
 
 
 def _sampled(audit: Audit, keys: Any, answered: Any) -> set[str]:

@@ -51,7 +51,7 @@ def audit_folder(
                 raise BenchError(problem)
             description.decision, outcome.summary = conclusion.decision, conclusion.summary
             description.importances = conclusion.summary.importances
-            files = outputs.result_files(findings, conclusion)
+            files = outputs.result_files(findings, conclusion) | audit_file(findings.audit)
             commit(folder, files | {DESCRIPTION: description.content()})
         if out:
             findings, sheet = draw_sheet(findings, rows)

@@ -1,7 +1,7 @@
 """A stratified random sample of U with true answers, which assumes nothing about the labeling.
 
 An audit names rows by their keys, and keeps the strata that it was drawn from. So it outlives the
-fit that it began with, and rows that arrive later get strata of their own.
+fit that it began with, and each batch of rows that arrives later gets strata of its own.
 """
 
 import math
@@ -37,12 +37,12 @@ class Drawn(BaseModel):
 class Answer(BaseModel):
     yes: bool
     sampled: bool  # or else the user picked the row
-    sheet: int = 0  # shared by the answers that came in one file, or in later versions of it
 
 
 class Audit(BaseModel):
     format: Literal[2] = 2
     strata: list[list[str]] = []  # keys, each list in a random order
+    batch_starts: list[int] = []  # where the strata of each batch of rows begin
     rounds: list[list[Drawn]] = []
     answers: dict[str, Answer] = {}
 
@@ -56,6 +56,7 @@ class Audit(BaseModel):
 
         return Audit(
             strata=[list(map(new, members)) for members in self.strata],
+            batch_starts=self.batch_starts,
             rounds=[[d.model_copy(update={"key": new(d.key)}) for d in r] for r in self.rounds],
             answers={new(key): answer for key, answer in self.answers.items()},
         )
@@ -91,12 +92,15 @@ class Strata:
             self.turns[rows[rows >= 0]] = turns[rows >= 0] / size**ALLOCATION_POWER
         sampled = pd.Index([key for key, answer in audit.answers.items() if answer.sampled])
         self.answered = keys.isin(sampled) & (self.of_row >= 0)
-        self.uncovered = (labels == UNLABELED) & ~np.isin(self.of_row, self.of_row[self.answered])
+        self.unreached = (labels == UNLABELED) & ~np.isin(self.of_row, self.of_row[self.answered])
+        # Strata go by score, so a part of a batch's strata is no fair sample of anything.
+        batch = np.where(self.of_row < 0, -1, np.digitize(self.of_row, audit.batch_starts))
+        self.covered = ~np.isin(batch, batch[self.unreached])
 
     @property
     def rows_needed(self) -> int:
         """Count the answers needed to cover the rest of U as densely as the part now covered."""
-        answers, left = int(self.answered.sum()), int(self.uncovered.sum())
+        answers, left = int(self.answered.sum()), int(self.unreached.sum())
         if answers < FEWEST_ANSWERS:
             return 0
         wanted = math.ceil(left * answers / max((self.labels == UNLABELED).sum() - left, 1))
@@ -107,21 +111,24 @@ class Strata:
         new = np.flatnonzero(unlabeled & (self.of_row < 0))
         answers = self.rows_needed or USUAL_ROWS * len(new) / unlabeled.sum()
         parts = stratify(scores, new, EDGES if answers >= FEWEST_TO_STRATIFY else (1.0,))
-        strata = self.audit.strata + [self.keys[rows].tolist() for rows in parts]
-        return Strata(self.audit.model_copy(update={"strata": strata}), self.keys, self.labels)
+        audit = self.audit.model_copy(deep=True)
+        if parts:
+            audit.batch_starts.append(len(audit.strata))
+            audit.strata += [self.keys[rows].tolist() for rows in parts]
+        return Strata(audit, self.keys, self.labels)
 
     def draw(self, count: int) -> Array:
         """Choose `count` rows: first those never drawn, then those an earlier sheet left open."""
         rows = np.flatnonzero((self.labels == UNLABELED) & ~self.answered)
         drawn = self.keys[rows].isin([line.key for line in self.audit.drawn])
         rows = rows[np.lexsort((self.turns[rows], drawn))]
-        first = rows[self.uncovered[rows]][: self.rows_needed]
+        first = rows[self.unreached[rows]][: self.rows_needed]
         return np.asarray(np.append(first, rows[~np.isin(rows, first)])[:count])
 
     def sample(self) -> "Sample | None":
-        """Return the answered sample, or None until it is large enough and covers every stratum."""
-        rows, unlabeled = np.flatnonzero(self.answered), self.labels == UNLABELED
-        if len(rows) < min(FEWEST_ANSWERS, unlabeled.sum()) or self.uncovered.any():
+        """Return the answered sample of the covered rows, or None until it is large enough."""
+        rows, unlabeled = np.flatnonzero(self.answered & self.covered), self.labels == UNLABELED
+        if len(rows) < min(FEWEST_ANSWERS, unlabeled.sum()) or not self.covered[unlabeled].any():
             return None
         reached, stratum = np.unique(self.of_row[rows], return_inverse=True)
         sizes = np.bincount(self.of_row[self.of_row >= 0])[reached]
@@ -136,7 +143,7 @@ class Strata:
                 answers[among] = side == POSITIVE
         if not relevance.any():
             return None
-        return Sample(rows, answers, stratum, sizes, expansion, relevance)
+        return Sample(rows, answers, stratum, sizes, expansion, relevance, self.covered & unlabeled)
 
 
 @dataclass(frozen=True)
@@ -147,6 +154,7 @@ class Sample:
     sizes: Array  # of the strata
     expansion: Array  # for each row, its stratum's size over the number answered there
     relevance: Array  # 1 for a row that is still unlabeled
+    covers: Array  # a mask over all rows: the unlabeled ones that the answers stand for
 
     @property
     def weights(self) -> Array:

@@ -62,13 +62,15 @@ def rank_curve(scores: Array) -> Curve:
 class Calibrator:
     """A maker of curves from a score to the chance of being positive, all on the same knots."""
 
-    def __init__(self, scores: Array, labels: Array) -> None:
+    def __init__(self, scores: Array, labels: Array, measured: Array | None = None) -> None:
+        """Take all rows. `measured` marks those that a prior refers to, if not all of U."""
         ranks = rank_curve(scores)
         self.scores, self.knots, self.knot_ranks = scores, np.array(ranks.x), np.array(ranks.y)
         of_p, of_u, of_n = (
             self._counts(scores[labels == side]) for side in (POSITIVE, UNLABELED, NEGATIVE)
         )
-        self.shares = of_u / of_u.sum()
+        counts = of_u if measured is None else self._counts(scores[measured])
+        self.shares = counts / counts.sum()
         of_u[-1] += UNLABELED_AT_TOP
         of_p[0] += LABELED_AT_BOTTOM
         rng = stream(0, "calibration")

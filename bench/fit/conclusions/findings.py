@@ -26,7 +26,8 @@ class CandidateScore(BaseModel):
 
 
 class Evidence(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
+    question: str  # what "positive" means, if a column of labels said so
     estimate: Estimate
     candidates: list[CandidateScore]  # the winner first
     averaged: list[str]

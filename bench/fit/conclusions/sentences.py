@@ -1,10 +1,10 @@
-"""A summary in words, for the terminal and the report."""
+"""A summary in a few plain lines, for the terminal and the top of the report."""
 
 from bench.core.errors import command, option
-from bench.core.text import listed
+from bench.core.text import counted, listed
 from bench.fit.audit.sample import FEWEST_ANSWERS, USUAL_ROWS
 from bench.fit.conclusions.summary import Interval, Summary
-from bench.prior.result import at_least, at_most, percent
+from bench.prior.result import at_least, percent
 from bench.prior.support import NO_SIGNAL
 
 SHOWN_COLUMNS = 5
@@ -12,114 +12,90 @@ LEAST_IMPORTANCE = 0.002
 
 
 def sentences(summary: Summary) -> list[str]:
-    parts = (_method, _ranking, _prior, _flagged, _negatives, _audit)
-    return [text for part in parts if (text := part(summary))]
-
-
-def _span(interval: Interval | None) -> str:
-    return f" ({interval[0]:.0%} to {interval[1]:.0%})" if interval else ""
-
-
-def _method(summary: Summary) -> str:
-    winner, *others = (score for score in summary.candidates if not score.skipped)
-    text = f"Method: {winner.title}."
-    if summary.averaged:
-        return text
-    if not others:
-        return f"{text} It was the only usable candidate."
-    size = "exceeds" if summary.lead_exceeds_noise else "is within"
-    return f"{text} Its lead over the next {size} the noise."
+    """Return the lines, each of which starts with a heading and a colon."""
+    names = [name for name, loss in summary.importances.items() if loss > LEAST_IMPORTANCE]
+    precision = summary.estimated_precision, summary.precision_interval
+    recall = summary.estimated_recall, summary.recall_interval
+    lines = {
+        "Ranking": _ranking(summary),
+        "Most useful columns": names and f"{listed(names[:SHOWN_COLUMNS])}.",
+        "Share of positives": _prior(summary),
+        "Predicted positive": _flagged(summary),
+        "Precision": _share(*precision, "of the rows that the model picks are positive"),
+        "Recall": _share(*recall, "of the positives are picked"),
+        "Audit": _audit(summary),
+        "Next": _next_step(summary),
+    }
+    return [f"{heading}: {text}" for heading, text in lines.items() if text]
 
 
 def _ranking(summary: Summary) -> str:
     if not summary.has_signal:
-        return f"Ranking: of no use. {NO_SIGNAL}"
+        return f"of no use. {NO_SIGNAL}"
     top = summary.top[2]
-    text = (
-        f"Ranking: {top.recall:.0%} of the labeled positives score like the top {top.percent}% of "
-        f"the unlabeled rows, which is a lift of {top.lift:.1f} if they are typical of all "
-        "positives."
+    return (
+        f"the top {top.percent}% of the unlabeled rows hold about {top.recall:.0%} of the "
+        "positives that resemble your labeled ones."
     )
-    names = [name for name, loss in summary.importances.items() if loss > LEAST_IMPORTANCE]
-    return f"{text} It depends most on {listed(names[:SHOWN_COLUMNS])}." if names else text
 
 
 def _prior(summary: Summary) -> str:
+    prior, interval, audit = summary.prior, summary.prior_interval, summary.audit
     rows = f"the {summary.unlabeled:,} unlabeled rows"
-    measure = (
-        ""
-        if summary.audit
-        else f"To measure it, check {USUAL_ROWS} sampled rows with {command('audit')}."
-    )
-    if summary.prior is None or summary.share_in_file is None:
-        parts = [
-            "Prior: unknown, so there are no probabilities.",
-            summary.prior_reason if summary.has_signal else "",
-            at_most(summary.prior_at_most),
-            measure,
-            f"If you know it, give it as {option('prior')}.",
-        ]
-        return " ".join(filter(None, parts))
+    if prior is None:
+        return "it cannot be estimated from this data, so there are no probabilities."
+    if interval and summary.prior_status == "supported":
+        return at_least(interval[0], prior, rows)
     how = "as given" if summary.prior_source == "given" else f"estimated by {summary.prior_source}"
-    if summary.prior_interval and summary.prior_status == "supported":
-        claim = at_least(summary.prior_interval[0], summary.prior, rows)
-        return f"Prior: {claim} The probabilities assume that they are. {measure}".strip()
-    if summary.prior_interval and summary.prior_status == "audited":
-        how = "audited; 95% interval {} to {}".format(*map(percent, summary.prior_interval))
-    return (
-        f"Prior: {percent(summary.prior)} of {rows} are positive ({how}). With the "
-        f"{summary.positives:,} labeled ones, that is {percent(summary.share_in_file)} of all rows."
-    )
+    if interval and audit and summary.prior_status == "audited":
+        how = "audited; 95% interval {} to {}".format(*map(percent, interval))
+        if audit.uncovered:
+            rows = f"the {summary.unlabeled - audit.uncovered:,} earlier unlabeled rows"
+    return f"{percent(prior)} of {rows} ({how})."
 
 
 def _flagged(summary: Summary) -> str:
-    text = f"Predicted positive: {summary.flagged:,} unlabeled rows"
+    rows = counted(summary.flagged, "unlabeled row")
     if summary.cut:
-        text += f", by the cut {summary.cut}"
-    elif summary.prior is None and summary.has_signal:
-        text += ", by a cut that needs no prior"
-    if (precision := summary.estimated_precision) is None:
-        return f"{text}."
-    audited = summary.prior_status == "audited"
-    basis = "By the audit" if audited else "If the labeled positives are a random sample"
-    text += (
-        f". {basis}, the model's precision is {precision:.0%}{_span(summary.precision_interval)}"
-    )
-    if (recall := summary.estimated_recall) is not None:
-        text += f" and its recall {recall:.0%}{_span(summary.recall_interval)}"
-    return f"{text}."
+        return f"{rows}, by the cut {summary.cut}."
+    if summary.prior is None and summary.has_signal:
+        return f"{rows}, at the threshold with the best estimated precision × recall."
+    return f"{rows}."
 
 
-def _negatives(summary: Summary) -> str:
-    if not (check := summary.on_known_negatives):
+def _share(value: float | None, interval: Interval | None, claim: str) -> str:
+    """Word a share. Only an audit gives it an interval, and frees it from the assumption."""
+    if value is None:
         return ""
-    return (
-        f"Known negatives: held out, {check.flagged:.0%} of the {summary.known_negatives:,} would "
-        f"be flagged, and their AUC against the labeled positives is {check.auc:.3f}."
-    )
+    if interval:
+        return f"{value:.0%} {claim} (95% interval {interval[0]:.0%} to {interval[1]:.0%})."
+    return f"about {value:.0%} {claim}, if your labeled positives are typical."
 
 
 def _audit(summary: Summary) -> str:
     if not (audit := summary.audit):
         return ""
-    parts = ["Audit:"]
-    if audit.answered:
-        parts.append(f"{audit.answered:,} sampled rows are answered, {audit.yes:,} with yes.")
-    if audit.rows_needed:
-        parts.append(
-            f"They do not cover {audit.uncovered:,} new or unsampled rows. Check "
-            f"{audit.rows_needed:,} more, which {command('audit')} will draw next, to measure the "
-            "prior."
-        )
-    elif audit.rows_to_halve_interval:
-        parts.append(f"{audit.rows_to_halve_interval:,} more would halve the interval.")
-    elif audit.answered and audit.rows_to_halve_interval is None:
-        parts.append(f"At least {FEWEST_ANSWERS} are needed: go on from the top of the sheet.")
-    if audit.chosen:
-        parts.append(
-            f"{audit.chosen:,} rows that you chose have their answers as predictions. They are not "
-            "a random sample, so no estimate uses them."
-        )
-    if audit.absent:
-        parts.append(f"{audit.absent:,} answers are kept for rows that are not in this data.")
-    return " ".join(parts)
+    parts = {
+        f"{audit.answered:,} sampled rows are answered.": audit.answered,
+        f"It covers the rows that it was drawn from, and not the {audit.uncovered:,} added since. "
+        "Their probabilities assume that nothing has changed.": audit.uncovered
+        and summary.prior_status == "audited",
+        f"{audit.chosen:,} rows that you chose are corrected, but enter no estimate.": audit.chosen,
+        f"{audit.absent:,} answers are kept for rows that are not in this data.": audit.absent,
+    }
+    return " ".join(text for text, applies in parts.items() if applies)
+
+
+def _next_step(summary: Summary) -> str:
+    audit, draw = summary.audit, command("audit")
+    if audit and audit.rows_needed:
+        return f"check {audit.rows_needed:,} more rows with {draw}, so that it covers all rows."
+    if audit and summary.prior_status == "audited":
+        more = audit.rows_to_halve_interval
+        return f"{more:,} more answers would halve the interval." if more else ""
+    if audit and audit.answered:
+        return f"at least {FEWEST_ANSWERS} answers are needed, so go on from the top of the sheet."
+    check = f"check {USUAL_ROWS} rows with {draw}"
+    if summary.prior is None:
+        return f"to get probabilities, {check}, or give the share as {option('prior')}."
+    return f"to measure the share, {check}." if summary.prior_status == "supported" else ""

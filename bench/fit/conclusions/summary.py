@@ -42,7 +42,7 @@ class AuditSummary(BaseModel):
     yes: int
     chosen: int  # rows that the user picked
     absent: int  # answers to rows that have left the data
-    uncovered: int  # unlabeled rows that no answer stands for
+    uncovered: int  # unlabeled rows that the prior, precision and recall leave out
     rows_needed: int  # to cover those
     rows_to_halve_interval: int | None
 
@@ -117,7 +117,8 @@ def conclude(findings: Findings, cut: Cut | None = None) -> Conclusion:
     flagged[labels == UNLABELED] = verdict.flags(of_u, cut)
     table = _table(findings, verdict, flagged, cut)
     figures = _audited(sample, scores, flagged) if sample else _estimated(findings, flagged, signal)
-    if (prior := figures.get("prior")) is not None:
+    audit, prior = _audit_summary(findings), figures.get("prior")
+    if prior is not None and not (sample and audit and audit.uncovered):
         figures["share_in_file"] = (len(of_p) + prior * len(of_u)) / len(labels)
     candidates = [candidate.model_copy() for candidate in evidence.candidates]
     if prior is not None and signal and not sample:
@@ -142,7 +143,7 @@ def conclude(findings: Findings, cut: Cut | None = None) -> Conclusion:
         cut=str(cut) if cut else None,
         flagged=table.prediction[labels == UNLABELED].sum(),
         top=[_top(percent, findings) for percent in TOP_PERCENTS] if signal else [],
-        audit=_audit_summary(findings),
+        audit=audit,
         calibration=_calibration(findings, sample, verdict) if sample else [],
         on_known_negatives=on_negatives,
         importances=evidence.explanation.importances if signal else {},
@@ -163,7 +164,10 @@ def _decide(findings: Findings) -> Decision:
         return Decision(
             prior_status="unknown", population=Verdict(cut=cut), missed_label=Verdict(cut=cut)
         )
-    calibrator, prior = Calibrator(scores, labels), estimate.value
+    calibrator, prior = (
+        Calibrator(scores, labels, sample.covers if sample else None),
+        estimate.value,
+    )
     if sample:
         expected = None if estimate.prior is None else (prior, estimate.error)
         curve = calibrator.from_answers(sample, expected)
@@ -276,7 +280,7 @@ def _audit_summary(findings: Findings) -> AuditSummary | None:
         yes=findings.answers[strata.answered].sum(),
         chosen=(present & ~strata.answered & (findings.labels == UNLABELED)).sum(),
         absent=len(audit.answers) - present.sum(),
-        uncovered=strata.uncovered.sum(),
+        uncovered=(~strata.covered & (findings.labels == UNLABELED)).sum(),
         rows_needed=strata.rows_needed,
         rows_to_halve_interval=findings.sample.rows_to_halve if findings.sample else None,
     )

@@ -1,6 +1,8 @@
 """The files that an audit works from: a fit's rows, and the answers so far."""
 
 import io
+import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,14 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
-from bench.core.errors import BenchError, command
+from bench.core.errors import BenchError, command, option
 from bench.fit.audit.roster import Roster
 from bench.fit.audit.sample import Answer, Audit, stratify
 from bench.fit.conclusions.findings import Evidence, Findings
 from bench.fit.files.saved_model import named_damage, read_json
 from bench.readers.cells import as_text
-from bench.userdata.labels import UNLABELED
+from bench.userdata.examples import Examples
+from bench.userdata.labels import POSITIVE, UNLABELED, question_of
 
 ROWS, AUDIT = "rows.parquet", "audit.json"
 AUDIT_FORMAT = 2
@@ -34,7 +37,7 @@ def rows_file(findings: Findings) -> dict[str, bytes]:
 
 
 def audit_file(audit: Audit) -> dict[str, bytes]:
-    return {} if audit == Audit() else {AUDIT: f"{audit.model_dump_json()}\n".encode()}
+    return {AUDIT: f"{audit.model_dump_json()}\n".encode()}
 
 
 def has_evidence(path: Path) -> bool:
@@ -56,7 +59,7 @@ def load_findings(folder: Path) -> Findings:
     require_rows(folder)
     with named_damage(folder / ROWS):
         stored = pyarrow.parquet.read_table(folder / ROWS)
-        evidence = Evidence.model_validate_json(stored.schema.metadata[EVIDENCE_KEY])
+        evidence = _evidence(json.loads(stored.schema.metadata[EVIDENCE_KEY]))
         frame = stored.to_pandas()
         labels, scores = frame.pop("label").to_numpy(), frame.pop("score").to_numpy()
         frame = frame.rename(columns=lambda name: name.partition(":")[2])
@@ -70,12 +73,39 @@ def load_findings(folder: Path) -> Findings:
     return replace(findings, audit=audit)
 
 
-def earlier_audit(folder: Path, roster: Roster) -> Audit:
-    """Return the folder's audit, if any, with its keys renamed to match a new fit's rows."""
+def earlier_audit(folder: Path, examples: Examples) -> Audit:
+    """Return the folder's audit for a new fit's rows. Refuse if it answers another question."""
     if not (folder / AUDIT).exists():
         return Audit()
-    earlier = load_findings(folder)
-    return earlier.audit.renamed(roster.new_keys(earlier.roster))
+    earlier, roster = load_findings(folder), Roster.of(examples)
+    keys, before, now = (
+        roster.new_keys(earlier.roster),
+        earlier.evidence.question,
+        examples.question,
+    )
+    positives = earlier.roster.keys[earlier.labels == POSITIVE]
+    still = roster.labels[roster.keys.isin([keys.get(key, key) for key in positives])] == POSITIVE
+    if before and now and before != now:
+        problem = f"it asked whether '{before}', and this fit asks whether '{now}'"
+    elif 2 * still.sum() < len(still):
+        problem = f"{(~still).sum():,} of its labeled positives are no longer labeled positive"
+    else:
+        return earlier.audit.renamed(keys)
+    if not earlier.audit.answers:
+        return Audit()  # so that a sheet which was drawn for the other question is refused
+    raise BenchError(
+        f"{folder} holds an audit of another question: {problem}. Its answers are kept. Give a new "
+        f"folder as {option('out')}, or the labels as they were."
+    )
+
+
+def _evidence(content: dict[str, Any]) -> Evidence:
+    """Read the evidence. Format 1 had the question only in its note on how labels were read."""
+    if content["format"] == 1:
+        note = re.match(r"(?s)Labels from column (.*?): (.*)", "".join(content["reading"][:1]))
+        words = re.findall(r"(.+?) as positive \([\d,]+ rows\), ", note[2]) if note else []
+        content |= {"format": 2, "question": question_of(note[1], words) if note else ""}
+    return Evidence.model_validate(content)
 
 
 def _from_format_1(content: dict[str, Any], findings: Findings) -> Audit:
@@ -85,8 +115,8 @@ def _from_format_1(content: dict[str, Any], findings: Findings) -> Audit:
         strata=[keys[rows].tolist() for rows in stratify(findings.scores, unlabeled)],
         rounds=[findings.drawn(rows) for rows in content["rounds"]],
         answers={
-            keys[int(row)]: Answer(yes=yes, sampled=kind == "sampled", sheet=number)
-            for number, kind in enumerate(("chosen", "sampled"))
+            keys[int(row)]: Answer(yes=yes, sampled=kind == "sampled")
+            for kind in ("chosen", "sampled")
             for row, yes in content[kind].items()
         },
     )

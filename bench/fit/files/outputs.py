@@ -12,7 +12,7 @@ from bench.core.text import to_csv
 from bench.fit.conclusions.explanation import Reason
 from bench.fit.conclusions.findings import Findings
 from bench.fit.conclusions.summary import Conclusion
-from bench.fit.files.audit_records import AUDIT, ROWS, audit_file, has_evidence
+from bench.fit.files.audit_records import AUDIT, ROWS, has_evidence
 from bench.fit.files.page import report_page
 from bench.fit.files.saved_model import DESCRIPTION, SUMMARY, WEIGHTS
 
@@ -65,10 +65,10 @@ def check_folder(out: Path, inputs: list[Path]) -> None:
 
 
 def result_files(findings: Findings, conclusion: Conclusion) -> dict[str, bytes]:
-    """Return the contents of the files that an audit changes, except the model's description."""
+    """Return the contents of the files that follow from a conclusion, except the model."""
     summary, table, ids = conclusion.summary, conclusion.table, findings.roster.ids
     reasons = findings.evidence.explanation.reasons if summary.has_signal else []
-    return audit_file(findings.audit) | {
+    return {
         SCORES: scores_content(ids, table),
         SUMMARY: f"{summary.model_dump_json(indent=2)}\n".encode(),
         REPORT: report_page(findings, conclusion).encode(),

@@ -10,6 +10,7 @@ from bench.core.text import to_html
 from bench.fit.conclusions.findings import Findings
 from bench.fit.conclusions.sentences import sentences
 from bench.fit.conclusions.summary import Conclusion
+from bench.prior.result import at_most
 from bench.userdata.labels import POSITIVE, UNLABELED
 
 TOP_ROWS = 25
@@ -40,6 +41,7 @@ def report_page(findings: Findings, conclusion: Conclusion) -> str:
         "bench.fit.files",
         summary=summary,
         sentences=[text.replace("`", "") for text in sentences(summary)],
+        at_most=at_most(summary.prior_at_most),
         gains=list(gains),
         cut=[flagged[findings.labels == side].mean() for side in (UNLABELED, POSITIVE)],
         importances=[item for item in summary.importances.items() if item[1] > 0][:TOP_COLUMNS],

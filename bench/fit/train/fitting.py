@@ -75,6 +75,7 @@ def fit_examples(examples: Examples, options: FitOptions, has_answers: bool = Fa
     with machine.isolated_torch_state():
         explanation = explain(model, examples, winner.scores, fold_of, options.seed)
     evidence = Evidence(
+        question=examples.question,
         estimate=estimate,
         candidates=[_score(result, winner, labels, noise) for result in results],
         averaged=[part.candidate.name for part in winner.parts] if winner.parts[1:] else [],
