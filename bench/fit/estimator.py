@@ -28,17 +28,24 @@ from bench.core.options import Value
 from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.fit.audit.answers import with_answers
-from bench.fit.audit.sample import USUAL_ROWS
+from bench.fit.audit.sample import USUAL_ROWS, Audit
 from bench.fit.audit.sheet import draw_sheet
 from bench.fit.conclusions.explanation import Reason
-from bench.fit.conclusions.summary import conclude
+from bench.fit.conclusions.findings import Findings
+from bench.fit.conclusions.summary import Conclusion, conclude
+from bench.fit.files.audit_records import AUDIT, ROWS, load_findings
+from bench.fit.files.folder import finish_interrupted, locked
+from bench.fit.files.new_fit import write_fit
+from bench.fit.files.saved_model import Call, Description, load_model
 from bench.fit.train.criteria import lee_liu
 from bench.fit.train.fitting import fit_examples
+from bench.plugins.registry import Registry
 from bench.prior import Estimate
 from bench.prior.of_examples import estimate_of
 from bench.prior.support import NO_SIGNAL
 from bench.readers.sparse import is_sparse, read_sparse
 from bench.userdata.examples import examples_of, examples_of_pair, examples_of_sparse
+from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import SparseFeatures
 from bench.userdata.features.preprocess import read_cells
 from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, NO, POSITIVE, UNKNOWN, UNLABELED, YES
@@ -50,6 +57,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `y` has two values: one marks a labeled positive, and the other an unlabeled row.
     `X` is an array, a sparse matrix, or a DataFrame with numbers, categories, dates and text.
+    Rows to score can also be the path of a file or of a folder of images.
 
     Parameters
     ----------
@@ -112,7 +120,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise BenchError("Fitting takes 2 folds, and more than 1 sample of each class of y.")
         if isinstance(self.backbone, str) and is_encoder(self.backbone):
             raise BenchError(f"{self.backbone} encodes images, which `bench fit` takes.")
-        self._reading = Reading.of(**self.reading or {})
+        reading = Reading.of(**self.reading or {})
         options = FitOptions.of(
             methods=self.method,
             prior=self.prior,
@@ -123,15 +131,23 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             jobs=joblib.effective_n_jobs(self.n_jobs),
         )
         if is_sparse(rows):
-            examples = examples_of_sparse([rows], labels, self._reading, groups)
+            examples = examples_of_sparse([rows], labels, reading, groups)
         else:
-            examples = examples_of([rows], labels, self._reading, groups)
+            examples = examples_of([rows], labels, reading, groups)
+        if isinstance(examples.features, TableFeatures) and not hasattr(self, "feature_names_in_"):
+            examples.features.dialect.unnamed = self._names  # so a file's columns go by position
         cut = Cut.of(self.cut)
         fit = fit_examples(examples, options)
         self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(labels))
-        self._features, self._model, self._findings = examples.features, fit.model, fit.findings
+        self._model, self._findings, self._stored_audit = fit.model, fit.findings, Audit()
         self._kept = np.arange(len(labels)) if examples.kept is None else examples.kept
-        self._conclude(cut)
+        self._saved = Description.of(fit.model, examples, self._conclude(cut))
+        self._saved.call = Call(
+            classes=self.classes_.tolist(),
+            positive=np.asarray(self._positive).item(),
+            width=self.n_features_in_,
+            names=getattr(self, "feature_names_in_", None),
+        )
         messages = examples.remarks + self.summary_["warnings"]
         if positives < FEWEST_ROWS:
             messages.append(f"Only {positives} positives are labeled.")
@@ -141,15 +157,57 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, stacklevel=2)
         return self
 
+    @classmethod
+    def load(cls, folder: str | Path, plugin: Sequence[str | Path | type] = ()) -> Self:
+        """Open a folder that `bench fit` or `save` wrote, with its audit.
+
+        `plugin` lists the files or classes of any method or backbone that is not built in.
+        """
+        finish_interrupted(folder := Path(folder))
+        files = [Path(each) for each in plugin if not isinstance(each, type)]
+        model, saved = load_model(folder, Registry.of(files, plugin))
+        self = cls(cut=str(saved.decision.cut) if saved.decision.cut else None)
+        self._model, self._saved, self.classes_, self._positive = model, saved, np.arange(2), 1
+        if call := saved.call:
+            self.classes_, self.n_features_in_ = np.array(call.classes), call.width
+            self._positive = self.pos_label = call.positive
+            if call.names:
+                self.feature_names_in_ = np.array(call.names, object)
+        if (folder / ROWS).exists():
+            self._findings = load_findings(folder)
+            roster, self._stored_audit = self._findings.roster, self._findings.audit
+            self._index = pd.Index(roster.ids if roster.has_ids else roster.ids.astype(int) - 1)
+            self._kept = np.arange(len(self._index))
+            self._conclude(saved.decision.cut)
+        self.prior_status_ = saved.decision.prior_status
+        return self
+
+    def save(self, folder: str | Path) -> None:
+        """Write the folder that `bench fit` would. It holds a copy of the training rows."""
+        findings = self._auditable()
+        with locked(folder := Path(folder)):
+            stored = load_findings(folder).audit if (folder / AUDIT).exists() else Audit()
+            if stored not in (Audit(), self._stored_audit, findings.audit):
+                raise BenchError(
+                    f"{folder} holds an audit that this model lacks, so it is not replaced. Save "
+                    "to a new folder, or load that one and give it your answers."
+                )
+            conclusion = conclude(findings, Cut.of(self.cut))
+            write_fit(
+                folder, self._saved.updated(conclusion).files(self._model), findings, conclusion
+            )
+        self._stored_audit = findings.audit
+
     def decision_function(self, X: Any, missed_label: bool = False) -> Array:
         """Return each row's score minus the cut, signed so that above zero means `classes_[1]`."""
         scores = self._scores(X)
-        margin = scores - self._decision.verdict(missed_label).threshold(scores, Cut.of(self.cut))
+        verdict = self._saved.decision.verdict(missed_label)
+        margin = scores - verdict.threshold(scores, Cut.of(self.cut))
         return margin if self._positive == self.classes_[1] else -margin
 
     def predict(self, X: Any, missed_label: bool = False) -> Array:
         scores = self._scores(X)
-        flagged = self._decision.verdict(missed_label).flags(scores, Cut.of(self.cut))
+        flagged = self._saved.decision.verdict(missed_label).flags(scores, Cut.of(self.cut))
         is_second = flagged if self._positive == self.classes_[1] else ~flagged
         return np.asarray(self.classes_[is_second.astype(int)])
 
@@ -160,12 +218,11 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         that could have got a label and did not.
         """
         check_is_fitted(self)
-        if not (probability := self._decision.verdict(missed_label).probability):
+        if not (probability := self._saved.decision.verdict(missed_label).probability):
             raise BenchError(
-                "There are no probabilities, as the prior is unknown. "
-                f"{self.summary_['prior_reason']} Use "
-                "`decision_function`, check some rows with `draw_audit` and `audit`, or give "
-                "`prior` a number or an estimator's name."
+                "There are no probabilities, as the prior is unknown. Use `decision_function`, "
+                "check some rows with `draw_audit` and `audit`, or give `prior` a number or an "
+                "estimator's name."
             )
         positive = probability(self._scores(X))
         return np.column_stack(
@@ -178,16 +235,14 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def draw_audit(self, rows: int = USUAL_ROWS) -> pd.DataFrame:
         """Draw unlabeled training rows to check, under their index in X. Fill in `answer`."""
-        check_is_fitted(self)
-        self._findings, sheet = draw_sheet(self._findings, rows)
+        self._findings, sheet = draw_sheet(self._auditable(), rows)
         return sheet.set_axis(self._index_of(sheet.index.tolist()))
 
     def audit(self, answers: Any) -> Self:
         """Recalibrate by a filled sheet, or by any DataFrame or file with ids and answers."""
-        check_is_fitted(self)
         source = Path(answers) if isinstance(answers, str) else answers
-        self._findings, remarks = with_answers(self._findings, source, Parsing())
-        self._conclude(Cut.of(self.cut))
+        self._findings, remarks = with_answers(self._auditable(), source, Parsing())
+        self._saved = self._saved.updated(self._conclude(Cut.of(self.cut)))
         for remark in remarks:
             warnings.warn(remark, stacklevel=2)
         return self
@@ -198,35 +253,51 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _conclude(self, cut: Cut | None) -> None:
+    def _auditable(self) -> Findings:
+        check_is_fitted(self)
+        if not hasattr(self, "_findings"):
+            raise BenchError(f"This model was loaded without its {ROWS}, so it can only predict.")
+        return self._findings
+
+    def _conclude(self, cut: Cut | None) -> Conclusion:
+        """Set the attributes that follow from the findings."""
         found, reasons = conclude(self._findings, cut), self._findings.evidence.explanation.reasons
-        summary, self._decision = found.summary, found.decision
-        self.summary_, self.method_, self.prior_ = (
-            summary.model_dump(),
-            summary.method,
-            summary.prior,
-        )
+        summary = found.summary
+        self.summary_ = summary.model_dump()
+        self.method_, self.prior_ = summary.method, summary.prior
         self.prior_interval_, self.prior_status_ = summary.prior_interval, summary.prior_status
         self.scores_ = found.table.iloc[self._kept].set_axis(self._index)
         if summary.prior is None:
             self.__dict__.pop("training_probability_", None)
         else:
             self.training_probability_ = self.scores_.probability.to_numpy()
-        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
-        self.feature_importances_ = np.array([summary.importances.get(str(n), 0.0) for n in names])
+        if hasattr(self, "n_features_in_"):
+            losses = [summary.importances.get(name, 0.0) for name in self._names]
+            self.feature_importances_ = np.array(losses)
         lines = [reason.model_dump() for reason in reasons if summary.has_signal]
         table = pd.DataFrame(lines, columns=list(Reason.model_fields))
         self.reasons_ = table.set_axis(self._index_of(table.pop("row").tolist()))
+        return found
+
+    @property
+    def _names(self) -> list[str]:
+        return list(map(str, getattr(self, "feature_names_in_", range(self.n_features_in_))))
 
     def _index_of(self, rows: list[int]) -> pd.Index:
         return self._index.take(np.unique(self._kept, return_index=True)[1][rows])
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        rows, parsing = self._rows(X, reset=False), self._reading.model_copy(update={"id": None})
-        if is_sparse(rows) and not isinstance(self._features, SparseFeatures):
-            rows = self._rows(rows.toarray(), reset=False)
-        chunks = new_rows(rows, self._features, None, parsing, self.summary_["importances"])
+        saved, parsing = self._saved, Reading.of(**{**(self.reading or {}), "id": None})
+        if is_sparse(X) and not isinstance(saved.features, SparseFeatures):
+            X = X.toarray()
+        if isinstance(X, str | Path):
+            X = Path(X)
+        elif saved.call:
+            X = self._rows(X, reset=False)
+        elif not (isinstance(saved.features, SparseFeatures) or isinstance(X, pd.DataFrame)):
+            raise BenchError("The model reads columns by name, so give it a DataFrame or a path.")
+        chunks = new_rows(X, saved.features, None, parsing, saved.importances)
         return np.concatenate([self._model.scores(inputs) for _, inputs in chunks])
 
     def _rows(self, X: Any, reset: bool) -> Any:
@@ -241,12 +312,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         if is_sparse(X):
             return read_sparse(X)
+        is_named = is_frame and hasattr(self, "feature_names_in_")
         frame = read_cells(X, Reading())
-        if not is_frame and hasattr(self, "feature_names_in_"):
-            frame.columns = pd.Index(self.feature_names_in_)
-        elif not hasattr(self, "feature_names_in_"):
-            frame.columns = pd.Index([str(place) for place in range(frame.shape[1])])
-        return frame
+        return frame if is_named else frame.set_axis(self._names, axis=1)
 
     def _labels(self, y: Any) -> Array:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")

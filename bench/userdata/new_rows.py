@@ -61,7 +61,9 @@ def new_rows(
     for chunk in (
         read_chunks(source, features.kinds, parsing) if is_file else [read_cells(source, parsing)]
     ):
-        if parsing.no_header and features.dialect.unnamed:
+        if features.dialect.unnamed and (
+            parsing.no_header or (is_file and source.suffix == ".npy")
+        ):
             chunk = _numbered_as_in_training(chunk, features.dialect.unnamed)
         cells = _needed_columns(chunk, features)
         values = reader.read(cells, features.kinds)

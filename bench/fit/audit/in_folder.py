@@ -13,7 +13,7 @@ from bench.fit.conclusions.summary import Summary, conclude
 from bench.fit.files import outputs
 from bench.fit.files.audit_records import audit_file, load_findings, require_rows
 from bench.fit.files.folder import commit, finish_interrupted, locked
-from bench.fit.files.saved_model import DESCRIPTION, load_description
+from bench.fit.files.saved_model import load_description
 
 
 @dataclass
@@ -49,10 +49,9 @@ def audit_folder(
             conclusion = conclude(findings, cut or description.decision.cut)
             if not answers and (problem := conclusion.decision.missed_label.objection(cut)):
                 raise BenchError(problem)
-            description.decision, outcome.summary = conclusion.decision, conclusion.summary
-            description.importances = conclusion.summary.importances
+            outcome.summary = conclusion.summary
             files = outputs.result_files(findings, conclusion) | audit_file(findings.audit)
-            commit(folder, files | {DESCRIPTION: description.content()})
+            commit(folder, files | description.updated(conclusion).files())
         if out:
             findings, sheet = draw_sheet(findings, rows)
             # The round is stored first, so that no sheet exists whose answers would be refused.

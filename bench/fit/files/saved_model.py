@@ -30,6 +30,15 @@ FORMAT = 3
 DESCRIPTION, WEIGHTS, SUMMARY = "model.json", "model.safetensors", "summary.json"
 
 
+class Call(BaseModel):
+    """The X and y that a `PUClassifier` was fitted with, so that a loaded one takes the same."""
+
+    classes: list[Any]
+    positive: Any
+    width: int
+    names: list[str] | None
+
+
 class Description(BaseModel):
     format: Literal[3] = 3
     weights_sha256: str
@@ -38,22 +47,29 @@ class Description(BaseModel):
     spec: ModelSpec
     decision: Decision
     importances: dict[str, float] = {}
+    call: Call | None = None
 
-    def content(self) -> bytes:
-        return f"{self.model_dump_json()}\n".encode()
+    @classmethod
+    def of(cls, model: Model, examples: Examples, conclusion: Conclusion) -> "Description":
+        return cls(
+            weights_sha256="",
+            id_column=None if examples.ids is None else str(examples.ids.name),
+            features=examples.features,
+            spec=model.spec,
+            decision=conclusion.decision,
+            importances=conclusion.summary.importances,
+        )
 
+    def updated(self, conclusion: Conclusion) -> "Description":
+        changes = {"decision": conclusion.decision, "importances": conclusion.summary.importances}
+        return self.model_copy(update=changes)
 
-def model_files(model: Model, examples: Examples, conclusion: Conclusion) -> dict[str, bytes]:
-    weights = safetensors.numpy.save(model.tensors)
-    description = Description(
-        weights_sha256=hashlib.sha256(weights).hexdigest(),
-        id_column=None if examples.ids is None else str(examples.ids.name),
-        features=examples.features,
-        spec=model.spec,
-        decision=conclusion.decision,
-        importances=conclusion.summary.importances,
-    )
-    return {WEIGHTS: weights, DESCRIPTION: description.content()}
+    def files(self, model: Model | None = None) -> dict[str, bytes]:
+        """Return the contents of model.json, and of the weights' file if the model is given."""
+        weights = {WEIGHTS: safetensors.numpy.save(model.tensors)} if model else {}
+        if weights:
+            self.weights_sha256 = hashlib.sha256(weights[WEIGHTS]).hexdigest()
+        return weights | {DESCRIPTION: f"{self.model_dump_json()}\n".encode()}
 
 
 def load_description(folder: Path) -> Description:
