@@ -31,6 +31,11 @@ def as_names(given: Any) -> Any:
     return given if isinstance(given, Iterable) else (given,)
 
 
+def as_pieces(given: Any) -> Any:
+    """Cut a list at its commas and change nothing else, so that "a,b" can become one name again."""
+    return tuple(filter(str.strip, given.split(","))) if isinstance(given, str) else as_names(given)
+
+
 def _as_assignments(given: Any) -> Any:
     given = [given] if isinstance(given, str) else given
     if not isinstance(given, list):
@@ -82,6 +87,7 @@ def _as_ingredients(given: Any) -> str:
 
 as_augmentations = some_of(Augmentation, "augmentation")
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
+Labels = Annotated[tuple[str, ...], BeforeValidator(as_pieces)]
 Methods = Annotated[tuple[str | type, ...], BeforeValidator(as_names)]  # names, or classes
 Assignments = Annotated[dict[str, Value], BeforeValidator(_as_assignments)]
 Files = Annotated[list[Path], BeforeValidator(lambda v: [v] if isinstance(v, str | Path) else v)]

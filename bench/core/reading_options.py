@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from bench.core.options import Names, Options, declared
+from bench.core.options import Labels, Names, Options, declared
 
 
 class Parsing(Options):
@@ -40,9 +40,9 @@ class LabelReading(Reading):
     positives: Path | None = declared(
         None, "FILE", "A file of the positives' rows or ids, in place of a label column."
     )
-    positive: Names = declared((), "LIST", "Labels that mean positive.")
-    unlabeled: Names = declared((), "LIST", "Labels that mean unknown.")
-    negative: Names = declared((), "LIST", "Labels that mean known negative.")
+    positive: Labels = declared((), "LIST", "Labels that mean positive.")
+    unlabeled: Labels = declared((), "LIST", "Labels that mean unknown.")
+    negative: Labels = declared((), "LIST", "Labels that mean known negative.")
 
 
 def _path_as_text(given: object) -> object:

@@ -14,6 +14,7 @@ from bench.core.options import (
     Names,
     TrainingOptions,
     as_names,
+    as_pieces,
     declared,
 )
 from bench.core.reading_options import BenchmarkReading
@@ -24,7 +25,7 @@ class RunOptions(BenchmarkReading, Case, TrainingOptions):
 
     add: Methods = declared((), "LIST", "Methods or groups that join an experiment's own.")
     case: Names = declared((), "LIST", "Run only these of an experiment's named cases.")
-    datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_names)] = declared(
+    datasets: Annotated[tuple[str | Path | type, ...], BeforeValidator(as_pieces)] = declared(
         (),
         "LIST",
         "Names from `bench list`, SOURCE:0+3+5 to choose the positive classes, or your files.",

@@ -30,6 +30,14 @@ def listed(items: Iterable[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def split_names(text: str, separator: str, known: Iterable[str]) -> list[str]:
+    """Split a list of names, except within a known name. The longest such name wins."""
+    whole = sorted((name for name in known if separator in name), key=len, reverse=True)
+    mark = re.escape(separator)
+    name = "|".join([*map(re.escape, whole), f"[^{mark}]*?"])
+    return list(filter(None, re.findall(rf"(?i)(?:^|{mark})\s*({name})\s*(?={mark}|$)", text)))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -18,10 +18,16 @@ def row_hashes(x: Array) -> Array:
     return np.array([hashlib.sha256(row.tobytes()).digest()[:16] for row in x], dtype="S16")
 
 
-def row_groups(x: Array, *keys: Array) -> Array:
-    """Give each row a number, shared with its copies and with rows that have one of its keys."""
+def linked(rows: Array, partners: Array, count: int) -> Array:
+    """Give each of `count` rows a number, shared by all that a chain of pairs connects."""
     from scipy.sparse import coo_array, csgraph  # slow to import
 
+    links = coo_array((np.ones(len(rows)), (rows, partners)), shape=(count, count))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1])
+
+
+def row_groups(x: Array, *keys: Array) -> Array:
+    """Give each row a number, shared with its copies and with rows that have one of its keys."""
     rows = np.arange(len(x))
     _, first, same, sizes = np.unique(
         row_hashes(x), return_index=True, return_inverse=True, return_counts=True
@@ -30,9 +36,7 @@ def row_groups(x: Array, *keys: Array) -> Array:
     for key in keys:
         _, first, same = np.unique(key, return_index=True, return_inverse=True)
         partners.append(np.where(key == "", rows, first[same]))
-    ends = np.tile(rows, len(partners)), np.concatenate(partners)
-    links = coo_array((np.ones(len(ends[0])), ends), shape=(len(x), len(x)))
-    groups = np.asarray(csgraph.connected_components(links, directed=False)[1])
+    groups = linked(np.tile(rows, len(partners)), np.concatenate(partners), len(x))
     # Chance matches between people with many rows each can chain nearly all of them together.
     chained = keys and (partners[0] != rows).any() and np.bincount(groups).max() > len(x) / 5
     return row_groups(rows, *keys) if chained else groups

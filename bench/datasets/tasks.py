@@ -1,12 +1,13 @@
 """From a name to a task, which is a dataset with some of its classes called positive."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench.api import Dataset, NamedTask
 from bench.core.errors import BenchError, option, unknown
 from bench.core.spec import OWN_PREFIX, digest
+from bench.core.text import split_names
 from bench.datasets.builtin import DATASETS, STANDARD_TASKS
 from bench.datasets.formats.folders import plain
 
@@ -87,7 +88,36 @@ def is_path(dataset: str, datasets: Datasets) -> bool:
     source = dataset.partition(":")[0]
     if source in datasets or collection(source, datasets) or dataset in named_tasks(datasets):
         return False
-    return "." in dataset or "/" in dataset or Path(source).exists()
+    return "." in dataset or "/" in dataset or _exists(source)
+
+
+def own_parts(dataset: str) -> tuple[Path, str]:
+    """Split PATH:CLASSES after the longest path that exists, since either may hold a colon."""
+    for end in reversed([place for place, sign in enumerate(f"{dataset}:") if sign == ":"]):
+        if _exists(dataset[:end]):
+            return Path(dataset[:end]), dataset[end + 1 :]
+    return Path(dataset.rpartition(":")[0] or dataset), ""
+
+
+def whole_names(pieces: Sequence[str], datasets: Datasets) -> list[str]:
+    """Rejoin a list that was cut at a comma within the name of a user's class."""
+    names: list[str] = []
+    for piece in pieces:
+        source = piece.strip().partition(":")[0]
+        is_known = source in {*datasets, *named_tasks(datasets)} or collection(source, datasets)
+        follows_a_class = names and is_path(names[-1], datasets) and own_parts(names[-1])[1]
+        if follows_a_class and not (is_known or _exists(own_parts(piece.strip())[0])):
+            names[-1] += f",{piece}"
+        else:
+            names.append(piece.strip())
+    return list(dict.fromkeys(names))
+
+
+def _exists(path: str | Path) -> bool:
+    try:
+        return Path(path).exists()
+    except OSError:  # a long list of classes is too long for a file's name
+        return False
 
 
 def get_source(name: str, datasets: Datasets = DATASETS) -> type[Dataset]:
@@ -122,7 +152,11 @@ def _task(kind: type[Dataset], named: NamedTask, member: str = "", is_fixed: boo
 def _with_classes(kind: type[Dataset], words: str) -> Task:
     if not kind.class_names:
         raise BenchError(f"{kind.name} has no tasks and no `class_names`. Leave out ':{words}'.")
-    positive = sorted({_class_index(kind, word) for word in words.split("+")})
+    positive = sorted(
+        {_class_index(kind, word) for word in split_names(words, "+", kind.class_names)}
+    )
+    if not positive:
+        raise BenchError(f"Name the positive classes after the colon, as in {kind.name}:0.")
     if len(positive) == len(kind.class_names):
         raise BenchError(f"'{kind.name}:{words}' makes every class positive. Leave one out.")
     name = f"{kind.name}:{'+'.join(map(str, positive))}"
@@ -133,6 +167,8 @@ def _class_index(kind: type[Dataset], word: str) -> int:
     names = kind.class_names
     if word.isdecimal() and int(word) < len(names):
         return int(word)
+    if word in names:  # HER2+ and HER2- differ only in a sign
+        return list(names).index(word)
     for index, name in enumerate(names):
         if plain(name) == plain(word) and "-" not in word[:1]:
             return index

@@ -3,15 +3,9 @@
 import numpy as np
 
 from bench.core.spec import Array, stream
-from bench.datasets.formats.raw import Part, Raw
 from bench.datasets.groups import row_hashes
 
 TEST_SHARE = 0.2
-
-
-def hold_out_test(x: Array, classes: Array) -> Raw:
-    test = in_test_set(x, classes)
-    return Raw((Part(x[~test], classes[~test]),), (Part(x[test], classes[test]),))
 
 
 def in_test_set(

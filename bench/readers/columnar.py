@@ -65,9 +65,17 @@ def load_arrays(path: Path) -> dict[str, Array]:
         return {"x": np.concatenate(parts), "label": np.repeat([1, 0], list(map(len, parts)))}
 
 
+def as_rows(array: Array) -> Array:
+    """Flatten signals of shape (n, channels, time) or (n, time, channels), and leave all else."""
+    if array.ndim != 3 or array.dtype == np.uint8:
+        return array
+    short, long = sorted(array.shape[1:])
+    return array.reshape(len(array), short * long) if short < 8 or long > 4 * short else array
+
+
 def read_numpy(path: Path, *_: object) -> Iterator[pd.DataFrame]:
     """Read NumPy's arrays as a table: a vector is a column, and a matrix `x` gives x0, x1, ..."""
-    arrays = load_arrays(path)
+    arrays = {name: as_rows(array) for name, array in load_arrays(path).items()}
     shapes = {name: array.shape for name, array in arrays.items()}
     if len({s[:1] for s in shapes.values()}) != 1 or {len(s) for s in shapes.values()} - {1, 2}:
         raise BenchError(f"{path} must hold vectors and matrices of one length, not {shapes}.")

@@ -9,6 +9,7 @@ from typing import TypeVar
 from bench.report.parts import Plot, Section, Table
 
 Named = TypeVar("Named", Section, Table, Plot)
+LONGEST = 150  # file systems allow 255 characters, of which a suffix takes some
 
 
 def slug(text: str) -> str:
@@ -16,8 +17,11 @@ def slug(text: str) -> str:
 
 
 def with_unique_names(sections: Sequence[Section]) -> list[Section]:
+    """Shorten long names, and number those that recur."""
+
     def renamed(part: Named, taken: set[str]) -> Named:
-        names = (f"{part.name}-{n}" if n > 1 else part.name for n in itertools.count(1))
+        short = part.name[:LONGEST]
+        names = (f"{short}-{n}" if n > 1 else short for n in itertools.count(1))
         taken.add(name := next(name for name in names if name not in taken))
         return replace(part, name=name)
 

@@ -6,6 +6,7 @@ from importlib import resources
 
 from bench.core.errors import unknown
 from bench.core.spec import OWN_PREFIX, TrialSpec
+from bench.core.text import split_names
 
 
 def groups() -> dict[str, list[str]]:
@@ -23,7 +24,11 @@ def selector(
     wanted = {member for name in methods for member in known.get(name, [name])}
     tasks = sorted({spec.dataset for spec in specs})
     chosen = set()
-    for name in datasets:  # a user's file is stored under its name alone
+    typed = {
+        form.replace(", ", ","): form for t in tasks for form in (t, t.removeprefix(OWN_PREFIX))
+    }
+    for text in split_names(",".join(datasets), ",", typed):
+        name = typed.get(text, text)  # a user's file is stored under its name alone
         family = {task for task in tasks if task.startswith(f"{name}:")}
         if not (found := family | ({name, OWN_PREFIX + name.rpartition("/")[2]} & set(tasks))):
             raise unknown("dataset among the stored trials:", name, tasks)

@@ -13,14 +13,18 @@ from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
 from bench.datasets.groups import row_groups
 from bench.readers.cells import as_text, check_size, find_columns
-from bench.readers.columnar import load_arrays
+from bench.readers.columnar import as_rows, load_arrays
 from bench.readers.sparse import is_sparse, read_sparse
 from bench.userdata.checks.dependence import near_copy_keys, with_dependence
 from bench.userdata.checks.twins import merge_twins
 from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import Inputs, SparseFeatures, sketch
 from bench.userdata.features.preprocess import read_cells, take_labels, to_table
-from bench.userdata.images.folders import ImageFeatures, file_ids, images_by_subfolder
+from bench.userdata.images.arrays import as_bytes
+from bench.userdata.images.copies import copy_keys, thumbnails
+from bench.userdata.images.features import ImageFeatures
+from bench.userdata.images.folders import is_folder, with_class_folders
+from bench.userdata.images.image_list import ImageList, image_list
 from bench.userdata.labels import (
     FEWEST_ROWS,
     NEGATIVE,
@@ -75,15 +79,11 @@ class Examples:
 def read_examples(
     path: Path, reading: LabelReading, image_encoder: str | None = None, device: str = "cpu"
 ) -> Examples:
-    """Read a table, a sparse matrix, or a folder with `positive` and `unlabeled` images."""
-    if reading.positives and (reading.label or reading.positive or path.is_dir()):
+    """Read a table, a sparse matrix, or images in a folder or in a table of paths."""
+    if reading.positives and (reading.label or reading.positive):
         raise BenchError(f"{option('positives')} is for a file with no column of labels.")
-    if path.is_dir():
-        _refuse_group_column(reading)
-        return _from_folder(path, image_encoder, device)
-    if image_encoder:
-        raise BenchError(f"{image_encoder} encodes images. For text, use {option('text_encoder')}.")
     if is_sparse(path):
+        _refuse_encoder(image_encoder)
         if not reading.positives:
             raise BenchError(f"{path} is a sparse matrix. Give another as {option('positives')}.")
         matrices = [read_sparse(path), read_sparse(reading.positives)]
@@ -96,11 +96,15 @@ def read_examples(
         parts, labels, warnings = with_positives(path, reading.positives, reading)
         summary = f"Positives from {reading.positives}: {(labels == POSITIVE).sum():,} rows."
     else:
-        parts = [read_cells(path, reading, reading.label)]
+        parts = [with_class_folders(read_cells(path, reading, reading.label), reading)]
         labels, summary = read_labels(column := take_labels(parts[0], reading), reading)
         question = question_of(column.name, spelled(column[labels == POSITIVE]))
     _check_counts(labels, summary)
-    examples = examples_of(parts, labels, reading)
+    if images := image_list(parts, labels == POSITIVE, reading):
+        examples = _of_files(images, labels, image_encoder, device)
+    else:
+        _refuse_encoder(image_encoder)
+        examples = examples_of(parts, labels, reading)
     return replace(
         examples,
         notes=[summary, *examples.notes],
@@ -160,20 +164,25 @@ def _plain(
     ids: pd.Series | None,
     notes: list[str],
     keys: list[Array],
+    is_trusted: bool = False,
 ) -> Examples:
-    """Make examples of rows that have no cells, comparing them by `likeness` to find copies."""
+    """Make examples of images or sparse rows, comparing them by `likeness` to find copies."""
     merged = merge_twins(likeness, None, labels)
     if merged.remarks:
         inputs, likeness = inputs[merged.stays], likeness[merged.stays]
         ids, keys = None if ids is None else ids[merged.stays], [key[merged.stays] for key in keys]
-    groups = row_groups(inputs.dense, *keys)
-    subjects, remarks = near_copy_keys(likeness, merged.labels == POSITIVE, groups)
+    labeled = merged.labels == POSITIVE
+    if isinstance(features, ImageFeatures):
+        subjects, remarks = ([], []) if is_trusted else copy_keys(likeness, labeled)
+    else:
+        subjects, remarks = near_copy_keys(likeness, labeled, row_groups(inputs.dense, *keys))
     return Examples(
         inputs.dense,
         merged.labels,
         features,
         ids,
         notes + merged.remarks + remarks,
+        cells=inputs.cells,
         keys=keys + subjects,
         sparse=inputs.sparse,
         kept=merged.rows,
@@ -181,24 +190,36 @@ def _plain(
     )
 
 
-def _of_images(
-    x: Array,
-    labels: Array,
-    features: Features,
-    ids: pd.Series | None,
-    notes: list[str],
-    groups: Any = None,
+def _of_files(
+    images: ImageList, labels: Array, encoder: str | None = None, device: str = "cpu"
 ) -> Examples:
-    flat = x.reshape(len(x), -1)
-    likeness = flat[:, :: 1 + 2 * (flat.shape[1] // 1000)].astype(np.float32)
-    return _plain(Inputs(x), likeness, labels, features, ids, notes, _keys(groups, len(x)))
+    features = ImageFeatures.fit(images.files, encoder, images.column)
+    notes = images.remarks + features.notes
+    if not encoder:
+        notes.append(f"On photographs, {option('backbone', 'dinov2-small')} does far better.")
+    x, small = features.read(images.files, device)
+    inputs = Inputs(x, cells=images.cells)
+    examples = _plain(
+        inputs, small, labels, features, images.ids, notes, images.keys, images.is_trusted
+    )
+    return replace(examples, remarks=images.remarks + examples.remarks)
+
+
+def _of_pixels(x: Array, labels: Array, groups: Any) -> Examples:
+    small, keys = thumbnails(as_bytes([x])[0]), _keys(groups, len(x))
+    return _plain(Inputs(x), small, labels, ImageFeatures(), None, [], keys)
+
+
+def _refuse_encoder(image_encoder: str | None) -> None:
+    if image_encoder:
+        raise BenchError(f"{image_encoder} encodes images. For text, use {option('text_encoder')}.")
 
 
 def _refuse_group_column(reading: Reading) -> None:
     if reading.group:
         raise BenchError(
-            f"Images and sparse matrices have no column for {option('group')} to name. In Python, "
-            "`groups` takes a value for each row."
+            f"Arrays of images and sparse matrices have no column for {option('group')} to name. "
+            "In Python, `groups` takes a value for each row."
         )
 
 
@@ -220,34 +241,23 @@ def examples_of_pair(
         load_arrays(part)["x"] if isinstance(part, Path) and part.suffix == ".npy" else part
         for part in (positive, unlabeled)
     ]
+    parts = [as_rows(part) if isinstance(part, np.ndarray) else part for part in parts]
     if are_images := all(getattr(part, "ndim", 0) > 2 for part in parts):
         same = parts[0].shape[1:] == parts[1].shape[1:]
     else:
         parts = [read_cells(part, reading, reading.id or "id") for part in parts]
         names = find_columns(parts[1], parts[0].columns)
-        same = all(names) and len(names) == parts[1].shape[1]
+        same = all(map(is_folder, parts)) or (all(names) and len(names) == parts[1].shape[1])
     if not same:
         raise BenchError(SAME_COLUMNS)
     labels = np.repeat([POSITIVE, UNLABELED], list(map(len, parts)))
     if are_images:
         _refuse_group_column(reading)
-        return _of_images(np.concatenate(parts), labels, ImageFeatures(), None, [], groups)
+        return _of_pixels(np.concatenate(parts), labels, groups)
+    if images := image_list(parts, labels == POSITIVE, reading):
+        return _of_files(images, labels)
     both = [parts[0], parts[1][names].set_axis(parts[0].columns, axis=1)]
     return examples_of(both, labels, reading, groups)
-
-
-def _from_folder(root: Path, encoder: str | None, device: str) -> Examples:
-    positive, unlabeled = images_by_subfolder(root, ("positive", "unlabeled")).values()
-    files = positive + unlabeled
-    labels = np.repeat([POSITIVE, UNLABELED], [len(positive), len(unlabeled)])
-    notes = [f"Images: {len(positive):,} positive, {len(unlabeled):,} unlabeled."]
-    _check_counts(labels, notes[0])
-    features = ImageFeatures.fit(files, encoder)
-    notes.append(f"Resized to {features.side}×{features.side} pixels.")
-    if not encoder:
-        notes.append(f"On photographs, {option('backbone', 'dinov2-small')} does far better.")
-    x = features.transform(files, cache=True, device=device)
-    return _of_images(x, labels, features, file_ids(root, files), notes)
 
 
 def _check_counts(labels: Array, summary: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading
 from bench.core.spec import Array
-from bench.core.text import counted, listed
+from bench.core.text import counted, listed, split_names
 from bench.readers.cells import NO_LEVEL, fold, tidy
 
 POSITIVE, UNLABELED, NEGATIVE = 1, 0, -1
@@ -67,7 +67,7 @@ def _told(column: pd.Series, counts: Mapping[str, int], reading: LabelReading) -
     told = {POSITIVE: reading.positive, UNLABELED: reading.unlabeled, NEGATIVE: reading.negative}
     meanings: dict[str, int] = {}
     for meaning, given in told.items():
-        for word in spelled(pd.Series(given, dtype="string")):
+        for word in spelled(pd.Series(split_names(",".join(given), ",", counts), dtype="string")):
             if word not in counts:
                 raise BenchError(f"Column {column.name} has no '{word}', only {listing(counts)}.")
             if meanings.setdefault(word, meaning) != meaning:

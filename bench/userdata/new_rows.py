@@ -19,8 +19,11 @@ from bench.userdata.checks.drift import count_oddities, misfits, unit_changes
 from bench.userdata.examples import ROW_NUMBER, Features
 from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import Inputs, SparseFeatures
-from bench.userdata.features.preprocess import id_column, read_cells
-from bench.userdata.images.folders import ImageFeatures, file_ids, in_pieces, list_images
+from bench.userdata.features.preprocess import id_column, named, read_cells
+from bench.userdata.images.features import ImageFeatures
+from bench.userdata.images.folders import is_folder
+from bench.userdata.images.image_list import FOR_FILES, refuse_options
+from bench.userdata.images.paths import files_of, path_column
 
 log = logging.getLogger(__name__)
 SCORED_ROWS = 20_000
@@ -39,14 +42,7 @@ def new_rows(
     proxy AUC that shuffling each column loses, which a warning then quotes.
     """
     if isinstance(features, ImageFeatures):
-        if not source.is_dir():
-            raise BenchError(f"The model was fitted on images, and {source} is not a folder.")
-        every = list_images(source)
-        features = features.with_depth_of(every)
-        yield from (
-            (file_ids(source, files), Inputs(features.transform(files)))
-            for files in in_pieces(every)
-        )
+        yield from _new_images(source, features, id_name, parsing)
         return
     if isinstance(features, SparseFeatures):
         matrix = read_sparse(source)
@@ -85,6 +81,26 @@ def new_rows(
             f"These rows are not like the training rows: {listed(problems[n] for n in doubted)}. "
             f"Correct them, or score them as they are with {option('trust', ','.join(doubted))}."
         )
+
+
+def _new_images(
+    source: Any, features: ImageFeatures, id_name: str | None, parsing: Parsing
+) -> Iterator[tuple[pd.Series, Inputs]]:
+    frame = read_cells(source, parsing, features.column)
+    column = (not is_folder(frame) and find_columns(frame, [features.column])[0]) or path_column(
+        frame
+    )
+    if not (column and "source" in frame.attrs):
+        raise BenchError("The model was fitted on images. Give a folder, or a table of paths.")
+    if is_folder(frame):
+        refuse_options(parsing, FOR_FILES)
+    found = id_column(frame, parsing, id_name or "id") or column
+    ids, files = as_text(frame[found]).rename(found), files_of(frame[column])
+    is_trusted = column in [named(frame, name, "trust") for name in parsing.trust]
+    features, done = features.for_scoring(files, None if is_trusted else column), 0
+    for pixels in features.pieces(files):
+        yield ids.iloc[done : done + len(pixels)], Inputs(features.encode(pixels))
+        done += len(pixels)
 
 
 def _numbered_as_in_training(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -12,6 +12,8 @@ from bench.core.text import listed
 from bench.readers.cells import as_text, find_columns, fold
 from bench.userdata.checks.twins import loose_ids
 from bench.userdata.features.preprocess import LABEL_NAMES, id_column, read_cells, with_columns_of
+from bench.userdata.images.folders import is_folder
+from bench.userdata.images.paths import bare_names, naming_columns, path_column
 from bench.userdata.labels import POSITIVE, UNLABELED, YES, spelled
 
 
@@ -19,8 +21,10 @@ def with_positives(
     data: Path, positives: Path, reading: Reading
 ) -> tuple[list[pd.DataFrame], Array, list[str]]:
     """Read the data and its file of positives, and return frames, all rows' labels and warnings."""
+    if positives.is_dir() and not data.is_dir():
+        raise BenchError(f"{positives} is a folder of images, so {data} must be one too.")
     frame = read_cells(data, reading, reading.id or "id")
-    id_name = id_column(frame, reading)
+    id_name = id_column(frame, reading) or path_column(frame, reading.ignore)
     known = read_cells(positives, reading.model_copy(update={"sheet": None}), id_name)
     for name in filter(None, find_columns(known, LABEL_NAMES)):
         if (
@@ -33,11 +37,12 @@ def with_positives(
                 "otherwise. Remove the other rows."
             )
     rows, absent = with_columns_of(frame, known, reading)
-    if not absent:
+    if is_folder(known) or not (absent or is_folder(frame)):
         return [frame, rows], np.repeat([UNLABELED, POSITIVE], [len(frame), len(rows)]), []
     column = (
         known.columns[0] if known.shape[1] == 1 else id_name and find_columns(known, [id_name])[0]
     )
+    column = column or next(iter(naming_columns(known)), None)
     if not (id_name and column):
         raise BenchError(
             f"{positives} lacks the column {listed(absent)}. Add it, or name it in "
@@ -46,7 +51,7 @@ def with_positives(
     # A list may have no header.
     top = pd.Series([] if reading.no_header else [column])
     ids, wanted, first = (as_text(c) for c in (frame[id_name], known[column], top))
-    for loosen in (loose_ids, lambda texts: texts.map(fold)):
+    for loosen in (bare_names, loose_ids, lambda texts: texts.map(fold)):
         if loosen(ids).nunique() == ids.nunique():  # it must not make two ids one
             ids, wanted, first = loosen(ids), loosen(wanted), loosen(first)
     wanted = pd.concat([first[first.isin(ids)], wanted[wanted != ""]]).drop_duplicates()

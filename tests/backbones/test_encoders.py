@@ -22,7 +22,7 @@ from bench.runner.execute.attempts import attempt
 from bench.runner.plan.grid import Grid
 from bench.runner.plan.planner import Planner
 from bench.store import Store
-from bench.userdata.images.folders import ImageFeatures
+from bench.userdata.images.features import ImageFeatures
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32), dtype=np.uint8)
@@ -135,7 +135,8 @@ def test_a_fit_of_the_second_release_gets_the_pixels_that_it_was_trained_on(cach
     stored = ImageFeatures(side=32, encoder=name, encoder_hash=hub.fingerprint(name))
     model = transformers.AutoModel.from_pretrained(name)
     expected = model((torch.from_numpy(IMAGES) / 255 - 0.5) / 0.25).pooler_output.flatten(1)
-    np.testing.assert_allclose(stored.transform(files, cached), expected.detach(), atol=1e-5)
+    (pixels,) = stored.for_scoring(files, None).pieces(files)
+    np.testing.assert_allclose(stored.encode(pixels, cached), expected.detach(), atol=1e-5)
 
 
 def test_bf16_features_are_close_and_cached_apart(models, fresh_cache):

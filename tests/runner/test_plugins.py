@@ -145,7 +145,6 @@ def test_every_form_of_images_gives_the_same_bytes():
     for form in (images, images.transpose(0, 2, 3, 1), images / 255, images.astype(int)):
         assert np.array_equal(raw_of("d", (form, classes), (form, classes)).train[0].x, images)
     for rows, labels, message in [
-        (images / 127.5 - 1, classes, "normalisation"),
         (images, classes[1:], "give each row a class"),
         ([images[0], images[0, :2]], [0, 1], "differ in size"),
     ]:

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from userdata.samples import write_images
 
 from bench.core.errors import BenchError
-from bench.core.reading_options import LabelReading, Reading
-from bench.userdata.examples import examples_of_pair, read_examples
+from bench.core.reading_options import Reading
+from bench.userdata.examples import examples_of_pair
 
 X = np.random.default_rng(0).random((60, 1, 4, 4))
 FLAT = X.reshape(60, -1)
@@ -27,10 +26,7 @@ def test_rows_with_no_group_are_not_one_group(named, missing):
     assert np.bincount(examples.groups).tolist() == [3] + [1] * 57
 
 
-def test_a_group_column_is_refused_where_there_are_no_columns(tmp_path):
-    write_images(tmp_path, {"positive": (20, 0), "unlabeled": (10, 10)})
-    with pytest.raises(BenchError, match="no column"):
-        read_examples(tmp_path, LabelReading(group="patient"))
+def test_a_group_column_is_refused_where_there_are_no_columns():
     matrix = sparse.csr_array(FLAT)
     with pytest.raises(BenchError, match="no column"):
         examples_of_pair(matrix[:30], matrix[30:], Reading(group="patient"))

@@ -27,7 +27,15 @@ from bench.datasets.split import (
     usual_labeled,
     usual_validation,
 )
-from bench.datasets.tasks import Task, collection, get_task, is_family, is_path
+from bench.datasets.tasks import (
+    Task,
+    collection,
+    get_task,
+    is_family,
+    is_path,
+    own_parts,
+    whole_names,
+)
 from bench.plugins.registry import Registry
 from bench.prior import ESTIMATORS, MIN_ROWS, prior_source
 from bench.runner.plan.grid import Grid
@@ -69,7 +77,7 @@ class Problems:
 
     def expand(self, datasets: Sequence[str]) -> list[str]:
         """Replace a family's name by its tasks. A misspelt name is refused before any download."""
-        names = []
+        names, datasets = [], whole_names(datasets, self._datasets)
         for dataset in (n for d in datasets for n in collection(d, self._datasets) or [d]):
             name, _, part = dataset.partition(":")
             if name in self._datasets and is_family(self._datasets[name]):
@@ -168,13 +176,17 @@ class Problems:
             return
         if len(given) > 1:
             raise BenchError(f"{' and '.join(given)} both choose the test rows. Give only one.")
-        names = grid.datasets
+        names = whole_names(grid.datasets, self._datasets)
         own = [name for name in names if is_path(name, self._datasets)]
         if not own:
             raise BenchError(f"{given[0]} is for your own files. {names[0]} has its test rows.")
-        files = {name if Path(name).exists() else name.rpartition(":")[0] for name in own}
+        files = {own_parts(name)[0] for name in own}
         if len(files) > 1 and grid.test and Path(grid.test).exists():
             raise BenchError(f"{grid.test} can hold the test rows of one dataset only.")
+
+    def _has_a_table(self, grid: Grid) -> bool:
+        own = (name.strip() for name in grid.datasets if is_path(name.strip(), self._datasets))
+        return any(own_parts(name)[0].is_file() for name in own)
 
     def _source(self, name: str) -> Source:
         kind = self._datasets[name]
@@ -187,7 +199,7 @@ class Problems:
             if is_path(dataset, self._datasets):
                 from bench.userdata.benchmark.importing import import_own  # slow to import
 
-                self._tasks[key] = import_own(dataset, grid, labeling)
+                self._tasks[key] = import_own(dataset, grid, labeling, self._has_a_table(grid))
             else:
                 self._tasks[key] = self._of_source(get_task(dataset, self._datasets), grid)
         return self._tasks[key]

@@ -15,14 +15,15 @@ from bench.datasets.formats.raw import UNKNOWN_CLASS, Part, Raw
 from bench.datasets.groups import row_groups
 from bench.datasets.train_test import in_test_set
 from bench.readers.cells import in_name_order
+from bench.readers.columnar import as_rows
 from bench.readers.values import Dialect, ValueReader
 from bench.userdata.benchmark.table_dataset import raw_of_table
 from bench.userdata.features.codes import with_codes
 from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.kinds import infer_kinds
 from bench.userdata.features.preprocess import read_cells
+from bench.userdata.images.arrays import as_bytes
 
-CHANNELS = (1, 3, 4)
 MOST_CLASSES = 2**15
 
 
@@ -34,17 +35,13 @@ def raw_of_dataset(dataset: Dataset, positive: Sequence[int], text_encoder: str 
     if (keys := dataset.train_groups()) is not None and unlabeled is not None:
         raise BenchError(f"{name} has `train_groups`. Put its unlabeled rows in `train`.")
     encoder = text_encoder or dataset.text_encoder or None
-    raw = raw_of(name, train, test := dataset.test(), encoder, positive, keys)
+    raw = raw_of(name, train, test := dataset.test(), encoder, positive, keys, unlabeled)
     if identity := dataset.copy_identity():
         if test is None:
             raise BenchError(f"{name} has a `copy_identity`, so it needs its own `test` rows.")
-        facts = [[part.x.shape, part.classes.tolist()] for part in (*raw.train, *raw.test)]
+        facts = [[part.x.shape, part.classes.tolist()] for part in (raw.train[0], *raw.test)]
         raw = replace(raw, identity=digest([identity, facts]))
-    if unlabeled is None:
-        return raw
-    if (x := _rows(name, unlabeled)).shape[1:] != raw.train[0].x.shape[1:]:
-        raise BenchError(f"The unlabeled rows of {name} need the training rows' shape.")
-    return replace(raw, train=(*raw.train, Part(x, np.full(len(x), UNKNOWN_CLASS))))
+    return raw
 
 
 def raw_of(
@@ -54,6 +51,7 @@ def raw_of(
     text_encoder: str | None = None,
     positive: Sequence[int] = (1,),
     keys: Any = None,
+    unlabeled: Any = None,
 ) -> Raw:
     """Check and convert the rows. With no `test`, a fixed part of `train` is held out."""
     x, classes = _pair(name, train)
@@ -61,16 +59,28 @@ def raw_of(
     groups = None if keys is None else _groups(name, x, keys)
     if isinstance(x, pd.DataFrame):
         return _from_frames(x, classes, groups, test_x, test_classes, text_encoder, positive)
+    extra = None if unlabeled is None else _rows(name, unlabeled)
+    x, test_x, extra = _converted([x, test_x, extra])
+    if extra is not None and extra.shape[1:] != x.shape[1:]:
+        raise BenchError(f"The unlabeled rows of {name} need the training rows' shape.")
     rows = Part(x, classes, groups)
+    unknowns = () if extra is None else (Part(extra, np.full(len(extra), UNKNOWN_CLASS)),)
     if test_x is None:
         known, tested = rows[classes >= 0], np.zeros(len(x), bool)
         tested[classes >= 0] = in_test_set(known.x, known.classes, known.groups)
-        return Raw((rows[_apart_from(tested, groups)],), (rows[tested],))
+        return Raw((rows[_apart_from(tested, groups)], *unknowns), (rows[tested],))
     if x.shape[1:] != test_x.shape[1:] or (test_classes < 0).any():
         raise BenchError(
             f"The test rows of {name} need a class each, and the training rows' shape."
         )
-    return Raw((rows,), (Part(test_x, test_classes),))
+    return Raw((rows, *unknowns), (Part(test_x, test_classes),))
+
+
+def _converted(parts: list[Any]) -> list[Any]:
+    """Convert the images among the parts to bytes, all in the same way."""
+    places = [place for place, x in enumerate(parts) if np.ndim(x) > 2]
+    converted = dict(zip(places, as_bytes([parts[place] for place in places]), strict=True))
+    return [converted.get(place, x) for place, x in enumerate(parts)]
 
 
 def _groups(name: str, x: Any, keys: Any) -> Array:
@@ -112,29 +122,16 @@ def _pair(name: str, given: Any) -> tuple[Any, Array]:
 
 def _rows(name: str, given: Any) -> Array:
     try:
-        x = np.asarray(given)
+        x = as_rows(np.asarray(given))
     except ValueError:
         raise BenchError(f"The rows of {name} differ in size. Resize them to one.") from None
-    is_finite = x.dtype.kind in "biu" or (x.dtype.kind == "f" and np.isfinite(x).all())
-    if not is_finite or x.ndim not in (2, 3, 4):
+    is_usable = x.dtype.kind in "biuf" and x.ndim in (2, 3, 4)
+    if not is_usable or (x.ndim == 2 and not np.isfinite(x).all()):
         raise BenchError(
-            f"The rows of {name} must be finite numbers: a matrix, or images. A DataFrame may hold "
-            "more."
+            f"The rows of {name} must be a matrix of finite numbers, signals or images. A "
+            "DataFrame may hold more."
         )
-    if x.ndim == 2:
-        return x.astype(np.float32)
-    x = x[:, None] if x.ndim == 3 else x
-    if x.shape[1] not in CHANNELS and x.shape[3] in CHANNELS:
-        x = x.transpose(0, 3, 1, 2)
-    if x.dtype != np.uint8:
-        x = 255 * x.astype(np.float32) if x.max() <= 1 else x
-        if x.min() < 0 or x.max() > 255 or (np.max(given) > 1 and (x % 1).any()):
-            raise BenchError(
-                f"The images of {name} must be bytes, or floats from 0 to 1. Leave out any "
-                "normalisation."
-            )
-        x = x.round()
-    return x.astype(np.uint8, copy=False)  # bytes stay memory-mapped
+    return x.astype(np.float32) if x.ndim == 2 else x
 
 
 def _from_frames(

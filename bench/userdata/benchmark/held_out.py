@@ -13,7 +13,7 @@ from bench.core.reading_options import BenchmarkReading
 from bench.core.spec import Array, stream
 from bench.core.text import listed
 from bench.datasets.groups import row_groups
-from bench.datasets.train_test import TEST_SHARE
+from bench.datasets.train_test import TEST_SHARE, in_test_set
 from bench.readers.cells import as_text, cell_error, cell_text, find_columns, in_name_order
 from bench.readers.values import Dialect, Kind, ValueReader
 from bench.userdata.benchmark.split_column import marked_as_test, names_test_rows
@@ -22,11 +22,14 @@ from bench.userdata.checks.dependence import SHARED_BY_AN_ID
 from bench.userdata.checks.recurring_codes import shared_label_key
 from bench.userdata.features.kinds import kind_of
 from bench.userdata.features.preprocess import PreparedTable, named, read_cells, with_columns_of
+from bench.userdata.images.folders import SPLIT, is_folder, with_class_folders
+from bench.userdata.images.paths import path_column
 from bench.userdata.labels import listing, spelled
 
 log = logging.getLogger(__name__)
 FEWEST_LEFT = 0.1  # of the training rows, once those that leak are gone
 MANY_RECUR = 0.2  # enough to see whether the rows of an id share a label
+FEW_COPIES = 0.02  # too few to sway the validation rows
 BY_CHANCE = 0.1  # of a table's identical rows
 
 
@@ -39,7 +42,7 @@ class HeldOut:
 
 def read_parts(path: Path, reading: BenchmarkReading) -> tuple[list[pd.DataFrame], HeldOut | None]:
     """Return the cells of the table and of any test file, and which rows are the test rows."""
-    frame = read_cells(path, reading, reading.label)
+    frame = with_class_folders(read_cells(path, reading, reading.label), reading)
     if reading.time:
         return [frame], _latest(frame[named(frame, reading.time, "time")], reading)
     if not reading.test:
@@ -48,6 +51,11 @@ def read_parts(path: Path, reading: BenchmarkReading) -> tuple[list[pd.DataFrame
         if not Path(reading.test).exists():
             raise unknown(f"file or column for {option('test')}:", reading.test, frame.columns)
         return _with_test_file(frame, reading.test, reading)
+    if is_folder(frame) and name == SPLIT and {"test", "validation"} <= set(frame[name]):
+        log.info(
+            "The validation folder is not used: those rows are drawn from the training images."
+        )
+        frame = frame[frame[name] != "validation"]
     return [frame], _marked(frame.pop(name)) if name else None
 
 
@@ -78,7 +86,12 @@ def _with_test_file(
     frame: pd.DataFrame, source: str, reading: BenchmarkReading
 ) -> tuple[list[pd.DataFrame], HeldOut]:
     test = read_cells(Path(source), reading.model_copy(update={"sheet": None}), reading.label)
-    cells, absent = with_columns_of(frame, test, reading)
+    cells, absent = with_columns_of(frame, test := with_class_folders(test, reading), reading)
+    if is_folder(frame) != is_folder(test):
+        raise BenchError(f"{source} and the training data must both be folders, or both tables.")
+    if column := path_column(frame, reading.ignore):  # no other column is a feature
+        needed = filter(None, [column, reading.group, reading.label])
+        absent = [name for name in absent if name in find_columns(frame, needed)]
     if absent:
         raise BenchError(
             f"{source} lacks the column {listed(absent)}. Test rows need their true labels, and "
@@ -113,9 +126,22 @@ def _latest(column: pd.Series, reading: BenchmarkReading) -> HeldOut:
     return HeldOut(times >= distinct[start], name, f"the rows from {name} {shown} on")
 
 
+def sides_of(
+    content: Array, classes: Array, keys: list[Array], held_out: HeldOut | None
+) -> tuple[Array, Array | None]:
+    """Mark the test rows, and number the groups of related rows unless there are hardly any."""
+    related = [key for key in keys if pd.Series(key[key != ""]).duplicated().any()]
+    groups = row_groups(content, *related)
+    test = held_out.rows if held_out else in_test_set(content, classes, groups if related else None)
+    if held_out:
+        log.info(f"Testing on {held_out.described}: {test.sum():,} of {len(test):,} rows.")
+    independent = not related and len(np.unique(groups)) > (1 - FEW_COPIES) * len(classes)
+    return test, None if independent else groups
+
+
 def leaking_rows(table: PreparedTable, classes: Array, held_out: HeldOut) -> Array:
     """Mark the training rows that are of a test row's group, or copies of it."""
-    test, keys, alone = held_out.rows, list(table.keys), np.arange(len(classes))
+    keys, alone = list(table.keys), np.arange(len(classes))
     # An id may recur with another label each time, as a customer's does from month to month.
     if (
         table.ids is not None
@@ -125,6 +151,12 @@ def leaking_rows(table: PreparedTable, classes: Array, held_out: HeldOut) -> Arr
         del keys[0]
     content = exact_content(table.features, table.values, table.x)
     groups = row_groups(alone if _coincide_by_chance(table.values) else content, *keys)
+    return related_to_test(groups, held_out)
+
+
+def related_to_test(groups: Array, held_out: HeldOut) -> Array:
+    """Mark the training rows that share a group with a test row, unless nearly all of them do."""
+    test = held_out.rows
     leaking = ~test & np.isin(groups, groups[test])
     if leaking.sum() > (1 - FEWEST_LEFT) * (~test).sum():
         raise BenchError(

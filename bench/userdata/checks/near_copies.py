@@ -4,6 +4,7 @@ import numpy as np
 
 from bench.core.errors import BenchError, option
 from bench.core.spec import Array, stream
+from bench.datasets.groups import linked
 
 NEIGHBOURS = 50
 PROBES = 200
@@ -18,8 +19,7 @@ def near_copy_groups(x: Array, labeled: Array, groups: Array) -> Array | None:
 
     A set is a tight cluster whose rows share a label.
     """
-    from scipy.sparse import coo_array, csgraph  # slow to import
-    from sklearn.neighbors import NearestNeighbors
+    from sklearn.neighbors import NearestNeighbors  # slow to import
 
     index = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(x) // 4), algorithm="brute")
     if index.n_neighbors < 5:
@@ -29,9 +29,7 @@ def near_copy_groups(x: Array, labeled: Array, groups: Array) -> Array | None:
     def copies_of(rows: Array) -> tuple[Array, Array, Array]:
         """Return rows, their near-copies, and for each pair the row's nearest that is no copy."""
         distances, near = index.kneighbors(x[rows])
-        distances = np.maximum(distances, distances[:, -1:] / 50 + 1e-12)
-        steps = distances[:, 2:] / distances[:, 1:-1]
-        last = np.where(steps.max(1) > GAP, steps.argmax(1) + 1, -1)
+        last = before_the_gap(distances)
         places, nth = np.nonzero(np.arange(near.shape[1]) <= last[:, None])
         return rows[places], near[places, nth], near[places, last[places] + 1]
 
@@ -49,7 +47,12 @@ def near_copy_groups(x: Array, labeled: Array, groups: Array) -> Array | None:
             "The labeled rows come in sets of near-copies, such as one subject's measurements. "
             f"Name the column that tells the subjects apart with {option('group')}."
         )
-    ends = copies_of(np.arange(len(x)))[:2]
-    links = coo_array((np.ones(len(ends[0])), ends), shape=(len(x), len(x)))
-    found = np.asarray(csgraph.connected_components(links, directed=False)[1])
+    found = linked(*copies_of(np.arange(len(x)))[:2], len(x))
     return found if len(np.unique(found[labeled])) >= 5 else None  # fewer are kinds, not subjects
+
+
+def before_the_gap(distances: Array) -> Array:
+    """Return the place of the last near-copy among each row's sorted neighbours, or -1."""
+    distances = np.maximum(distances, distances[:, -1:] / 50 + 1e-12)
+    steps = distances[:, 2:] / distances[:, 1:-1]
+    return np.where(steps.max(1) > GAP, steps.argmax(1) + 1, -1)

@@ -32,6 +32,7 @@ from bench.userdata.checks.leaks import leaking_columns
 from bench.userdata.features.codes import NO_SIGNAL, with_codes
 from bench.userdata.features.columns import Scaled, TableFeatures
 from bench.userdata.features.kinds import IDENTIFIER, infer_kinds
+from bench.userdata.images.folders import folder_cells
 
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
 FILLER = re.compile(r"(-?9{2,}|-1|0+)([.,]0+)?")
@@ -73,12 +74,14 @@ class PreparedTable:
 
 
 def read_cells(source: Any, parsing: Parsing, label: str | None = None) -> pd.DataFrame:
-    """Read all the cells of a file, a DataFrame or an array."""
+    """Read all the cells of a file, a folder of images, a DataFrame or an array."""
     if not isinstance(source, Path):
         frame = pd.DataFrame(source).rename(columns=str).infer_objects()
         check_names("The data", frame.columns)
         frame.attrs["is_matrix"] = not isinstance(source, pd.DataFrame)
         return frame
+    if source.is_dir():
+        return folder_cells(source)
     if source.is_file():
         if source.stat().st_size > MAX_BYTES:
             raise BenchError(f"{source} is over the limit of 2 GB. {SAMPLE_INSTEAD}")
@@ -87,7 +90,9 @@ def read_cells(source: Any, parsing: Parsing, label: str | None = None) -> pd.Da
     for chunk in read_chunks(source, [label] if label else LABEL_NAMES, parsing):
         chunks.append(chunk)
         check_size(source, rows := rows + len(chunk), chunk.shape[1])
-    return pd.concat(chunks) if len(chunks) > 1 else chunks[0]
+    frame = pd.concat(chunks) if len(chunks) > 1 else chunks[0]
+    frame.attrs["source"] = str(source)
+    return frame
 
 
 def take_labels(frame: pd.DataFrame, reading: Reading) -> pd.Series:
@@ -140,7 +145,7 @@ def to_table(
     frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
     id_name = id_column(frame, reading)
     group = reading.group and named(frame, reading.group, "group")
-    keys = [_key(frame[name], labeled) for name in (id_name, group) if name]
+    keys = [grouping_key(frame[name], labeled) for name in (id_name, group) if name]
     ids = as_text(frame[id_name]).rename(id_name) if id_name else None
     ignored = [named(frame, name, "ignore") for name in reading.ignore]
     trusted = {named(frame, name, "trust") for name in reading.trust}
@@ -228,7 +233,7 @@ def _kinds(
     return kinds, left_out | silent
 
 
-def _key(column: pd.Series, labeled: Array) -> Array:
+def grouping_key(column: pd.Series, labeled: Array) -> Array:
     """Return cells as a grouping key, emptying a filler such as -9999 that swamps the others."""
     texts = as_text(column)
     counts = texts[texts != ""].value_counts()
