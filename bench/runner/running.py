@@ -70,7 +70,8 @@ def run_grid(options: RunOptions, experiment: Experiment | None = None) -> list[
     if experiment:
         plan.name, plan.view, plan.source = experiment.name, experiment.view, experiment.source
     if absent := planner.absent(grid):
-        grid = grid.model_copy(update={"datasets": [d for d in grid.datasets if d not in absent]})
+        present = tuple(name for name in grid.datasets if name not in absent)
+        grid = grid.model_copy(update={"datasets": present})
         note = f"{listed(absent)} is left out, since its files were not found."
         log.warning("%s `bench data` says where to get them.", note)
         if plan.view:

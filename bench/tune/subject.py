@@ -6,6 +6,7 @@ from bench.core.options import Rule
 from bench.engine.job import Job
 from bench.runner.plan.grid import Grid
 from bench.runner.plan.planner import Planner
+from bench.settings.fields import offered
 from bench.settings.presets import OF_A_STUDY
 from bench.tune.space import Point
 
@@ -30,7 +31,8 @@ class Subject:
     def settings_at(self, point: Point) -> Point:
         """Return a point's settings, with the fixed ones and those that keep the compute equal."""
         derived = self.method.at_equal_compute(self.start, self.start.model_copy(update=point))
-        free = {name: value for name, value in derived.items() if name not in self.pinned}
+        can_change = offered(type(self.start)).keys() - self.pinned
+        free = {name: value for name, value in derived.items() if name in can_change}
         return self._fixed | free | point
 
     def jobs(self, settings: Point) -> list[Job]:

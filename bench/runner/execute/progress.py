@@ -9,6 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from bench.core.metrics import metric_named
+from bench.core.options import Rule
 from bench.engine.job import Job
 from bench.store import Record
 from bench.store.record import CRITERION, HOLDOUT_SCORE
@@ -65,12 +66,12 @@ class Progress:
             self._cost -= job.cost
         self._finished += 1
         self._redraw()
-        self._say(f"{record.spec}: {_outcome(record)}")
+        self._say(f"{record.spec}: {_outcome(record, job.rule)}")
         for warning in record.warnings:
             if (key := (record.spec.dataset, warning)) not in self._warned:  # once is enough
                 self._warned.add(key)
                 log.warning("%s: %s", record.spec, warning)
-        if record.status == "ok" and record.collapsed(record.rule()):
+        if record.status == "ok" and record.collapsed(job.rule):
             log.warning("%s collapsed: it predicts one class for every test row.", record.spec)
 
     def dropped(self, job: Job) -> None:
@@ -94,13 +95,14 @@ class Progress:
         log.info("[%s] %s", self._status(), text)
 
 
-def _outcome(record: Record) -> str:
+def _outcome(record: Record, rule: Rule) -> str:
     if record.status == "failed":
         return f"FAILED. {record.error.splitlines()[0]}"
     if record.status == "pruned":
         return "pruned"
-    rule = record.spec.holdout_rule or record.rule()
-    name, metric = metric_named(CRITERION[rule]).title, CRITERION[rule]
+    rule = record.spec.holdout_rule or rule
+    metric = CRITERION.get(rule, CRITERION[record.rule()])  # the last epoch has no criterion
+    name = metric_named(metric).title
     if record.spec.holdout_rule:
         name, metric = "holdout score", HOLDOUT_SCORE
     return f"{name} {100 * record.selected(rule)[metric]:.1f}, {record.run.cpu_seconds:.0f} CPU s"
