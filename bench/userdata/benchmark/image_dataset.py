@@ -16,7 +16,7 @@ from bench.datasets.groups import row_groups
 from bench.readers.cells import MAX_BYTES
 from bench.userdata.benchmark.held_out import HeldOut, related_to_test, sides_of
 from bench.userdata.images.copies import copy_keys, thumbnails
-from bench.userdata.images.features import PIXEL_SIDE, ImageFeatures
+from bench.userdata.images.features import ImageFeatures
 from bench.userdata.images.image_list import ImageList
 from bench.userdata.images.pixels import Survey
 
@@ -28,16 +28,16 @@ def raw_of_files(
 ) -> Raw:
     """Read the images. Unless it `keeps_all`, those related to `held_out` ones are left out."""
     survey = Survey.of(images.files)
-    side = min(max(survey.side, PIXEL_SIDE), SMALL_SIDE)
-    if (size := 3 * len(classes) * side**2) > MAX_BYTES / 2:
+    side = min(survey.side, SMALL_SIDE)
+    if (size := survey.channels * len(classes) * side**2) > MAX_BYTES / 2:
         raise BenchError(
             f"The {len(classes):,} images take {size / 2**30:.1f} GB at {side}×{side} pixels, "
             "and the limit is 1 GB. Use a random sample, or smaller images."
         )
     log.info("\n".join(images.remarks + ImageFeatures(side=side, tones=survey.tones).notes))
-    x = np.empty((len(classes), 3, side, side), np.uint8)
+    x = np.empty((len(classes), survey.channels, side, side), np.uint8)
     for row, path in enumerate(images.files):
-        x[row] = survey.tones.load(path, side)
+        x[row] = survey.tones.load(path, side)[: survey.channels]
     keys = images.keys + ([] if images.is_trusted else near_copies(x, classes))
     return raw_of_pixels(x, classes, keys, list(map(str, images.files)), held_out, keeps_all)
 

@@ -75,15 +75,17 @@ class EarlierTones(Tones):
 @dataclass(frozen=True)
 class Survey:
     side: int  # the longer side of a typical image
+    channels: int
     tones: Tones
 
     @classmethod
     def of(cls, files: Sequence[Path]) -> "Survey":
         """Open every file, which also finds most damaged ones, and measure a sample."""
-        sides, deep, clear, stacks = [], [], [], []
+        sides, deep, clear, stacks, channels = [], [], [], [], 1
         for path in sorted(files):
             with _opened(path) as image:
                 sides.append(max(image.size))
+                channels = channels if Image.getmodebase(image.mode) == "L" else 3
                 deep += [path] if _is_deep(image) else []
                 clear += [path] if image.has_transparency_data else []
                 stacks += [path] if image.format == "TIFF" and image.is_animated else []
@@ -91,9 +93,8 @@ class Survey:
             log.warning("Only the first page is read of %s and files like it.", stacks[0])
         window = window_of(map(_read_deep, sample(deep))) if deep else None
         contrasts = np.min([_contrasts(path) for path in sample(clear)] or [np.zeros(1)], 0)
-        return cls(
-            int(np.median(sides)), Tones(window=window, backdrop=BACKDROPS[contrasts.argmax()])
-        )
+        tones = Tones(window=window, backdrop=BACKDROPS[contrasts.argmax()])
+        return cls(int(np.median(sides)), channels, tones)
 
 
 def sample(items: Any) -> Any:
@@ -113,8 +114,12 @@ def window_of(images: Iterable[Array]) -> Window:
     least, lows, highs, most = np.array(ends or [np.zeros(4)]).T
     low = np.quantile(lows, EXTREME_IMAGES, method="lower")
     high = np.quantile(highs, 1 - EXTREME_IMAGES, method="higher")
-    if low == high:  # the rare pixels are all that there is to see
-        low, high = least.min(), most.max()
+    # Extremes that lie close are kept, and so are rare pixels that are all there is to see.
+    reach = (high - low) / 2 or np.inf
+    low, high = (
+        least[least >= low - reach].min(initial=low),
+        most[most <= high + reach].max(initial=high),
+    )
     return float(low), float(high if high > low else low + 1)
 
 
