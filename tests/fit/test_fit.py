@@ -257,4 +257,4 @@ def test_files_with_true_labels_are_datasets(cli, here):
     records = list(Store(here / "results/runs").records())
     assert [record.selected("val")["auc"] > 0.9 for record in records] == [True, True]
     frame.assign(label=np.where(frame.label, "1", "")).to_csv("data.csv", index=False)
-    assert "`bench fit` is for such data" in cli(*run, "--datasets", "data.csv").err
+    assert "Otherwise use `bench fit`" in cli(*run, "--datasets", "data.csv").err

@@ -127,6 +127,14 @@ def test_copies_of_test_images_are_named_and_left_out(fresh_cache):
     assert len(imported("d/train:ill", test="d/test", trust="d/test").train_x) == 60
 
 
+def test_a_folder_gives_the_same_dataset_as_its_arrays():
+    files = write(names("d/{c}/{n}.png"))
+    for file in files:
+        Image.open(file).crop((0, 0, 12, 12)).save(file)
+    np.savez("d.npz", x=[np.asarray(Image.open(f)) for f in files], y=np.isin(range(60), ILL))
+    assert imported("d:ill").hash == imported("d.npz").hash
+
+
 def test_copies_of_test_images_are_left_out_of_arrays():
     x, y = (
         np.random.default_rng(0).integers(250, size=(40, 8, 8), dtype=np.uint8),
@@ -138,7 +146,7 @@ def test_copies_of_test_images_are_left_out_of_arrays():
         imported("d.npz", group="patient")
 
 
-@pytest.mark.parametrize("parts", ["train val test", "seg_train Validation Testing"])
+@pytest.mark.parametrize("parts", ["train val test", "seg_train seg_pred Testing"])
 def test_folders_of_training_and_test_images(parts):
     train, _, test = parts = parts.split()
     write([f"d/{parts[n % 3]}/{name}" for n, name in enumerate(names("{c}/{n}.png"))])
@@ -234,7 +242,7 @@ def test_a_long_list_of_classes_is_run_and_reported(cli):
 
 def test_too_many_pixels_and_a_name_that_is_not_utf8(monkeypatch):
     files = write(names("d/{c}/{n}.png", 10))
-    monkeypatch.setattr(image_dataset, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(image_dataset, "MAX_BYTES", 5000)
     with pytest.raises(BenchError, match="Use a random sample"):
         imported("d:ill")
     Path(files[0]).rename("d/ill/caf\udce9.png")

@@ -22,7 +22,7 @@ from bench.userdata.checks.dependence import SHARED_BY_AN_ID
 from bench.userdata.checks.recurring_codes import shared_label_key
 from bench.userdata.features.kinds import kind_of
 from bench.userdata.features.preprocess import PreparedTable, named, read_cells, with_columns_of
-from bench.userdata.images.folders import SPLIT, is_folder, with_class_folders
+from bench.userdata.images.folders import is_folder, training_and_test, with_class_folders
 from bench.userdata.images.paths import path_column
 from bench.userdata.labels import listing, spelled
 
@@ -46,16 +46,11 @@ def read_parts(path: Path, reading: BenchmarkReading) -> tuple[list[pd.DataFrame
     if reading.time:
         return [frame], _latest(frame[named(frame, reading.time, "time")], reading)
     if not reading.test:
-        name = _split_column(frame, reading)
+        name = _split_column(frame := training_and_test(frame), reading)
     elif not (name := find_columns(frame, [reading.test])[0]):
         if not Path(reading.test).exists():
             raise unknown(f"file or column for {option('test')}:", reading.test, frame.columns)
         return _with_test_file(frame, reading.test, reading)
-    if is_folder(frame) and name == SPLIT and {"test", "validation"} <= set(frame[name]):
-        log.info(
-            "The validation folder is not used: those rows are drawn from the training images."
-        )
-        frame = frame[frame[name] != "validation"]
     return [frame], _marked(frame.pop(name)) if name else None
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from bench.core.errors import BenchError
 from bench.core.files import check_name
 from bench.core.reading_options import Reading
+from bench.core.text import listed
 from bench.readers.cells import fold
 from bench.userdata.benchmark.split_column import PART
 
@@ -30,8 +31,8 @@ def folder_cells(root: Path) -> pd.DataFrame:
     frame = pd.DataFrame({FILE: ["/".join(file) for file in files]}, dtype="string")
     for depth, level in enumerate(zip_longest(*(file[:-1] for file in files), fillvalue=""), 1):
         names = pd.Series(level, dtype="string")
-        parts = {name: _part(name) for name in set(names) - {""}}
-        is_split = all(parts.values()) and len(set(parts.values())) > 1 and SPLIT not in frame
+        parts = {name: part for name in set(level) if (part := _part(name))}
+        is_split = len(set(parts.values())) > 1 and SPLIT not in frame
         frame[SPLIT if is_split else f"{LEVEL}{depth}"] = names.replace(parts if is_split else {})
     frame.index += 1
     frame.attrs.update(where=f"{root}, image", source=str(root), is_folder=True)
@@ -60,6 +61,19 @@ def with_class_folders(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         warning = "%d images that are in no class folder are left out, such as %s."
         log.warning(warning, loose.sum(), frame[FILE][loose].iloc[0])
     return frame[~loose].rename(columns={levels[0]: LABEL})
+
+
+def training_and_test(frame: pd.DataFrame) -> pd.DataFrame:
+    """Keep a folder's training images, and its test images or else its validation images."""
+    if not is_folder(frame) or SPLIT not in frame:
+        return frame
+    found = set(frame[SPLIT])
+    used = [part for part in ("train", "test", "validation") if part in found][:2]
+    if others := sorted(found - set(used)):
+        log.info(
+            "Only the folders for %s are used, and not %s.", " and ".join(used), listed(others)
+        )
+    return frame[frame[SPLIT].isin(used)]
 
 
 def _part(name: str) -> str:
