@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.fit.estimator import PUClassifier, estimate_prior, pu_scorer
-    from bench.report.reporting import write_report
+    from bench.report.reporting import leaderboard, write_report
     from bench.runner.running import run, run_sweep
     from bench.runner.trial_outputs import load_features, load_scores, load_weights
     from bench.store.frame import load_curves, load_trials
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "PUClassifier",
     "estimate_prior",
+    "leaderboard",
     "load_curves",
     "load_features",
     "load_scores",
@@ -34,7 +35,7 @@ _HOMES = {
     **dict.fromkeys(("load_features", "load_scores", "load_weights"), "runner.trial_outputs"),
     **dict.fromkeys(("load_curves", "load_trials"), "store.frame"),
     **dict.fromkeys(("run", "run_sweep"), "runner.running"),
-    "write_report": "report.reporting",
+    **dict.fromkeys(("leaderboard", "write_report"), "report.reporting"),
     "run_tuning": "tune.tuning",
 }
 

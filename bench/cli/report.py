@@ -21,4 +21,5 @@ def report(given: dict[str, Any]) -> None:
     for section in sections:
         print(f"{section.title}\n\n{to_terminal(section.tables[0])}")
     main = [f"{s.tables[0].name}.tex" for s in sections if s.by_rule or s is sections[0]]
-    log.info("Wrote to %s: %s.", options.out, listed(["index.html", *main], 4))
+    ranked = ["leaderboard.csv"] if any(section.leaderboard for section in sections) else []
+    log.info("Wrote to %s: %s.", options.out, listed(["index.html", *ranked, *main], 4))

@@ -65,12 +65,11 @@ def tune(
 
 
 def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None:
-    from bench.report.layout.arrangement import arrange
-    from bench.report.render.text_formats import to_terminal
+    from bench.report.of_a_run import run_summary
     from bench.report.tables.published import published_sources
-    from bench.report.tables.results import main_tables
     from bench.runner.running import run_grid
     from bench.store import Store, View
+    from bench.store.contents import ExperimentTrials
 
     view = experiment.view if experiment else View()
     if view.published and view.published not in published_sources():
@@ -78,9 +77,9 @@ def _run_and_print(options: RunOptions, experiment: "Experiment | None") -> None
     entries = run_grid(options, experiment)
     if options.dry_run:
         return
-    for matrix in arrange(entries, experiment.grid.params if experiment else ()):
-        metrics, rules = view.metrics or matrix.metrics, matrix.rules(*view.select)
-        print(to_terminal(main_tables("", matrix, metrics, rules, view.against)[0], details=True))
+    name, params = (experiment.name, experiment.grid.params) if experiment else ("", ())
+    for text in run_summary(ExperimentTrials(name, view, params, entries)):
+        print(text)
     if failed := list({entry.spec.id: None for entry in entries if entry.status == "failed"}):
         path = Store(options.results).record_path(failed[0])
         log.info(

@@ -25,7 +25,7 @@ def with_unique_names(sections: Sequence[Section]) -> list[Section]:
         taken.add(name := next(name for name in names if name not in taken))
         return replace(part, name=name)
 
-    of_sections, of_tables, of_plots = set[str](), {"trials"}, set[str]()
+    of_sections, of_tables, of_plots = set[str](), {"trials", "leaderboard-tasks"}, set[str]()
     return [
         replace(
             renamed(section, of_sections),

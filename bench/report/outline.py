@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bench.core.errors import option, unknown
+from bench.core.errors import unknown
 from bench.core.metrics import METRICS
 from bench.core.options import Rule
 from bench.core.report_options import ReportOptions
@@ -11,6 +11,8 @@ from bench.report.file_names import slug, with_unique_names
 from bench.report.layout.arrangement import arrange
 from bench.report.layout.matrix import Matrix
 from bench.report.layout.recipes import RECIPE_OPTIONS, recipe_ablations, recipe_comparisons
+from bench.report.leaderboard.boards import find_boards
+from bench.report.leaderboard.sections import board_section
 from bench.report.parts import Notes, Plot, Section, Table
 from bench.report.tables.cases import cases_table
 from bench.report.tables.comparisons import against_best
@@ -26,21 +28,42 @@ MOST_PANELS = 24
 
 
 def plan_sections(contents: Contents, wanted: ReportOptions) -> list[Section]:
-    """Return a report's sections, with the main table first."""
+    """Return a report's sections: first the leaderboards asked for, then the main table."""
     records = [entry.record for entry in contents.entries if entry.record]
     stored = {*METRICS, *(name for record in records for name in record.curves)}
     for metric in set(wanted.metric) - stored:
         raise unknown("metric", metric, sorted(stored))
     matrices = sorted(arrange(contents.listings), key=_prominence)
-    rows = {name for matrix in matrices for row in matrix.rows for name in (row.method, row.label)}
-    rows |= {entry.spec.method for entry in contents.entries}
-    if wanted.against not in {"", *rows}:
-        raise unknown(f"method for {option('against')}:", wanted.against, sorted(rows))
+    asked_for, unasked = _leaderboards(contents, wanted, matrices)
     sections = [_overview(matrix, wanted, matrix is matrices[0]) for matrix in matrices]
-    sections += _recipe_sections(contents.listings, wanted)
+    sections += unasked + _recipe_sections(contents.listings, wanted)
     for experiment in contents.experiments:
-        sections += experiment_sections(experiment, wanted)
-    return with_unique_names(sections)
+        if experiment.view.kind != "leaderboard":
+            sections += experiment_sections(experiment, wanted)
+    return with_unique_names(asked_for + sections)
+
+
+def _leaderboards(
+    contents: Contents, wanted: ReportOptions, matrices: Sequence[Matrix]
+) -> tuple[list[Section], list[Section]]:
+    """Return the leaderboards that experiments ask for, and the others.
+
+    Figures are slow to draw, so of the wholly precomputed ones only a headline gets them unasked.
+    """
+    asked_for: list[Section] = []
+    unasked: list[Section] = []
+    seen = set()
+    for board in find_boards(contents, wanted, matrices):
+        is_asked_for, entries = (
+            board.view.kind == "leaderboard",
+            board.ranking.scores.matrix.entries,
+        )
+        is_headline = is_asked_for and board.experiment not in seen
+        seen.add(board.experiment)
+        has_own = any(entry.record and not entry.record.reference for entry in entries)
+        section = board_section(board, wanted.full or is_headline or has_own)
+        (asked_for if is_asked_for else unasked).append(section)
+    return asked_for, unasked
 
 
 def experiment_sections(experiment: ExperimentTrials, wanted: ReportOptions) -> list[Section]:

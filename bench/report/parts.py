@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +15,7 @@ class Text:
     marks: str = ""  # set as a superscript
     bold: bool = False
     method: str = ""  # of the row that it names
+    place: str = ""  # of that row, on a leaderboard
 
     def __str__(self) -> str:
         return f"{self.text} [{self.marks}]" if self.marks else self.text
@@ -37,6 +38,7 @@ class Heading:
     # The web page filters columns by these.
     dataset: str = ""
     rule: str = ""
+    align: Literal["center", "left", "right"] = "center"
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,22 @@ class Table:
     blocks: list[list[list[Text]]]  # of rows, ruled apart
     notes: Notes
     emphasis: str  # what the bold cells are
+    corner: str = "Method"  # the first column's heading
+    is_compact: bool = False  # in LaTeX its type is smaller, and its columns stay together
+    lead: str = ""  # opens the caption in a file, which has no heading above it
 
     def captioned(self, mark: str = "Bold") -> str:
         return f"{self.caption} {mark} marks {self.emphasis}." if self.emphasis else self.caption
 
     @property
     def header(self) -> list[str]:
-        return ["Method", *(heading.text for heading in self.headings)]
+        return [self.corner, *(heading.text for heading in self.headings)]
 
     @property
     def flat_header(self) -> list[str]:
         """Return the header in one line, for formats that cannot span columns."""
-        return ["Method", *(f"{h.group}: {h.text}" if h.group else h.text for h in self.headings)]
+        names = (f"{h.group}: {h.text}" if h.group else h.text for h in self.headings)
+        return [self.corner, *names]
 
     @property
     def groups(self) -> list[tuple[str, int]]:
@@ -94,6 +100,18 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Leaderboard:
+    """What a leaderboard's section has beside its tables and figures."""
+
+    experiment: str
+    case: str
+    title: str  # of the experiment
+    slices: dict[str, dict[str, Table]]  # for the page, by kind and name; all tasks come first
+    rows: list[dict[str, object]]  # of leaderboard.csv
+    task_rows: list[dict[str, object]]  # of leaderboard-tasks.csv
+
+
+@dataclass(frozen=True)
 class Section:
     name: str
     title: str
@@ -102,3 +120,4 @@ class Section:
     # These are on the page, and have no file of their own.
     by_rule: dict[str, Table] = field(default_factory=dict)  # the first table under other rules
     by_dataset: list[Table] = field(default_factory=list)
+    leaderboard: Leaderboard | None = None

@@ -1,18 +1,25 @@
-"""Writing a store's report: `bench.write_report`, and what the command calls."""
+"""A store's report: `bench.write_report`, `bench.leaderboard`, and what the command calls."""
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bench.core.errors import BenchError, option
 from bench.core.report_options import ReportOptions
 from bench.core.text import listed, show_messages
+from bench.report.layout.arrangement import arrange
+from bench.report.leaderboard.boards import find_boards
+from bench.report.leaderboard.exports import method_rows
+from bench.report.leaderboard.scores import FEWEST_TASKS
 from bench.report.outline import plan_sections
 from bench.report.parts import Section
 from bench.report.render.writer import write_report_files
 from bench.store import Store
-from bench.store.contents import read_contents
+from bench.store.contents import Contents, read_contents
 from bench.store.mismatches import explain_unmatched
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +38,25 @@ def write_report(
     return options.out / "index.html"
 
 
-def make_report(options: ReportOptions) -> list[Section]:
+def leaderboard(results: str | Path | None = None, **given: Any) -> "pd.DataFrame":
+    """Return the rows of leaderboard.csv: one for each method in each experiment and case.
+
+    The keywords are those of `bench report`: methods, datasets, select, against and reference.
+    """
+    import pandas as pd  # slow to import
+
+    show_messages()
+    options = ReportOptions.of(**({"results": results} if results else {}), **given)
+    contents = _read(options)
+    if not (boards := find_boards(contents, options, arrange(contents.listings))):
+        raise BenchError(
+            f"A leaderboard needs two methods that share {FEWEST_TASKS} tasks under the same "
+            f"conditions, and {options.results} has none. Run more datasets."
+        )
+    return pd.DataFrame(row for board in boards for row in method_rows(board))
+
+
+def _read(options: ReportOptions) -> Contents:
     selection = options.methods, options.datasets
     contents = read_contents(Store(options.results), *selection, options.reference)
     if not (contents.entries or contents.tuning):
@@ -40,6 +65,11 @@ def make_report(options: ReportOptions) -> list[Section]:
             f"Run some first, name another folder with {option('results')}, "
             f"or add {option('reference')}."
         )
+    return contents
+
+
+def make_report(options: ReportOptions) -> list[Section]:
+    contents = _read(options)
     own = [e.record for e in contents.listings if e.record and not e.record.reference]
     for sentence in explain_unmatched(own) if options.reference else ():
         log.info("%s", sentence)
@@ -51,7 +81,9 @@ def make_report(options: ReportOptions) -> list[Section]:
             len(contents.outdated),
             listed(edited),
         )
-    if not sections:
+    if not sections and contents.entries:
+        log.info("No trial has finished yet, so there is no leaderboard.")
+    elif not sections:
         log.info(
             "There are only tuning trials, which no table shows. Run the methods with %s.",
             option("settings"),

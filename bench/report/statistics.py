@@ -1,15 +1,20 @@
 """Which method leads, and whether a difference is significant."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from statistics import fmean
 
 import numpy as np
 
 from bench.core.metrics import OF_RANKING, metric_named
 from bench.core.options import Rule
+from bench.core.spec import Array, stream
 from bench.report.layout.matrix import Column, Matrix, Row, rule_for
 
 FEWEST_PAIRS = 3
+LEVEL = 0.05
+RESAMPLES = 4000
+DIGITS = 9  # values that differ only beyond these are tied
 
 
 def contenders(
@@ -41,12 +46,49 @@ def best_rows(matrix: Matrix, columns: Sequence[Column], metric: str, rule: Rule
 
 def average_ranks(means: Sequence[Mapping[Row, float]], metric: str) -> dict[Row, float]:
     """Rank only the methods that have a mean in every column, since gaps would flatter others."""
-    from scipy.stats import rankdata  # slow to import
-
     complete = [row for row in means[0] if all(row in column for column in means)]
-    sign = -metric_named(metric).direction
-    ranks = [rankdata([sign * round(column[row], 9) for row in complete]) for column in means]
-    return {row: fmean(column[place] for column in ranks) for place, row in enumerate(complete)}
+    values = np.array([[column[row] for column in means] for row in complete])
+    ranks = ranks_by_task(metric_named(metric).direction * values)
+    return {row: fmean(own) for row, own in zip(complete, ranks, strict=True)}
+
+
+def ranks_by_task(values: Array) -> Array:
+    """Rank the rows within each column, with 1 for the highest. Tied rows share their ranks."""
+    values = values.round(DIGITS)
+    others = values[:, None]
+    return np.asarray((others > values).sum(0) + ((others == values).sum(0) + 1) / 2)
+
+
+def friedman_p(ranks: Array) -> float:
+    """Return the p of Friedman's test, corrected for ties, from the ranks of methods by tasks."""
+    from scipy.special import chdtrc  # slow to import
+
+    freedom, centred = len(ranks) - 1, ranks - (len(ranks) + 1) / 2
+    if not centred.any():
+        return 1.0
+    statistic = freedom * np.square(centred.sum(1)).sum() / np.square(centred).sum()
+    return float(chdtrc(freedom, statistic))
+
+
+@cache
+def critical_difference(methods: int, tasks: int) -> float:
+    """Return the least gap in mean rank that Nemenyi's test calls significant (Demšar, 2006)."""
+    from scipy.stats import studentized_range  # slow to import
+
+    quantile = studentized_range.ppf(1 - LEVEL, methods, np.inf)
+    return float(quantile * np.sqrt(methods * (methods + 1) / (12 * tasks)))
+
+
+def bootstrap_interval(values: Array) -> tuple[float, float]:
+    """Return the 95% percentile interval of the mean. The same values always give the same one."""
+    means, tail = np.sort(_resamples(len(values)) @ np.sort(values)), round(RESAMPLES * LEVEL / 2)
+    return float(means[tail - 1]), float(means[-tail])
+
+
+@cache
+def _resamples(count: int) -> Array:
+    """Return each value's weight in each resample."""
+    return stream(0, "bootstrap").multinomial(count, np.full(count, 1 / count), RESAMPLES) / count
 
 
 def paired_p(differences: Sequence[float]) -> float:
@@ -59,10 +101,12 @@ def paired_p(differences: Sequence[float]) -> float:
     return float(2 * stdtr(len(differences) - 1, -abs(t)))
 
 
-def signed_rank_p(differences: Sequence[float]) -> float:
+def signed_rank_p(differences: Sequence[float] | Array) -> float:
+    """Return the p of Wilcoxon's two-sided signed-rank test."""
     from scipy.stats import wilcoxon  # slow to import
 
-    return float(wilcoxon(differences).pvalue) if np.any(differences) else 1.0
+    rounded = np.round(differences, DIGITS)
+    return float(wilcoxon(rounded).pvalue) if rounded.any() else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

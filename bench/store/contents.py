@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from bench.core.spec import OWN_PREFIX, TrialSpec
 from bench.store.filters import groups, selector
 from bench.store.folder import Store
+from bench.store.merging import merged
 from bench.store.plan import Plan, View
 from bench.store.record import Metadata, Record, Trial
-from bench.store.reference import reference_store, shipped_record
+from bench.store.reference import shipped_plans, shipped_record
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class ExperimentTrials:
 @dataclass(frozen=True)
 class Contents:
     entries: list[Entry]  # each trial once
-    listings: list[Entry]  # each trial once for every row that it was asked for in, sweeps aside
+    listings: list[Entry]  # each trial once for every row of the usual tables that it was asked for
     experiments: list[ExperimentTrials]
     tuning: list[Entry]
     outdated: list[Entry]  # of a plugin's earlier code: among the entries, and in no table
@@ -108,20 +109,26 @@ def read_contents(
     unplanned = [record for key, record in records.items() if key not in planned]
     is_current = _of_current_code([*sorted(unplanned, key=lambda r: r.run.finished), *trials])
     trials += unplanned
-    shipped = _comparable(trials, methods, datasets) if reference else []
+    every = shipped_plans() if reference else []
+    ran = {(plan.name, plan.source) for plan in plans}
+    boards = [p for p in every if p.is_leaderboard and (not trials or (p.name, p.source) in ran)]
+    on_boards = {id(t) for plan in (*boards, *plans) if plan.is_leaderboard for t in plan.trials}
+    loose = [trial for trial in trials if id(trial) not in on_boards]
+    shipped = [*boards, _comparable(every, loose, methods, datasets)] if trials else every
     trials = [trial for plan in shipped for trial in plan.trials] + trials
     is_selected = selector((trial.spec for trial in trials), methods, datasets)
     trials = [trial for trial in trials if is_selected(trial.spec)]
     for key, spec in {trial.spec.id: trial.spec for trial in trials if reference}.items():
         if (key not in records or records[key].status != "ok") and (ours := shipped_record(spec)):
             records[key] = ours
-    if not (planned or unplanned or methods or datasets):
-        plans = shipped
+    plans = boards + plans if planned or unplanned or methods or datasets else shipped
     ordinary = [trial for trial in trials if trial.metadata.role != "sweep"]
 
-    def once(listed: Iterable[Trial], key: Callable[[Trial], str]) -> list[Entry]:
-        unique = sorted({key(trial): trial for trial in listed}.items())
-        return join((trial for _, trial in unique), records)
+    def once(
+        listed: Iterable[Trial], key: Callable[[Trial], str], in_order: bool = False
+    ) -> list[Entry]:
+        unique = {key(trial): trial for trial in listed}
+        return join((unique[name] for name in (unique if in_order else sorted(unique))), records)
 
     named: dict[tuple[str, tuple[str, ...]], list[Plan]] = defaultdict(list)
     for plan in plans:
@@ -130,23 +137,21 @@ def read_contents(
     experiments = []
     for (name, params), same in sorted(named.items()):
         newest = same[-1]
-        current = (
-            trial
-            for plan in same
-            if plan.source == newest.source
-            for trial in plan.trials
-            if is_current(trial) and is_selected(trial.spec)
-        )
-        # One trial can stand for several of a sweep's values.
-        if entries := once(current, lambda trial: f"{_place(trial)} {trial.metadata.swept}"):
-            experiments.append(ExperimentTrials(name, newest.view or View(), params, entries))
+        same = [plan for plan in same if plan.source == newest.source]
+        runs = merged(same) if newest.is_leaderboard else [[t for p in same for t in p.trials]]
+        for count, run in enumerate(runs, 1):
+            current = (trial for trial in run if is_current(trial) and is_selected(trial.spec))
+            # One trial can stand for several cases, or for several of a sweep's values.
+            if entries := once(current, _place_in_experiment, newest.is_leaderboard):
+                title = f"{name}-{count}" if count > 1 else name
+                experiments.append(ExperimentTrials(title, newest.view or View(), params, entries))
     tuning = {
         record.spec.id: record for record in store.tuning.records() if is_selected(record.spec)
     }
     outdated = [trial for trial in trials if not is_current(trial) and trial.spec.id in records]
     return Contents(
         once([*outdated, *filter(is_current, [*trials, *ordinary])], lambda trial: trial.spec.id),
-        once(filter(is_current, ordinary), _place),
+        once((t for t in ordinary if id(t) not in on_boards and is_current(t)), _place),
         experiments,
         join(tuning.values(), tuning),
         once(outdated, lambda trial: trial.spec.id),
@@ -170,16 +175,13 @@ def _of_current_code(oldest_first: Sequence[Trial]) -> Callable[[Trial], bool]:
 
 
 def _comparable(
-    own: Sequence[Trial], methods: Sequence[str], datasets: Sequence[str]
-) -> list[Plan]:
-    """Return the shipped plans, or only the baselines that match a user's `own` trials."""
+    plans: Sequence[Plan], own: Sequence[Trial], methods: Sequence[str], datasets: Sequence[str]
+) -> Plan:
+    """Return the baselines among the shipped plans that match a user's `own` trials."""
 
     def conditions(trial: Trial) -> str:
         return str((trial.metadata.budget, trial.spec.protocol, trial.metadata.options))
 
-    plans = sorted(reference_store().plans(), key=lambda plan: plan.written)
-    if not own:
-        return plans
     columns = {
         (conditions(t), t.spec.dataset, t.spec.backbone) for t in own if t.metadata.role != "sweep"
     }
@@ -194,7 +196,11 @@ def _comparable(
         if (conditions(trial), trial.spec.dataset, trial.spec.backbone) in columns
         or (trial.spec.dataset in others and conditions(trial) in cases)
     ]
-    return [Plan(trials=trials)]
+    return Plan(trials=trials)
+
+
+def _place_in_experiment(trial: Trial) -> str:
+    return f"{_place(trial)} {trial.metadata.swept} {trial.metadata.case}"
 
 
 def _place(trial: Trial) -> str:

@@ -50,7 +50,7 @@ def explain_unmatched(own: Iterable[Trial]) -> list[str]:
     """Return a sentence for each reason why a user's trials have no baselines beside them."""
 
     def conditions(trial: Trial) -> tuple[object, ...]:
-        return tuple(_fact(trial, name) for name in CONDITIONS)
+        return tuple(fact(trial, name) for name in CONDITIONS)
 
     shipped: dict[str, dict[object, Trial]] = defaultdict(dict)
     for trial in _shipped():
@@ -101,14 +101,14 @@ def _why_unlike(trial: Trial, candidates: Collection[Trial], facts: Sequence[str
     return f"the nearest precomputed trials {' and '.join(causes)}"
 
 
-def _fact(trial: Trial, name: str) -> object:
+def fact(trial: Trial, name: str) -> object:
     if name == "presets":
         return trial.metadata.options.get(name, "tuned")
     return getattr(trial.metadata if name == "budget" else trial.spec, name)
 
 
 def _unequal(own: Trial, other: Trial, facts: Sequence[str]) -> list[str]:
-    return [name for name in facts if _fact(own, name) != _fact(other, name)]
+    return [name for name in facts if fact(own, name) != fact(other, name)]
 
 
 def _root_causes(unequal: Sequence[str]) -> list[str]:
@@ -121,7 +121,7 @@ def _distance(unequal: Sequence[str]) -> tuple[int, int]:
 
 
 def _cause(name: str, own: Trial, other: Trial) -> str:
-    ours, theirs = _fact(own, name), _fact(other, name)
+    ours, theirs = fact(own, name), fact(other, name)
     if isinstance(ours, dict) and isinstance(theirs, dict):
         changed = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
         return f"have other settings ({listed(changed, most=3)})"

@@ -39,5 +39,9 @@ class Plan(BaseModel):
     trials: list[Trial]
 
     @property
+    def is_leaderboard(self) -> bool:
+        return bool(self.view and self.view.kind == "leaderboard")
+
+    @property
     def params(self) -> tuple[str, ...]:
         return tuple(filter(None, self.param.split(",")))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bench.core.spec import TrialSpec
 from bench.store.folder import Store
+from bench.store.plan import Plan
 from bench.store.record import Record
 
 
@@ -13,6 +14,12 @@ def reference_store() -> Store:
     package = Path(__file__).parents[1]
     in_wheel = package / "reference"
     return Store(in_wheel if in_wheel.is_dir() else package.parent / "results" / "reference")
+
+
+@cache
+def shipped_plans() -> list[Plan]:
+    """Return the package's plans, oldest first."""
+    return sorted(reference_store().plans(), key=lambda plan: plan.written)
 
 
 def shipped_record(spec: TrialSpec) -> Record | None:

@@ -34,7 +34,7 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
             style |= {"markerfacecolor": "white", "zorder": 3} if row in elsewhere else {}
             axes.plot(max(cost, 0.01), mean, label=drawing.label_of(matrix, row, rule), **style)
             axes.vlines(max(cost, 0.01), mean - spread, mean + spread, style["color"], lw=0.7)
-        _log_x(axes)
+        log_x(axes)
         axes.set_xlabel(f"{'CPU' if on_cpu else 'Wall-clock'} seconds per trial")
         axes.set(ylabel=wording.metric_phrase([metric]), title=column.label)
         drawing.add_legend(figure, RUN_ELSEWHERE if elsewhere else None)
@@ -45,7 +45,7 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
     return Plot(name, " ".join(parts), draw, column.dataset)
 
 
-def _log_x(axes: Axes) -> None:
+def log_x(axes: Axes) -> None:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
     steps = (1,) if high / low > 200 else (1, 2, 5) if high / low > 6 else (1, 1.5, 2, 3, 4, 6, 8)

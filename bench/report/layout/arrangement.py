@@ -4,15 +4,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
+from statistics import mode
 from typing import Any, TypeVar
 
-from bench.core.options import Value
+from bench.core.options import Conditions, Value
 from bench.core.spec import digest
 from bench.report.layout.matrix import Cell, Column, Matrix, Point, Row, family_of
 from bench.report.text.parameters import phrase, show_value, symbol, value_order
 from bench.store.contents import Entry
 
 Key = TypeVar("Key")
+# What tells the tasks of a named case apart. The prior's source differs by method.
+OF_A_TASK = ("backbone", *(name for name in Conditions.model_fields if name != "prior"))
 
 
 def arrange(entries: Iterable[Entry], params: Sequence[str] = ()) -> list[Matrix]:
@@ -36,10 +40,43 @@ def arrange(entries: Iterable[Entry], params: Sequence[str] = ()) -> list[Matrix
     ):
         across = () if family else tuple(params)
         columns = _columns(members, across)
-        cells = _cells(columns, params)
-        rows = sorted({row for row, _ in cells}, key=_row_order)
+        rows, cells = _cells(columns, params)
         matrices.append(Matrix(budget, protocol, dict(options), across, rows, list(columns), cells))
     return matrices
+
+
+def arrange_cases(entries: Iterable[Entry], params: Sequence[str] = ()) -> dict[str, Matrix]:
+    """Sort trials into a matrix for each named case, whose tasks may have their own conditions."""
+
+    def case_of(entry: Entry) -> str:
+        return ", ".join([entry.metadata.case, *(phrase(*p) for p in _point(entry, params))])
+
+    matrices = {}
+    for case, members in _grouped(entries, case_of).items():
+        columns = _tasks(members)
+        rows, cells = _cells(columns, params)
+        budget, protocol = members[0].metadata.budget, mode(e.spec.protocol for e in members)
+        shared = {
+            name: value
+            for name, value in members[0].metadata.options.items()
+            if all(entry.metadata.options.get(name) == value for entry in members)
+        }
+        matrices[case] = Matrix(budget, protocol, shared, (), rows, list(columns), cells)
+    return matrices
+
+
+def _tasks(entries: list[Entry]) -> dict[Column, list[Entry]]:
+    """Return a column for each task. Its title has what tells it from its dataset's others."""
+    facts_of, columns = attrgetter(*OF_A_TASK), {}
+    for dataset, of_dataset in _grouped(entries, lambda entry: entry.dataset).items():
+        tasks = _grouped(of_dataset, lambda entry: facts_of(entry.spec))
+        differs = [len(set(values)) > 1 for values in zip(*tasks, strict=True)]
+        for facts, members in tasks.items():
+            first, own = members[0], zip(OF_A_TASK, facts, differs, strict=True)
+            shown = [phrase(name, value) for name, value, tells in own if tells and value]
+            title = ", ".join(filter(None, [first.metadata.dataset_title, first.copy, *shown]))
+            columns[Column(dataset, first.spec.backbone, title)] = members
+    return columns
 
 
 def values_as_rows(matrix: Matrix) -> Matrix:
@@ -119,7 +156,7 @@ def _columns(entries: list[Entry], params: Sequence[str]) -> dict[Column, list[E
 
 def _cells(
     columns: dict[Column, list[Entry]], params: Sequence[str]
-) -> dict[tuple[Row, Column], Cell]:
+) -> tuple[list[Row], dict[tuple[Row, Column], Cell]]:
     entries = [entry for in_column in columns.values() for entry in in_column]
     revisions = Counter(name for name, _ in {(e.spec.method, _revision(e)) for e in entries})
     revised = {name for name, count in revisions.items() if count > 1}
@@ -161,7 +198,7 @@ def _cells(
                     tuned_alone=same[0].metadata.tuned and row.method in partly_tuned,
                     has_other_prior=_has_other_prior(same[0], dict(column.point)),
                 )
-    return cells
+    return sorted({row for row, _ in cells}, key=_row_order), cells
 
 
 def _has_other_prior(entry: Entry, point: dict[str, Value]) -> bool:

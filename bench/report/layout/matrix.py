@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
+from bench.core.errors import BenchError, option
 from bench.core.metrics import OF_RANKING, THRESHOLD_ACCURACY
 from bench.core.options import Rule, Value
 from bench.core.spec import Need
@@ -180,6 +181,16 @@ class Matrix:
         cells = {(r, c): cell for r in kept for c in columns if (cell := self.cells.get((r, c)))}
         kept, filled = list(dict.fromkeys(row for row, _ in cells)), {c for _, c in cells}
         return replace(self, rows=kept, columns=[c for c in columns if c in filled], cells=cells)
+
+
+def row_named(rows: Sequence[Row], name: str) -> Row | None:
+    """Return the row that a method's name or a label stands for. A tuned row comes first."""
+    named = [row for row in rows if name in (row.method, row.label)]
+    tuned, usual = ([row for row in named if row.variant == kind] for kind in ("tuned", ""))
+    if len(named := tuned or usual or named) > 1:
+        labels = "; ".join(row.label for row in named)
+        raise BenchError(f"{name} has several rows. Give {option('against')} one of: {labels}.")
+    return next(iter(named), None)
 
 
 def rule_for(metric: str, rule: Rule) -> Rule:

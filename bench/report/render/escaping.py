@@ -1,6 +1,7 @@
 """Text as LaTeX that pdflatex sets with its usual fonts."""
 
 import re
+from functools import cache
 
 from pylatexenc.latexencode import (
     RULE_DICT,
@@ -13,7 +14,7 @@ from pylatexenc.latexencode import (
 _OWN = {"[": "[", "]": "]", "*": "*", "|": "$|$", "`": r"\`{}", "\0": ""}
 # Its forms of these come from a bitmap font on a plain installation, which publishers refuse.
 _OWN |= {"•": r"$\bullet$", "◦": r"$\circ$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
-_OWN |= {"†": r"$\dagger$", "×": r"$\times$", "³": r"\textsuperscript{3}"}
+_OWN |= {"†": r"$\dagger$", "×": r"$\times$", "³": r"\textsuperscript{3}", "−": "$-$"}
 # pylatexenc also knows letters that need another font encoding than pdflatex's usual one.
 _NEEDS_A_FONT = re.compile(
     r"\\(CYR|cyr|k\b|d[hj]\b|D[HJ]\b|th\b|TH\b|ng\b|NG\b|nument|ding|guil|quote)"
@@ -31,5 +32,6 @@ _ENCODER = UnicodeToLatexEncoder(
 )
 
 
+@cache
 def escape(text: str) -> str:
     return str(_ENCODER.unicode_to_latex(re.sub(r"\s+", " ", text).replace("--", "-\0-")))

@@ -7,16 +7,18 @@ import itertools
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from bench.report.parts import Table
 
 # The characters that fit in about 7 pt type, in a column of two and across a one-column page.
 IN_A_COLUMN, ACROSS_A_PAGE = 60, 92
 BETWEEN_COLUMNS = 2
-LINES_IN_A_FLOAT, LINES_OF_RULES = 38, 2
+LINES_IN_A_FLOAT, COMPACT_LINES, LINES_OF_RULES = 38, 46, 2
 LABEL_CHARACTERS, HEADING_CHARACTERS = 30, 12
 
 
+@cache
 def lines_of(text: str, characters: int) -> list[str]:
     """Wrap text. A word is cut only if it is longer than any line may be."""
     lines = textwrap.wrap(text, characters, break_on_hyphens=False, break_long_words=False)
@@ -31,8 +33,10 @@ def is_wide(table: Table) -> bool:
 def floats_of(table: Table) -> list[list[Table]]:
     """Cut a table into floats, each of which is a stack of parts."""
     floats: list[list[Table]] = [[]]
-    for part in (rows for columns in _by_width(table) for rows in _by_height(columns)):
-        if floats[-1] and sum(map(_height, [*floats[-1], part])) > LINES_IN_A_FLOAT:
+    lines = COMPACT_LINES if table.is_compact else LINES_IN_A_FLOAT
+    strips = [table] if table.is_compact else _by_width(table)
+    for part in (rows for columns in strips for rows in _by_height(columns, lines)):
+        if floats[-1] and sum(map(_height, [*floats[-1], part])) > lines:
             floats.append([])
         floats[-1].append(part)
     return floats
@@ -49,10 +53,10 @@ def _by_width(table: Table) -> list[Table]:
     return parts
 
 
-def _by_height(table: Table) -> list[Table]:
+def _by_height(table: Table, lines: int) -> list[Table]:
     for ends in _even_cuts(range(len(table.rows) + 1)):
         parts = [table.with_rows(*pair) for pair in itertools.pairwise(ends)]
-        if max(map(_height, parts)) <= LINES_IN_A_FLOAT:
+        if max(map(_height, parts)) <= lines:
             return parts
     return [table]
 

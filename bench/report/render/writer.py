@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
@@ -27,6 +28,9 @@ def write_report_files(
     texts = {
         "trials.csv": to_csv([COLUMNS, *trial_rows([*contents.entries, *contents.tuning], rule)])
     }
+    if boards := [section.leaderboard for section in sections if section.leaderboard]:
+        texts["leaderboard.csv"] = _csv([row for board in boards for row in board.rows])
+        texts["leaderboard-tasks.csv"] = _csv([row for board in boards for row in board.task_rows])
     files: dict[str, bytes] = {}
     previews = {}
     for section in sections:
@@ -46,6 +50,10 @@ def write_report_files(
         _replace_report(out, files | {name: text.encode() for name, text in texts.items()})
 
 
+def _csv(rows: Sequence[dict[str, object]]) -> str:
+    return to_csv([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
 def _page(contents: Contents, sections: Sequence[Section], previews: dict[str, str]) -> str:
     listed = sorted(contents.entries, key=lambda e: (e.metadata.dataset_order, e.metadata.order))
     datasets = {
@@ -53,10 +61,15 @@ def _page(contents: Contents, sections: Sequence[Section], previews: dict[str, s
     }
     families = {e.dataset: e.spec.dataset.partition(":")[0] for e in listed if e.metadata.region}
     datasets = {families.get(k, k): families.get(k, title) for k, title in datasets.items()}
+    in_tables = {h.dataset for section in sections for t in section.tables for h in t.headings}
+    datasets = {name: title for name, title in datasets.items() if name in in_tables}
+    # The cases of one leaderboard share a part of the page.
+    parts = groupby(sections, lambda s: s.leaderboard.experiment if s.leaderboard else id(s))
     methods = sorted({(e.metadata.order, e.spec.method, e.metadata.title) for e in listed})
     return to_html(
         "bench.report.render",
         sections=sections,
+        parts=[list(part) for _, part in parts],
         counts=sorted(Counter(entry.status for entry in contents.entries).items()),
         failed=[entry.record for entry in contents.entries if entry.status == "failed"],
         previews=previews,

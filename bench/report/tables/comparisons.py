@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from bench.core.errors import BenchError, option
 from bench.core.metrics import metric_named
 from bench.core.options import Rule
-from bench.report.layout.matrix import Column, Matrix, Row
+from bench.report.layout.matrix import Column, Matrix, Row, row_named
 from bench.report.parts import Heading, Notes, Table, Text
 from bench.report.statistics import (
     FEWEST_PAIRS,
+    LEVEL,
     average_ranks,
     best_rows,
     contenders,
@@ -21,7 +21,6 @@ from bench.report.tables.builder import Slot, build_table
 from bench.report.text import wording
 from bench.report.text.notes import table_notes
 
-LEVEL = 0.05
 MARK_MEANINGS = {"•": "worse", "◦": "better", "↓": "lower", "↑": "higher"}
 COLUMNS_NOTE = "Δ: mean difference over the shared seeds. p: paired t-test with Holm's correction."
 TOO_FEW_SEEDS = f"Significance tests need at least {FEWEST_PAIRS} shared seeds."
@@ -64,14 +63,10 @@ def against_best(name: str, matrix: Matrix, metric: str, rule: Rule) -> Tests | 
 
 def against_method(method: str, name: str, matrix: Matrix, metric: str, rule: Rule) -> Tests | None:
     """Test the PU methods against one method, with a correction over the whole table."""
-    rows = [row for row in matrix.rows if method in (row.method, row.label)]
-    tuned, usual = ([row for row in rows if row.variant == kind] for kind in ("tuned", ""))
-    if len(rows := tuned or usual or rows) > 1:
-        labels = "; ".join(row.label for row in rows)
-        raise BenchError(f"{method} has several rows. Give {option('against')} one of: {labels}.")
-    if not rows or not (rivals := [row for row in matrix.pu_rows if row not in rows]):
+    own = row_named(matrix.rows, method)
+    if not own or not (rivals := [row for row in matrix.pu_rows if row != own]):
         return None
-    (own,), matrix = rows, matrix.only(*matrix.columns, rows=[*rows, *rivals])
+    matrix = matrix.only(*matrix.columns, rows=[own, *rivals])
     found = _compared(matrix, own, matrix.columns, metric, rule)
     tested = sum(p is not None for _, p in found.values())
     how = _method_notes(f"over this table's {tested} comparisons", matrix.seed_count)

@@ -8,6 +8,7 @@ from bench.core.metrics import metric_named
 from bench.core.options import Rule
 from bench.report.layout.arrangement import values_as_rows
 from bench.report.layout.matrix import Column, Matrix, Row
+from bench.report.leaderboard.ranking import is_tested_across_tasks
 from bench.report.parts import Heading, Table
 from bench.report.statistics import best_rows
 from bench.report.tables.builder import Slot, build_table, mean_texts
@@ -30,7 +31,7 @@ def main_tables(
     if matrix.params and len(matrix.rows) == 1 and width > MOST_COLUMNS_FOR_ONE_ROW:
         return [results_table(name, "Results", values_as_rows(matrix), metrics, rules)]
     tail, tests = name.removeprefix("results-"), None
-    if against:
+    if against and not is_tested_across_tasks(matrix, rules[0], against):
         tests = against_method(against, f"against-{tail}", matrix, metrics[0], rules[0])
     if matrix.params and not tests:
         tests = against_best(f"tests-{tail}", matrix, metrics[0], rules[0])

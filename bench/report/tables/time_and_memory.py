@@ -1,6 +1,6 @@
 """The table of the time and memory that a trial takes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from statistics import fmean
 
 from bench.report.layout.matrix import Matrix
@@ -8,14 +8,15 @@ from bench.report.parts import Heading, Table, Text
 from bench.report.tables.builder import Slot, build_table
 from bench.report.text.machines import machine_notes, origin_notes
 from bench.report.text.notes import setup_notes
+from bench.report.text.wording import seconds
 from bench.store import Run
 
 CAPTION = (
     "Cost of one trial, evaluation included: mean CPU and wall-clock seconds, and peak memory."
 )
 COSTS: dict[str, Callable[[list[Run]], str]] = {
-    "CPU s": lambda runs: _mean_seconds(run.cpu_seconds for run in runs),
-    "Wall s": lambda runs: _mean_seconds(run.wall_seconds for run in runs),
+    "CPU s": lambda runs: seconds(fmean(run.cpu_seconds for run in runs)),
+    "Wall s": lambda runs: seconds(fmean(run.wall_seconds for run in runs)),
     "GB": lambda runs: f"{max(run.peak_memory_mb for run in runs) / 1024:.1f}",
 }
 
@@ -29,8 +30,3 @@ def cost_table(name: str, matrix: Matrix) -> Table:
             slots.append(Slot(Heading(heading, column.label, column.dataset), texts))
     notes = setup_notes(matrix) + origin_notes(matrix) + machine_notes(matrix)
     return build_table(name, "Cost", CAPTION, matrix.rows, slots, notes, marks_rows=False)
-
-
-def _mean_seconds(each: Iterable[float]) -> str:
-    seconds = fmean(each)
-    return f"{seconds:,.0f}" if seconds >= 10 else f"{seconds:.1f}"

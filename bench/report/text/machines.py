@@ -17,8 +17,21 @@ def rows_run_elsewhere(matrix: Matrix, column: Column) -> list[Row]:
     return [row for row, own in machines.items() if set(own) - {usual}]
 
 
+def rows_timed_elsewhere(matrix: Matrix) -> list[Row]:
+    """Return the rows that ran mostly on another machine or precision than most trials did."""
+    machines: dict[Row, list[str]] = defaultdict(list)
+    for (row, _), cell in matrix.cells.items():
+        machines[row] += map(_machine, cell.records)
+    usual = mode([each for own in machines.values() for each in own] or [""])
+    return [row for row, own in machines.items() if own and mode(own) != usual]
+
+
+def machines_of(matrix: Matrix) -> list[str]:
+    return sorted({_machine(record) for cell in matrix.cells.values() for record in cell.records})
+
+
 def machine_notes(matrix: Matrix) -> Notes:
-    machines = sorted({_machine(r) for cell in matrix.cells.values() for r in cell.records})
+    machines = machines_of(matrix)
     elsewhere = [
         f"On {column.label}, these ran on another machine than the rest: "
         f"{', '.join(row.label for row in rows)}."

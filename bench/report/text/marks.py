@@ -25,10 +25,10 @@ CELL_NOTES = {
 }
 
 
-def cell_marks(cells: Sequence[Cell], rule: Rule) -> str:
-    """Return the marks for a number that is the mean of these cells."""
+def cell_marks(cells: Sequence[Cell], rule: Rule | None) -> str:
+    """Return the marks for a mean of these cells. With no rule, none is about its results."""
     found = {
-        "c": any(cell.collapsed(rule) for cell in cells),
+        "c": rule and any(cell.collapsed(rule) for cell in cells),
         "d": bool(designed_on(cells)),
         "u": any(cell.unlabeled_part for cell in cells),
         "t": any(cell.tuned_alone for cell in cells),
@@ -38,7 +38,7 @@ def cell_marks(cells: Sequence[Cell], rule: Rule) -> str:
     return ",".join(mark for mark, applies in found.items() if applies)
 
 
-def mark_notes(matrix: Matrix, rules: Sequence[Rule]) -> Notes:
+def mark_notes(matrix: Matrix, rules: Sequence[Rule | None]) -> Notes:
     needs = {need for row in matrix.rows for need in row.needs}
     notes = sum((note for need, note in NEED_NOTES.items() if need in needs), Notes())
     finished = [cell for cell in matrix.cells.values() if cell.records]

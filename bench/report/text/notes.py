@@ -57,7 +57,7 @@ def table_notes(matrix: Matrix, rules: Sequence[Rule], metrics: Sequence[str] = 
     )
 
 
-def setup_notes(matrix: Matrix) -> Notes:
+def setup_notes(matrix: Matrix, with_priors: bool = True) -> Notes:
     """Describe the recipe, backbone, labels, protocol and tuning."""
     specs = [entry.spec for entry in matrix.entries]
     parts, details = [_recipe(matrix)], [RECIPE_NOTES[spec.recipe] for spec in specs]
@@ -77,13 +77,14 @@ def setup_notes(matrix: Matrix) -> Notes:
     said = ("recipe", "without", "labeled", "prior")
     parts += [phrase(name, value) for name, value in matrix.options.items() if name not in said]
     if "prior" not in matrix.params:
-        parts += dict.fromkeys(
-            phrase("prior", spec.prior) for spec in specs if spec.prior != "true"
-        )
+        # In a named case, a method that takes no prior may bring its trial from another.
+        given = (e for e in matrix.entries if "prior" in e.metadata.needs or not e.metadata.case)
+        sources = dict.fromkeys(entry.spec.prior for entry in given)
+        parts += [phrase("prior", source) for source in sources if source != "true"]
     if matrix.budget in ("long", "paper"):
         parts.append("long training" if matrix.budget == "long" else "the authors' schedules")
     setup = wording.sentence_case(", ".join(filter(None, parts))) + "."
-    for column in matrix.columns:
+    for column in matrix.columns if with_priors else ():
         details += _prior_details(matrix, column)
     return Notes([setup], details) + _tuning_notes(matrix) + _shortened_notes(matrix)
 

@@ -79,5 +79,13 @@ def seed_list(seeds: Iterable[int]) -> str:
     return f"seed{'s' if len(ordered) > 1 else ''} {', '.join(map(str, ordered))}"
 
 
+def seconds(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+
+
+def p_phrase(p: float) -> str:
+    return f"p = {p_text(p)}".replace("= <", "<")
+
+
 def p_text(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,1 @@
+"""Leaderboards: the methods that share enough tasks, ranked across those tasks."""
