@@ -30,4 +30,4 @@ def _own_places(boards: Sequence[Board]) -> Iterator[str]:
     for board in boards:
         ranked, own = board.ranking.ranked, board.ranking.scores.own_rows
         for standing in (standing for standing in ranked if standing.row in own and ranked[1:]):
-            yield f"{standing.row.label} is number {standing.place} of {len(ranked)} ({board.case})."
+            yield f"{standing.row.label}: place {standing.place} of {len(ranked)} ({board.case})."

@@ -1,6 +1,9 @@
 """A store's report: `bench.write_report`, `bench.leaderboard`, and what the command calls."""
 
+import gc
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +25,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Keep Python from searching thousands of records for garbage again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(300_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def write_report(
@@ -68,6 +82,7 @@ def _read(options: ReportOptions) -> Contents:
     return contents
 
 
+@_collecting_rarely()
 def make_report(options: ReportOptions) -> list[Section]:
     contents = _read(options)
     own = [e.record for e in contents.listings if e.record and not e.record.reference]

@@ -12,6 +12,7 @@ from matplotlib.transforms import Bbox
 
 from bench.core.metrics import PERCENT, metric_named
 from bench.core.plotting import COLOURS, PAGE_INCHES
+from bench.core.spec import Array
 from bench.report.figures.costs import RUN_ELSEWHERE, log_x
 from bench.report.leaderboard.ranking import Ranking, Standing
 from bench.report.parts import Plot
@@ -91,16 +92,18 @@ def score_against_cost(name: str, ranking: Ranking, score: str) -> Plot:
     def draw() -> Figure:
         figure = Figure((PAGE_INCHES, 4.4 if len(timed) > 12 else 3))
         margin = 0.45 / figure.get_figheight()
-        axes = figure.add_axes((0.08, margin, 0.9, 0.98 - margin), xmargin=0.12, ymargin=0.06)
+        axes = figure.add_axes((0.08, margin, 0.9, 0.98 - margin), xmargin=0.16, ymargin=0.06)
         best = [(x, y) for x, y in points if not any(a <= x and b > y for a, b in points)]
-        axes.step(*np.reshape(sorted(best), (-1, 2)).T, where="post", color=BLUE, lw=0.8, alpha=0.5)
+        corners = np.repeat(np.reshape(sorted(best), (-1, 2)), 2, axis=0)
+        stairs = np.column_stack([corners[1:, 0], corners[:-1, 1]])
+        axes.plot(*stairs.T, color=BLUE, lw=0.8, alpha=0.5)
         colours = [_colour(ranking, standing, BLUE) for standing in timed]
         faces = ["white" if s.row in elsewhere else c for s, c in zip(timed, colours, strict=True)]
         axes.scatter(*np.reshape(points, (-1, 2)).T, 14, faces, edgecolors=colours, zorder=3)
         log_x(axes)
         axes.set_xlabel(f"{'CPU' if time == 'cpu_seconds' else 'Wall-clock'} seconds per trial")
         axes.set_ylabel(f"{wording.metric_phrase([score])}, mean over the tasks")
-        _label(axes, points, [(_name(s), _colour(ranking, s)) for s in timed])
+        _label(axes, points, [(_name(s), _colour(ranking, s)) for s in timed], stairs)
         return figure
 
     caption = (
@@ -127,14 +130,16 @@ def _colour(ranking: Ranking, standing: Standing, usual: str = DARK) -> str:
 
 
 def _label(
-    axes: Axes, points: Sequence[tuple[float, float]], labels: Sequence[tuple[str, str]]
+    axes: Axes, points: Sequence[tuple[float, float]], labels: Sequence[tuple[str, str]], stairs: Array
 ) -> None:
-    """Name each point in the nearest free place. A name that had to move away gets a line."""
+    """Name each point in the nearest place that is free, also of the stairs. A far one gets a line."""
     axes.autoscale_view()
     to_points = axes.transData + axes.figure.dpi_scale_trans.inverted()
     centres = 72 * to_points.transform(np.reshape(points, (-1, 2)))
     frame = Bbox(72 * to_points.transform(axes.viewLim.get_points()))
-    taken = np.hstack([centres - 2.5, centres + 2.5])
+    corners = 72 * to_points.transform(stairs)
+    lines = np.hstack([corners[:-1] - 0.5, corners[1:] + 0.5])
+    taken = np.vstack([np.hstack([centres - 2.5, centres + 2.5]), lines])
     angles = np.radians([0, 180, 35, -35, 145, -145, 90, -90, 60, -60, 120, -120])
     steps = np.array([(r * np.cos(a), r * np.sin(a)) for r, a in product(range(4, 70, 6), angles)])
     for point, centre, (text, colour) in zip(points, centres, labels, strict=True):

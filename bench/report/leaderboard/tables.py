@@ -9,6 +9,7 @@ from bench.core.metrics import metric_named
 from bench.report.layout.matrix import Row
 from bench.report.leaderboard.notes import chance_marks, statistics_notes
 from bench.report.leaderboard.ranking import FEWEST_TO_TEST, Ranking, Standing
+from bench.report.leaderboard.scores import FEWEST_TASKS
 from bench.report.parts import Heading, Notes, Table, Text
 from bench.report.text import wording
 from bench.report.text.wording import NOT_RUN
@@ -29,7 +30,7 @@ def ranking_table(
         slots.append((metric_named(score).title, _means(ranking, score)))
         slots += _comparison(ranking, score, with_p, is_wide)
     if is_wide:
-        slots += [("Average precision", _means(ranking, "average_precision"))]
+        slots += [("AP", _means(ranking, "average_precision"))]
         slots += [("Accuracy", _means(ranking, "accuracy"))]
     times = {"CPU s": "cpu_seconds"} | ({"Wall s": "wall_seconds"} if scores.used_gpu else {})
     for heading, time in times.items():
@@ -48,7 +49,7 @@ def ranking_table(
         name,
         "Leaderboard",
         _caption(ranking),
-        [_heading(ranking, text, "left" if "interval" in text else "right") for text, _ in slots],
+        [_heading(ranking, text, "left" if text.endswith("CI") else "right") for text, _ in slots],
         list(filter(None, blocks)),
         statistics_notes(ranking),
         "the best mean" if len(ranking.ranked) > 1 else "",
@@ -104,12 +105,14 @@ def _caption(ranking: Ranking) -> str:
     seeds = wording.span([task.seeds for task in scores.tasks])
     first, *others = scores.tasks
     where = f"and then over {len(scores.tasks)} tasks" if others else f"on {first.column.label}"
+    has_intervals = len(scores.tasks) >= FEWEST_TASKS
+    ci = ", with a bootstrap interval over the tasks" if has_intervals else ""
     baseline = ranking.baseline.label + (", which leads" if ranking.is_from_leader else "")
     return (
         f"{wording.measured(list(ranking.ranks), [scores.rule])}, averaged over {seeds} "
         f"seed{'' if seeds == '1' else 's'} {where}. "
         f"Rank is the mean rank by {wording.joined(metric_named(s).title for s in ranking.ranks)}"
-        + (f", and Δ the paired difference from {baseline}." if ranking.standings[1:] else ".")
+        + (f", and Δ the paired difference from {baseline}{ci}." if ranking.standings[1:] else ".")
         + wording.alarm(scores.matrix, [scores.rule])
     )
 
@@ -128,7 +131,7 @@ def _means(ranking: Ranking, metric: str) -> list[Text]:
 def _comparison(ranking: Ranking, score: str, with_p: bool, is_wide: bool) -> Sequence[Slot]:
     """Return the columns that compare each row with the baseline, and the win rates."""
     kind, tasks = metric_named(score), ranking.task_count(score)
-    names = f"Δ{kind.title}", "95% interval", "W–L", "p", "Win rate"
+    names = f"Δ{kind.title}", "95% CI", "W–L", "p", "Wins"
     is_shown = True, True, tasks > 1 and (is_wide or tasks < FEWEST_TO_TEST), with_p, is_wide
 
     def number(value: float) -> str:

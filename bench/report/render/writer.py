@@ -75,6 +75,7 @@ def _page(contents: Contents, sections: Sequence[Section], previews: dict[str, s
         previews=previews,
         datasets=datasets,
         methods={method: title for _, method, title in methods},
+        own={entry.spec.method for entry in listed if entry.spec.code_hash},
         rules=get_args(Rule),
         outdated=len(contents.outdated),
         latex=to_latex,
