@@ -34,8 +34,9 @@ def plan_sections(contents: Contents, wanted: ReportOptions) -> list[Section]:
     for metric in set(wanted.metric) - stored:
         raise unknown("metric", metric, sorted(stored))
     matrices = sorted(arrange(contents.listings), key=_prominence)
-    asked_for, unasked = _leaderboards(contents, wanted, matrices)
-    sections = [_overview(matrix, wanted, matrix is matrices[0]) for matrix in matrices]
+    asked_for, unasked = _leaderboards(contents, wanted)
+    main = [matrix for matrix in matrices[:1] if not asked_for or _has_own_trials(matrix)]
+    sections = [_overview(matrix, wanted, matrix in main) for matrix in matrices]
     sections += unasked + _recipe_sections(contents.listings, wanted)
     for experiment in contents.experiments:
         if experiment.view.kind != "leaderboard":
@@ -43,9 +44,7 @@ def plan_sections(contents: Contents, wanted: ReportOptions) -> list[Section]:
     return with_unique_names(asked_for + sections)
 
 
-def _leaderboards(
-    contents: Contents, wanted: ReportOptions, matrices: Sequence[Matrix]
-) -> tuple[list[Section], list[Section]]:
+def _leaderboards(contents: Contents, wanted: ReportOptions) -> tuple[list[Section], list[Section]]:
     """Return the leaderboards that experiments ask for, and the others.
 
     Figures are slow to draw, so of the wholly precomputed ones only a headline gets them unasked.
@@ -53,14 +52,11 @@ def _leaderboards(
     asked_for: list[Section] = []
     unasked: list[Section] = []
     seen = set()
-    for board in find_boards(contents, wanted, matrices):
-        is_asked_for, entries = (
-            board.view.kind == "leaderboard",
-            board.ranking.scores.matrix.entries,
-        )
+    for board in find_boards(contents, wanted):
+        is_asked_for = board.view.kind == "leaderboard"
         is_headline = is_asked_for and board.experiment not in seen
         seen.add(board.experiment)
-        has_own = any(entry.record and not entry.record.reference for entry in entries)
+        has_own = _has_own_trials(board.ranking.scores.matrix)
         section = board_section(board, wanted.full or is_headline or has_own)
         (asked_for if is_asked_for else unasked).append(section)
     return asked_for, unasked
@@ -102,6 +98,10 @@ def _differ_only_in_recipe(matrices: Sequence[Matrix]) -> bool:
         for m in matrices
     )
     return len(set(others)) == 1
+
+
+def _has_own_trials(matrix: Matrix) -> bool:
+    return any(entry.record and not entry.record.reference for entry in matrix.entries)
 
 
 def _prominence(matrix: Matrix) -> tuple[object, ...]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from bench.core.errors import BenchError, option
 from bench.core.report_options import ReportOptions
 from bench.core.text import listed, show_messages
-from bench.report.layout.arrangement import arrange
 from bench.report.leaderboard.boards import find_boards
 from bench.report.leaderboard.exports import method_rows
 from bench.report.leaderboard.scores import FEWEST_TASKS
@@ -61,8 +60,7 @@ def leaderboard(results: str | Path | None = None, **given: Any) -> "pd.DataFram
 
     show_messages()
     options = ReportOptions.of(**({"results": results} if results else {}), **given)
-    contents = _read(options)
-    if not (boards := find_boards(contents, options, arrange(contents.listings))):
+    if not (boards := find_boards(_read(options), options)):
         raise BenchError(
             f"A leaderboard needs two methods that share {FEWEST_TASKS} tasks under the same "
             f"conditions, and {options.results} has none. Run more datasets."

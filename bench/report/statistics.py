@@ -14,6 +14,7 @@ from bench.report.layout.matrix import Column, Matrix, Row, rule_for
 FEWEST_PAIRS = 3
 LEVEL = 0.05
 RESAMPLES = 4000
+MOST_TO_ENUMERATE = 13  # SciPy tries every choice of signs up to here too, but slowly
 DIGITS = 9  # values that differ only beyond these are tied
 
 
@@ -106,7 +107,13 @@ def signed_rank_p(differences: Sequence[float] | Array) -> float:
     from scipy.stats import wilcoxon  # slow to import
 
     rounded = np.round(differences, DIGITS)
-    return float(wilcoxon(rounded).pvalue) if rounded.any() else 1.0
+    gaps = rounded[rounded != 0]
+    if len(rounded) > MOST_TO_ENUMERATE and len(gaps):
+        return float(wilcoxon(rounded).pvalue)
+    ranks, sums = ranks_by_task(-np.abs(gaps)), np.zeros(1)
+    for rank in ranks:
+        sums = np.concatenate([sums - rank, sums + rank])
+    return float(np.mean(np.abs(sums) >= abs(ranks @ np.sign(gaps))))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

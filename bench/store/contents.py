@@ -143,8 +143,11 @@ def read_contents(
             current = (trial for trial in run if is_current(trial) and is_selected(trial.spec))
             # One trial can stand for several cases, or for several of a sweep's values.
             if entries := once(current, _place_in_experiment, newest.is_leaderboard):
-                title = f"{name}-{count}" if count > 1 else name
-                experiments.append(ExperimentTrials(title, newest.view or View(), params, entries))
+                own, view = name, newest.view or View()
+                if count > 1:
+                    title = f"{view.title or name} under other conditions"
+                    own, view = f"{name}-{count}", view.model_copy(update={"title": title})
+                experiments.append(ExperimentTrials(own, view, params, entries))
     tuning = {
         record.spec.id: record for record in store.tuning.records() if is_selected(record.spec)
     }

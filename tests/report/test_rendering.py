@@ -142,8 +142,7 @@ def test_trials_csv_follows_the_rule_and_stale_files_go(report, cli, here):
     assert "Did you mean auc" in cli("report", "--metric", "aucc").err
 
 
-@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
-def test_large_tables_stay_legible_and_on_the_page(columns, cli, here):
+def test_large_tables_stay_legible_and_on_the_page(cli, here):
     store = Store(here / "results/runs")
     for method, dataset, seed in itertools.product(range(45), range(7), range(3)):
         title = f"Method {method} " + ("with a very long name " * 5 if method == 3 else "")
@@ -174,20 +173,23 @@ def test_large_tables_stay_legible_and_on_the_page(columns, cli, here):
         "large",
     )
     body = "".join(rf"\input{{{path}}}\clearpage " for path in here.glob("*/*.tex"))
-    (here / "paper.tex").write_text(
-        rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
-    )
-    log = subprocess.run(
-        [program("pdflatex"), "-halt-on-error", "paper.tex"], capture_output=True, check=True
-    ).stdout
-    assert not re.search(rb"Overfull|too large", log)
-    boxes = subprocess.check_output([program("pdftotext"), "-bbox", "paper.pdf", "-"], text=True)
-    widths = [
-        float(b) - float(a)
-        for a, b in re.findall(r'xMin="(\S+)" \S+ xMax="(\S+)" \S+>75.0<', boxes)
-    ]
-    assert len(widths) >= 45 * 7
-    assert min(widths) / (3 * 0.514 + 0.286) >= 7  # the ems of three digits and a point
+    for columns in ("onecolumn", "twocolumn"):
+        (here / "paper.tex").write_text(
+            rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
+        )
+        log = subprocess.run(
+            [program("pdflatex"), "-halt-on-error", "paper.tex"], capture_output=True, check=True
+        ).stdout
+        assert not re.search(rb"Overfull|too large", log)
+        boxes = subprocess.check_output(
+            [program("pdftotext"), "-bbox", "paper.pdf", "-"], text=True
+        )
+        widths = [
+            float(b) - float(a)
+            for a, b in re.findall(r'xMin="(\S+)" \S+ xMax="(\S+)" \S+>75.0<', boxes)
+        ]
+        assert len(widths) >= 45 * 7
+        assert min(widths) / (3 * 0.514 + 0.286) >= 7  # the ems of three digits and a point
 
 
 def test_the_page_opens_on_the_main_table_and_filters(cli, here):

@@ -26,7 +26,7 @@ def against_cost(name: str, matrix: Matrix, metric: str, rule: Rule) -> Plot:
     elsewhere = rows_run_elsewhere(matrix, column)
 
     def draw() -> Figure:
-        figure, (axes,) = drawing.panels(1, len(cells) + (3 if elsewhere else 0))
+        figure, (axes,) = drawing.panels(1)
         for index, (row, cell) in enumerate(cells.items()):
             (mean,), (spread,) = drawing.over_seeds([cell], metric, rule)
             cost = fmean(r.run.cpu_seconds if on_cpu else r.run.wall_seconds for r in cell.records)

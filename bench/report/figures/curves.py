@@ -22,7 +22,7 @@ def overlaid_curves(name: str, matrix: Matrix, metrics: Sequence[str]) -> Plot:
     (column,), cells, (rule,) = matrix.columns, drawing.finished_cells(matrix), matrix.rules()
 
     def draw() -> Figure:
-        figure, panels = drawing.panels(len(metrics), len(cells) + 1)
+        figure, panels = drawing.panels(len(metrics))
         for axes, metric in zip(panels, metrics, strict=True):
             for index, (row, cell) in enumerate(cells.items()):
                 label = drawing.label_of(matrix, row, rule)

@@ -27,14 +27,11 @@ BANDS = "Bands show one standard deviation over seeds."
 BARS = "Bars show one standard deviation over seeds."
 
 
-def panels(
-    count: int, legend_entries: int, inches: float = PANEL_INCHES, **sharing: bool
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, inches: float = PANEL_INCHES, **sharing: bool) -> tuple[Figure, list[Axes]]:
     """Make a figure as wide as a paper's column for one panel, or as its page for several."""
     across = count if count <= 4 else 3
     down = math.ceil(count / across)
-    legend_lines = math.ceil(legend_entries / (3 if count == 1 else 6))
-    height = inches * down + 0.3 + LEGEND_LINE_INCHES * legend_lines
+    height = inches * down + 0.3
     figure = Figure((COLUMN_INCHES if count == 1 else PAGE_INCHES, height), layout="constrained")
     options: dict[str, Any] = {"squeeze": False, **sharing}
     every = list(figure.subplots(down, across, **options).flat)
@@ -44,11 +41,13 @@ def panels(
 
 
 def add_legend(figure: Figure, title: str | None = None) -> None:
-    """Add one legend for all panels. A label may start with an underscore."""
+    """Add one legend for all panels, and room for it. A label may start with an underscore."""
     drawn = (line for axes in figure.axes for line in axes.get_lines())
     lines = {textwrap.fill(str(line.get_label()), 2 * LABEL_WIDTH): line for line in drawn}
     longest = max(map(len, lines), default=0)
     across = max(1, int(figure.get_figwidth() / (0.4 + 0.055 * longest)))
+    down = math.ceil(len(lines) / across) + bool(title)
+    figure.set_figheight(figure.get_figheight() + LEGEND_LINE_INCHES * down)
     layout: dict[str, Any] = {"loc": "outside lower center", "ncols": across, "columnspacing": 1}
     figure.legend(list(lines.values()), list(lines), title=title, **layout)
 

@@ -99,7 +99,8 @@ def score_against_cost(name: str, ranking: Ranking, score: str) -> Plot:
         axes.plot(*stairs.T, color=BLUE, lw=0.8, alpha=0.5)
         colours = [_colour(ranking, standing, BLUE) for standing in timed]
         faces = ["white" if s.row in elsewhere else c for s, c in zip(timed, colours, strict=True)]
-        axes.scatter(*np.reshape(points, (-1, 2)).T, 14, faces, edgecolors=colours, zorder=3)
+        xs, ys = np.reshape(points, (-1, 2)).T
+        axes.scatter(xs, ys, 14, faces, edgecolors=colours, zorder=3)
         log_x(axes)
         axes.set_xlabel(f"{'CPU' if time == 'cpu_seconds' else 'Wall-clock'} seconds per trial")
         axes.set_ylabel(f"{wording.metric_phrase([score])}, mean over the tasks")
@@ -130,9 +131,12 @@ def _colour(ranking: Ranking, standing: Standing, usual: str = DARK) -> str:
 
 
 def _label(
-    axes: Axes, points: Sequence[tuple[float, float]], labels: Sequence[tuple[str, str]], stairs: Array
+    axes: Axes,
+    points: Sequence[tuple[float, float]],
+    labels: Sequence[tuple[str, str]],
+    stairs: Array,
 ) -> None:
-    """Name each point in the nearest place that is free, also of the stairs. A far one gets a line."""
+    """Name each point in the nearest free place. A name that had to move away gets a line."""
     axes.autoscale_view()
     to_points = axes.transData + axes.figure.dpi_scale_trans.inverted()
     centres = 72 * to_points.transform(np.reshape(points, (-1, 2)))

@@ -88,7 +88,7 @@ def _is_flawed(matrix: Matrix, cell: Cell, rule: Rule) -> bool:
 def _lines(
     panels: Sequence[Panel], param: str, values: list[Any], metric: str, sharey: bool
 ) -> Figure:
-    figure, every = drawing.panels(len(panels), len(panels[0].names), sharey=sharey)
+    figure, every = drawing.panels(len(panels), sharey=sharey)
     is_uneven = not np.allclose(np.diff(values, 2), 0)
     for axes, panel in zip(every, panels, strict=True):
         for index, name in enumerate(panel.names):
@@ -113,7 +113,7 @@ def _dots(panels: Sequence[Panel], param: str, values: list[Any], metric: str) -
     if is_turned := len(legend) > len(side):
         side, legend = legend, side
     inches = 0.6 + DOT_LINE_INCHES * len(side) * max(1, len(legend) / 2)
-    figure, every = drawing.panels(len(panels), len(legend), inches, sharey=True)
+    figure, every = drawing.panels(len(panels), inches, sharey=True)
     for axes, panel in zip(every, panels, strict=True):
         parts = (panel.means, panel.spreads, panel.flawed)
         means, spreads, flawed = parts if is_turned else (part.T for part in parts)

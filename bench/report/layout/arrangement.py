@@ -19,7 +19,9 @@ Key = TypeVar("Key")
 OF_A_TASK = ("backbone", *(name for name in Conditions.model_fields if name != "prior"))
 
 
-def arrange(entries: Iterable[Entry], params: Sequence[str] = ()) -> list[Matrix]:
+def arrange(
+    entries: Iterable[Entry], params: Sequence[str] = (), rare_apart: bool = True
+) -> list[Matrix]:
     """Sort trials into matrices. Each combination of the swept `params` gets its own columns."""
     swept = {*params, "recipe"} if "without" in params else set(params)
 
@@ -31,7 +33,8 @@ def arrange(entries: Iterable[Entry], params: Sequence[str] = ()) -> list[Matrix
         if family := family_of(entry):  # its columns are averaged, so each value gets a table
             options |= dict(_point(entry, params))
         shared = tuple(item for item in options.items() if family or item[0] not in swept)
-        return entry.metadata.budget, entry.spec.protocol, shared, family, entry.metadata.by_ranking
+        is_rare = rare_apart and entry.metadata.by_ranking
+        return entry.metadata.budget, entry.spec.protocol, shared, family, is_rare
 
     matrices = []
     groups = _grouped(entries, conditions)

@@ -37,13 +37,8 @@ class Board:
         return self.against in (self.ranking.baseline.method, self.ranking.baseline.label)
 
 
-def find_boards(
-    contents: Contents, wanted: ReportOptions, matrices: Sequence[Matrix]
-) -> list[Board]:
-    """Return a store's leaderboards, with those that an experiment asks for first.
-
-    The `matrices` are the store's listings, arranged.
-    """
+def find_boards(contents: Contents, wanted: ReportOptions) -> list[Board]:
+    """Return a store's leaderboards, with those that an experiment asks for first."""
 
     def prominence(boards: list[Board]) -> tuple[bool, bool, int]:
         scores = boards[0].ranking.scores
@@ -55,6 +50,7 @@ def find_boards(
 
     found = filter(None, (boards_of(experiment, wanted) for experiment in contents.experiments))
     named = [board for boards in sorted(found, key=prominence) for board in boards]
+    matrices = arrange(contents.listings, rare_apart=False)
     every = [*matrices, *(board.ranking.scores.matrix for board in named)]
     rows = {row.label for matrix in every for row in matrix.rows}
     rows |= {entry.spec.method for entry in contents.entries}
@@ -70,12 +66,14 @@ def boards_of(experiment: ExperimentTrials, wanted: ReportOptions) -> list[Board
     name, view, entries = experiment.name, experiment.view, experiment.entries
     if view.kind != "leaderboard":
         has_enough = len({entry.dataset for entry in entries}) >= FEWEST_TASKS
-        matrices = arrange(entries) if has_enough and not experiment.params else []
+        matrices = (
+            arrange(entries, rare_apart=False) if has_enough and not experiment.params else []
+        )
         return _of_matrices(name, matrices, view, wanted)
     if all(entry.metadata.case for entry in entries):
         cases = arrange_cases(entries, experiment.params)
     else:
-        cases = {case_name(matrix): matrix for matrix in arrange(entries, experiment.params)}
+        cases = {case_name(m): m for m in arrange(entries, experiment.params, rare_apart=False)}
     boards, absent = [], _tasks_not_asked_for(experiment)
     for case, matrix in cases.items():
         rule = _rule(matrix, view, wanted)

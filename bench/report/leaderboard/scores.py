@@ -107,8 +107,12 @@ def _finished(matrix: Matrix, row: Row, rule: Rule) -> Trials:
         for place, column in enumerate(matrix.columns)
         for entry in matrix.cell(row, column).entries
         if (record := entry.record)
-        if record.status == "failed" or (rule in record.rules and record.curve("auc"))
+        if record.status == "failed" or _has_auc(record, rule)
     )
+
+
+def _has_auc(record: Record, rule: Rule) -> bool:
+    return rule in record.rules and None not in (record.curve("auc") or [None])
 
 
 def _task_count(trials: Trials) -> int:

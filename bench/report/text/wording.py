@@ -43,7 +43,8 @@ def case_name(matrix: Matrix) -> str:
     """Name what tells a matrix from the others, as in "short budget, modern recipe"."""
     protocol = f"{matrix.protocol} protocol" if matrix.protocol != "paper" else ""
     options = (phrase(*each) for each in matrix.options.items())
-    rare = "rare positives" if matrix.by_ranking and not matrix.family else ""
+    is_rare = all(entry.metadata.by_ranking for entry in matrix.entries)
+    rare = "rare positives" if is_rare and not matrix.family else ""
     parts = [matrix.family, f"{matrix.budget} budget", protocol, *options, rare]
     return ", ".join(filter(None, parts))
 
