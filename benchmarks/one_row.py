@@ -14,20 +14,21 @@ ROWS, CALLS = 3000, 200
 
 
 def tables() -> tuple[dict[str, Any], Any]:
-    """Return three tables of 24 columns, and their labels. Trees and a linear model both help."""
+    """Return tables of 24 columns, and their labels. Trees and a linear model both help."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(ROWS, 24))
     truth = x[:, :8].sum(1) / 2 + 2 * x[:, 0] * x[:, 1] + rng.logistic(size=ROWS) > 1
+    labels = truth & (rng.random(ROWS) < 0.3)
     numbers = pd.DataFrame(x).add_prefix("column ")
-    words = numbers.iloc[:, 12:].map(
-        lambda value: ("low", "usual", "high")[int(value > 0) + int(value > 1)]
-    )
+    levels = numbers.iloc[:, 12:].map(lambda value: "high" if value > 0 else "low")
+    words = ["".join(letters) for letters in rng.choice(list("abcdefghij"), (3000, 6))]
+    notes = [" ".join(words[place] for place in row) for row in rng.integers(3000, size=(ROWS, 20))]
     by_name = {
-        "An array": x,
-        "A DataFrame of numbers": numbers,
-        "A DataFrame of numbers and categories": numbers.iloc[:, :12].join(words),
+        "Numbers": numbers,
+        "Numbers and 12 categories": numbers.iloc[:, :12].join(levels),
+        "Numbers and a text": numbers.iloc[:, :23].assign(note=notes),
     }
-    return by_name, truth & (rng.random(ROWS) < 0.3)
+    return by_name, labels
 
 
 def milliseconds(model: PUClassifier, table: Any) -> float:

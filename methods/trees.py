@@ -59,6 +59,7 @@ class Forest(nn.Module):
             self.register_buffer(name, torch.zeros(0, dtype=torch.int32))
         for name in ("threshold", "value"):
             self.register_buffer(name, torch.zeros(0))
+        self.walk: _Walk | None = None  # made when it is needed, and dropped if the trees change
         self.register_load_state_dict_pre_hook(_take_saved_sizes)  # type: ignore[no-untyped-call]
 
     def __len__(self) -> int:
@@ -66,7 +67,7 @@ class Forest(nn.Module):
 
     def extend(self, trees: Iterable[Tree]) -> None:
         parts: dict[str, list[Array]] = {name: [] for name, _ in self.named_buffers()}
-        first = len(self.value)
+        first, self.walk = len(self.value), None
         for tree in trees:
             leaf = tree.left < 0
             parts["roots"].append(np.array([first]))
@@ -81,9 +82,11 @@ class Forest(nn.Module):
 
     def forward(self, x: Tensor, trees: int | None = None) -> Tensor:
         """Sum the values of the first `trees` trees, or of all, for each row."""
-        walk = _Walk(self, trees)
-        blocks = x.flatten(1).cpu().split(max(1, SCORED_AT_ONCE // max(len(walk.roots), 1)))
-        sums = [torch.from_numpy(walk.values(block.numpy())).sum(1) for block in blocks]
+        walk = self.walk = self.walk or _Walk(self)
+        rows, roots = x.flatten(1).cpu().numpy(), walk.roots[:trees]
+        size = max(1, SCORED_AT_ONCE // max(len(roots), 1))
+        blocks = (rows[start : start + size] for start in range(0, len(rows) or 1, size))
+        sums = [torch.from_numpy(walk.values(block, roots)).sum(1) for block in blocks]
         return torch.cat(sums).to(x.device)
 
     def vote_logits(self, x: Tensor) -> Tensor:
@@ -95,20 +98,20 @@ class Forest(nn.Module):
 class _Walk:
     """Rows on their way to the leaves. NumPy does this three times as fast as torch."""
 
-    def __init__(self, forest: Forest, trees: int | None) -> None:
+    def __init__(self, forest: Forest) -> None:
         held = {name: buffer.cpu().numpy() for name, buffer in forest.named_buffers()}
-        self.roots, self.is_leaf = held["roots"][:trees].astype(np.intp), held["feature"] < 0
+        self.roots, self.is_leaf = held["roots"].astype(np.intp), held["feature"] < 0
         self.threshold, self.value = held["threshold"], held["value"]
         self.feature = held["feature"].clip(0).astype(np.intp)
         # A leaf leads to itself, so rows that have arrived need not be set aside at every step.
         itself = np.arange(len(self.is_leaf)).repeat(2)
         self.branches = np.where(self.is_leaf.repeat(2), itself, held["branches"])
 
-    def values(self, x: Array) -> Array:
+    def values(self, x: Array, roots: Array) -> Array:
         """Return the value of the leaf that each row reaches in each tree."""
-        cells, reached = x.ravel(), self.roots.repeat(len(x))
+        cells, reached = x.ravel(), roots.repeat(len(x))
         walking, nodes = np.arange(len(reached)), reached
-        starts = np.tile(np.arange(len(x)) * x.shape[1], len(self.roots))
+        starts = np.tile(np.arange(len(x)) * x.shape[1], len(roots))
         for _ in range(len(self.value)):  # bounded, in case a damaged file holds a loop
             for _ in range(STEPS_AT_ONCE):
                 right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
@@ -117,10 +120,11 @@ class _Walk:
             if not len(inner := np.flatnonzero(~self.is_leaf.take(nodes))):
                 break
             walking, starts, nodes = walking.take(inner), starts.take(inner), nodes.take(inner)
-        return np.ascontiguousarray(self.value.take(reached).reshape(len(self.roots), len(x)).T)
+        return np.ascontiguousarray(self.value.take(reached).reshape(len(roots), len(x)).T)
 
 
 def _take_saved_sizes(forest: Forest, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    forest.walk = None
     for name, old in list(forest.named_buffers()):
         setattr(forest, name, old.new_empty(state[prefix + name].shape))
 

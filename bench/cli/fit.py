@@ -53,7 +53,7 @@ def fit(
     for warning in summary.warnings[len(examples.warnings) :]:
         log.warning(warning)
     print("", *sentences(summary), f"Wrote {SCORES}, {REPORT} and the model to {out}.", sep="\n")
-    if examples.cells is not None:
+    if examples.cells is not None and examples.cells.size:
         print(f"The folder also holds a copy of your rows, in {ROWS}, which audits need.")
 
 

@@ -133,7 +133,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_sparse(rows):
             examples = examples_of_sparse([rows], labels, reading, groups)
         else:
-            examples = examples_of([rows], labels, reading, groups)
+            cells = read_cells(rows, reading)
+            cells.attrs["is_matrix"] = not isinstance(X, pd.DataFrame)
+            examples = examples_of([cells], labels, reading, groups)
         if isinstance(examples.features, TableFeatures) and not hasattr(self, "feature_names_in_"):
             examples.features.dialect.unnamed = self._names  # so a file's columns go by position
         cut = Cut.of(self.cut)
@@ -312,9 +314,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         if is_sparse(X):
             return read_sparse(X)
-        is_named = is_frame and hasattr(self, "feature_names_in_")
-        frame = read_cells(X, Reading())
-        return frame if is_named else frame.set_axis(self._names, axis=1)
+        if is_frame and hasattr(self, "feature_names_in_"):
+            return X
+        return pd.DataFrame(X).set_axis(self._names, axis=1)
 
     def _labels(self, y: Any) -> Array:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")

@@ -36,10 +36,10 @@ def in_name_order(names: Iterable[str]) -> list[str]:
 
 def find_columns(frame: pd.DataFrame, names: Iterable[str]) -> list[str | None]:
     """Find each name's column, by an exact match or else ignoring case and spacing, or None."""
-    by_fold = defaultdict(list)
-    for column in frame.columns:
+    by_fold, exact = defaultdict(list), dict.fromkeys(frame.columns.tolist())
+    for column in exact:
         by_fold[fold(column)].append(column)
-    found = [[name] if name in frame.columns else by_fold[fold(name)] for name in names]
+    found = [[name] if name in exact else by_fold[fold(name)] for name in names]
     if alike := next((columns for columns in found if len(columns) > 1), None):
         raise BenchError(
             f"The columns {' and '.join(alike)} differ only in case. Name one exactly."
@@ -83,8 +83,10 @@ def as_text(column: pd.Series) -> pd.Series:
 
 def tidy(column: pd.Series, missing: Collection[str] = MISSING) -> tuple[Array, list[str]]:
     """Return each cell's index into a list of folded texts, and that list, with "" for missing."""
-    places, distinct = pd.factorize(as_text(column))
-    return places, ["" if text in missing else text for text in map(fold, distinct.tolist())]
+    cells = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
+    places, distinct = cells.array.factorize(use_na_sentinel=False)
+    texts = (fold(text) if isinstance(text, str) else "" for text in distinct.tolist())
+    return places, ["" if text in missing else text for text in texts]
 
 
 def cell_error(column: pd.Series, position: int, problem: str) -> BenchError:

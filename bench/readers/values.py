@@ -20,6 +20,7 @@ from bench.readers.header import SUMMARY_ROW
 from bench.readers.spellings import CURRENCIES, Parses, parse_dates, parse_times
 
 Kind = Literal["number", "date", "time", "vector", "category", "text", "tags", "code", "string"]
+Values = pd.DataFrame | Mapping[str, Array]  # arrays are far quicker for a few rows
 MEASURED = ("number", "date", "time")
 MOST_WORDS = 5  # among the numbers of a column
 TRUTH = {"yes": "1", "true": "1", "no": "0", "false": "0"}
@@ -95,18 +96,21 @@ class ValueReader:
         return self.earlier.model_copy(update=found)
 
     def read(self, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
+        return pd.DataFrame(self.arrays(frame, kinds), frame.index)
+
+    def arrays(self, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> dict[str, Array]:
         """Read numbers, dates and times as floats, with NaN where missing, and tidy the rest."""
         self._delimiter, self._marks = frame.attrs.get("delimiter"), {}
         possible = {name: self._possible(frame[name], kind) for name, kind in kinds.items()}
         self._shown |= {key for ways in possible.values() if len(ways) == 1 for key in ways}
         values = {name: self._settle(frame, name, ways) for name, ways in possible.items()}
-        return pd.DataFrame(values | self._marks, frame.index)
+        return values | self._marks
 
     def _possible(self, column: pd.Series, kind: Kind) -> Parses:
         name = str(column.name)
         if kind == "vector":
             return {"typed": lists.read_vectors(column, self.earlier.lengths[name])}
-        if (kind, typed_kind(column)) == ("date", "date"):
+        if kind == "date" and typed_kind(column) == "date":
             return {"typed": spellings.days_since_1970(column)}
         if kind == "number" and (plain := plain_numbers(column)):
             self.units.setdefault(name, "")

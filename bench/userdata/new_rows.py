@@ -62,9 +62,9 @@ def new_rows(
         ):
             chunk = _numbered_as_in_training(chunk, features.dialect.unnamed)
         cells = _needed_columns(chunk, features)
-        values = reader.read(cells, features.kinds)
+        values = reader.arrays(cells, features.kinds)
         for column in features.columns:
-            oddities[column.name].update(count_oddities(column, values[column.name].to_numpy()))
+            oddities[column.name].update(count_oddities(column, values[column.name]))
         found = id_column(chunk, parsing, id_name or "id")
         if id_name and not (found or done):
             log.warning("%s has no column %s, so its rows are numbered.", source, id_name)
@@ -72,7 +72,8 @@ def new_rows(
         ids = as_text(chunk[found]).rename(found) if found else numbers
         for start in range(0, len(chunk), SCORED_ROWS):
             part = slice(start, start + SCORED_ROWS)
-            yield ids.iloc[part], features.inputs(values.iloc[part], cells.iloc[part])
+            some = {name: array[part] for name, array in values.items()}
+            yield ids.iloc[part], features.inputs(some, cells.iloc[part])
         done += len(chunk)
     problems = unit_changes(features.dialect.units, reader.units)
     problems = misfits(features, oddities, done, importances or {}) | problems

@@ -5,6 +5,9 @@ row is positive. So the labels give the curve its shape, and the prior gives it 
 is known exactly, and a probability is the mean over the shapes and levels that are plausible.
 """
 
+from array import array
+from functools import cached_property
+
 import numpy as np
 from pydantic import BaseModel
 from scipy.optimize import isotonic_regression, minimize
@@ -40,7 +43,12 @@ class Curve(BaseModel):
         return cls(x=x.tolist(), y=y.tolist())
 
     def __call__(self, values: Array) -> Array:
-        return np.asarray(np.interp(values, self.x, self.y))
+        return np.asarray(np.interp(values, *self._points))
+
+    @cached_property
+    def _points(self) -> "tuple[array[float], array[float]]":
+        """Return the points in a form that NumPy takes without converting each number."""
+        return array("d", self.x), array("d", self.y)
 
     def crossing(self, level: float) -> float:
         """Return the score at which the curve reaches `level`.
@@ -48,7 +56,7 @@ class Curve(BaseModel):
         It is -1 if the whole curve is above that level, and 1 if it is below, as scores lie in 0 to
         1.
         """
-        return float(np.interp(level, self.y, self.x, left=-1, right=1))
+        return float(np.interp(level, *self._points[::-1], left=-1, right=1))
 
 
 def rank_curve(scores: Array) -> Curve:

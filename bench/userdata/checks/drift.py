@@ -25,7 +25,7 @@ def count_oddities(column: Column, values: Array) -> Counter[str]:
         return Counter(empty=0 if column.can_be_empty else int((values == "").sum()))
     if _has_levels(column):
         others = values[column.codes(values) < 0] if isinstance(column, Category) else values
-        return Counter(others[_seen(column).lacks(others)].tolist())
+        return Counter(others[_seen(column).lacks(others)].tolist() if len(others) else ())
     if not isinstance(column, Scaled):
         return Counter()
     present = values[~np.isnan(column.without_codes(values))]
@@ -37,10 +37,8 @@ def count_oddities(column: Column, values: Array) -> Counter[str]:
     if column.kind == "number" and high > low:
         counts["far"] = int((np.abs(present - (low + high) / 2) > 2.5 * (high - low)).sum())
         # Divided by 1,000, a column that reaches zero stays inside its range.
-        if (
-            len(np.unique(present)) > 2 * FEWEST_TO_REFUSE
-            and abs(present).max() < column.spread / 25
-        ):
+        is_tiny = (abs(present) < column.spread / 25).all()
+        if is_tiny and len(np.unique(present)) > 2 * FEWEST_TO_REFUSE:
             counts["far"] = len(present)
     return counts
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from bench.core.spec import Array
 from bench.readers.cells import FEW_ROWS, in_name_order
-from bench.readers.values import Dialect, Kind, marks_of
+from bench.readers.values import Dialect, Kind, Values, marks_of
 from bench.userdata.features.inputs import Inputs
 from bench.userdata.features.strings import Category, TextColumn
 
@@ -58,18 +58,20 @@ class Scaled(BaseModel):
         return 1 + self.marks_missing + 2 * len(self.cycles) + len(self.flags)
 
     def without_codes(self, column: Array) -> Array:
-        return np.where(np.isin(column, self.no_data), np.nan, column)
+        return np.where(np.isin(column, self.no_data), np.nan, column) if self.no_data else column
 
-    def transform(self, values: pd.DataFrame, cache: bool) -> Array:
-        column = self.without_codes(values[self.name].to_numpy())
+    def transform(self, values: Values, cache: bool) -> Array:
+        column = self.without_codes(np.asarray(values[self.name]))
         parts = [np.arcsinh((column - self.centre) / self.spread)]
         if self.marks_missing:
             parts.append(np.isnan(column))
         for days in self.cycles:
             parts += [wave(math.tau * (column % days) / days) for wave in (np.sin, np.cos)]
-        marks = values.get(marks_of(self.name), np.full(len(values), ""))
-        parts += [np.asarray(marks == flag, bool) for flag in self.flags]
-        return np.asarray(np.nan_to_num(np.column_stack(parts)))
+        for flag in self.flags:
+            marks = values.get(marks_of(self.name), np.full(len(column), ""))
+            parts.append(np.asarray(marks == flag, bool))
+        matrix = np.column_stack(parts)
+        return np.where(np.isnan(matrix), 0, matrix)
 
 
 def _no_data_codes(column: Array) -> list[float]:
@@ -104,8 +106,8 @@ class Vector(BaseModel):
     def width(self) -> int:
         return len(self.centre)
 
-    def transform(self, values: pd.DataFrame, cache: bool) -> Array:
-        numbers = _as_matrix(values[self.name].to_numpy(), self.width)
+    def transform(self, values: Values, cache: bool) -> Array:
+        numbers = _as_matrix(np.asarray(values[self.name]), self.width)
         return np.asarray(np.nan_to_num(np.arcsinh((numbers - self.centre) / self.spread)))
 
 
@@ -167,8 +169,9 @@ class TableFeatures(BaseModel):
         places = self.places
         return [at for name in names for at in range(places[name].start, places[name].stop)]
 
-    def transform(self, values: pd.DataFrame, cache: bool = False) -> Array:
-        matrix = np.empty((len(values), self.width), np.float32)
+    def transform(self, values: Values, cache: bool = False) -> Array:
+        rows = values if isinstance(values, pd.DataFrame) else next(iter(values.values()))
+        matrix = np.empty((len(rows), self.width), np.float32)
         for column, place in zip(self.columns, self.places.values(), strict=True):
             matrix[:, place] = column.transform(values, cache)
         return matrix
@@ -178,11 +181,11 @@ class TableFeatures(BaseModel):
         """Return the columns that have sparse features, in the order of their terms in `sparse`."""
         return [column for column in self.columns if isinstance(column, TextColumn) and column.idf]
 
-    def sparse(self, values: pd.DataFrame) -> Any:
+    def sparse(self, values: Values) -> Any:
         from scipy.sparse import csr_array, hstack
 
-        parts = [text.tf_idf(values[text.name].to_numpy()) for text in self.texts]
+        parts = [text.tf_idf(np.asarray(values[text.name])) for text in self.texts]
         return csr_array(hstack(parts)) if parts else None
 
-    def inputs(self, values: pd.DataFrame, cells: pd.DataFrame) -> Inputs:
+    def inputs(self, values: Values, cells: pd.DataFrame) -> Inputs:
         return Inputs(self.transform(values), self.sparse(values), cells)

@@ -76,8 +76,9 @@ class PreparedTable:
 def read_cells(source: Any, parsing: Parsing, label: str | None = None) -> pd.DataFrame:
     """Read all the cells of a file, a folder of images, a DataFrame or an array."""
     if not isinstance(source, Path):
-        frame = pd.DataFrame(source).rename(columns=str).infer_objects()
-        check_names("The data", frame.columns)
+        frame = pd.DataFrame(source).infer_objects()
+        check_names("The data", names := list(map(str, frame.columns.tolist())))
+        frame.columns = pd.Index(names, object)
         frame.attrs["is_matrix"] = not isinstance(source, pd.DataFrame)
         return frame
     if source.is_dir():

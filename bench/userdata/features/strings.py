@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from bench.backbones.encoders.hub import fingerprint, require_same
 from bench.backbones.encoders.text import text_encoder
 from bench.core.spec import Array
 from bench.readers.lists import tags_of
+from bench.readers.values import Values
 
 # Text is cut into words, and a list into tags. Anything else is cut into character n-grams.
 TextKind = Literal["text", "tags", "code", "string"]
@@ -95,11 +97,11 @@ class Category(BaseModel):
         known = {
             key(level): code for key in (_loosely, str) for code, level in enumerate(self.levels)
         }
-        places, texts = pd.factorize(column)
-        return np.array([known.get(text, known.get(_loosely(text), -1)) for text in texts])[places]
+        codes = {text: known.get(text, known.get(_loosely(text), -1)) for text in set(column)}
+        return np.fromiter(map(codes.get, column), int, len(column))
 
-    def transform(self, values: pd.DataFrame, cache: bool) -> Array:
-        codes = self.codes(values[self.name].to_numpy())
+    def transform(self, values: Values, cache: bool) -> Array:
+        codes = self.codes(np.asarray(values[self.name]))
         return np.asarray(codes[:, None] == np.arange(self.width))
 
 
@@ -153,16 +155,22 @@ class TextColumn(BaseModel):
         self.axes = axes[sizes > sizes[0] / 1000].astype(float).round(4).tolist()
         self.width = len(self.axes)
 
+    def _weighing(self, vocabulary: list[str]) -> Any:
+        terms = vectorizer(self.kind, vocabulary=vocabulary, sublinear_tf=True, dtype=np.float32)
+        terms.idf_ = np.array([self.idf[term] for term in vocabulary], np.float32)
+        return terms
+
+    @cached_property
+    def _all_terms(self) -> Any:
+        return self._weighing(list(self.idf))
+
     def tf_idf(self, column: Array, vocabulary: list[str] | None = None) -> Any:
-        terms = vectorizer(
-            self.kind, vocabulary=vocabulary or list(self.idf), sublinear_tf=True, dtype=np.float32
-        )
-        terms.idf_ = np.array([self.idf[term] for term in terms.vocabulary], np.float32)
+        terms = self._weighing(vocabulary) if vocabulary else self._all_terms
         places, texts = pd.factorize(column)
         return terms.transform(texts)[places]
 
-    def transform(self, values: pd.DataFrame, cache: bool) -> Array:
-        column = values[self.name].to_numpy()
+    def transform(self, values: Values, cache: bool) -> Array:
+        column = np.asarray(values[self.name])
         if self.encoder:
             require_same(self.encoder, self.encoder_hash)
             encode = text_encoder(self.encoder, self.pooling)
