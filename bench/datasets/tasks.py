@@ -12,6 +12,7 @@ from bench.datasets.builtin import DATASETS, STANDARD_TASKS
 from bench.datasets.formats.folders import plain
 
 Datasets = Mapping[str, type[Dataset]]
+LONGEST_TITLE = 80
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ def get_task(name: str, datasets: Datasets = DATASETS) -> Task:
         return task
     if source not in datasets:
         if name.startswith(OWN_PREFIX):  # its rows are stored as classes 0 and 1
-            return Task(name, name.removeprefix(OWN_PREFIX), "", (1,))
+            title = name.removeprefix(OWN_PREFIX)
+            if len(title) > LONGEST_TITLE:  # a long list of classes would swamp a table
+                title = f"{title[: LONGEST_TITLE // 2]}... ({digest(name)[:4]})"
+            return Task(name, title, "", (1,))
         if tables := [key.partition(":")[2] for key in collection(source, datasets)]:
             raise BenchError(
                 f"'{name}' is not among the tables of {source} whose positive classes are set: "

@@ -78,7 +78,9 @@ class Study:
         identity = [[job.id for job in self.first_jobs], str(self.space), prune]
         named = self.datasets if len(self.datasets) <= 2 else [spec.dataset, "and_others"]
         named = [serves] if serves else named
-        self.name = re.sub(r"[^\w-]+", "_", "-".join([spec.method, *named, digest(identity)[:8]]))
+        # It names files, and a long list of classes would be too long for one.
+        start = "-".join([spec.method, *named]).encode()[:200].decode(errors="ignore")
+        self.name = re.sub(r"[^\w-]+", "_", f"{start}-{digest(identity)[:8]}")
 
     @property
     def objective(self) -> str:

@@ -21,7 +21,7 @@ from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import Inputs, SparseFeatures
 from bench.userdata.features.preprocess import id_column, named, read_cells
 from bench.userdata.images.features import ImageFeatures
-from bench.userdata.images.folders import is_folder
+from bench.userdata.images.folders import SUFFIXES, is_folder
 from bench.userdata.images.image_list import FOR_FILES, refuse_options
 from bench.userdata.images.paths import files_of, path_column
 
@@ -87,6 +87,8 @@ def new_rows(
 def _new_images(
     source: Any, features: ImageFeatures, id_name: str | None, parsing: Parsing
 ) -> Iterator[tuple[pd.Series, Inputs]]:
+    if isinstance(source, Path) and source.suffix.lower() in SUFFIXES:
+        raise BenchError(f"{source} is a single image. Give its folder, or a table of paths.")
     frame = read_cells(source, parsing, features.column)
     column = (not is_folder(frame) and find_columns(frame, [features.column])[0]) or path_column(
         frame

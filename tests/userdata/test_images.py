@@ -230,7 +230,7 @@ def test_any_class_can_be_named(wanted):
     assert positives(examples("d", positive=",".join(chosen), unlabeled=others)) == expected
 
 
-def test_a_long_list_of_classes_is_run_and_reported(cli):
+def test_a_long_list_of_classes_is_run_reported_and_tuned(cli):
     classes = [f"Tomato, two-spotted spider mite {n}" for n in range(30)]
     write([f"d/{name}/{n}.png" for name in classes for n in range(4)])
     dataset = f"d:{'+'.join(sorted(classes[:22]))}"
@@ -238,6 +238,9 @@ def test_a_long_list_of_classes_is_run_and_reported(cli):
     assert cli("run", "--methods", "logistic", "--datasets", dataset, *quick).code == 0
     assert cli("report").code == 0
     assert Path("reports/latest/index.html").exists()
+    assert (
+        cli("tune", "--methods", "logistic", "--datasets", dataset, "--trials", 1, *quick).code == 0
+    )
 
 
 def test_too_many_pixels_and_a_name_that_is_not_utf8(monkeypatch):

@@ -48,9 +48,10 @@ def read_classes(
     rest, unlabeled = true_counts.keys() - wanted, set(words[~is_true]) - wanted
     plain = (rest <= set(NO) or rest == {"-1"}) and unlabeled <= {*NO, *UNKNOWN, "-1"}
     if not (wanted and (rest or unlabeled) and (positive or plain) and wanted <= counts.keys()):
+        absent = "".join(f", and none is '{name}'" for name in sorted(wanted - counts.keys())[:1])
         raise BenchError(
-            f"The classes of {path} are {listing(counts) or 'none'}. Name the positive ones, and "
-            f"leave some out, as in {path}:{next(iter(counts), 'CLASS')}."
+            f"The classes of {path} are {listing(counts) or 'none'}{absent}. Name the positive "
+            f"ones, and leave some out, as in {path}:{next(iter(counts), 'CLASS')}."
         )
     if labeling == "natural" and not unlabeled:
         raise BenchError(f"Every training row of {path} is positive. Add the unlabeled ones.")

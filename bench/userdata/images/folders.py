@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.core.errors import BenchError
+from bench.core.errors import BenchError, option
 from bench.core.files import check_name
 from bench.core.reading_options import Reading
 from bench.core.text import listed
@@ -55,7 +55,8 @@ def with_class_folders(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if not (levels := levels or levels_of(frame)):
         raise BenchError(
             f"{frame.attrs['source']} has no subfolders to give its images a class. Sort them "
-            "into subfolders, or list the files with their labels in a table."
+            f"so, or list the files with their labels in a table. To fit, {option('positives')} "
+            "may also list the known positives."
         )
     if (loose := frame[levels[0]] == "").any():
         warning = "%d images that are in no class folder are left out, such as %s."
