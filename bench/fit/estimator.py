@@ -160,12 +160,13 @@ class PUClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @classmethod
-    def load(cls, folder: str | Path, plugin: Sequence[str | Path | type] = ()) -> Self:
+    def load(cls, folder: str | Path, plugin: Any = ()) -> Self:
         """Open a folder that `bench fit` or `save` wrote, with its audit.
 
-        `plugin` lists the files or classes of any method or backbone that is not built in.
+        `plugin` is the file or class of a method or backbone that is not built in, or a list.
         """
         finish_interrupted(folder := Path(folder))
+        plugin = [plugin] if isinstance(plugin, str | Path | type) else plugin
         files = [Path(each) for each in plugin if not isinstance(each, type)]
         model, saved = load_model(folder, Registry.of(files, plugin))
         self = cls(cut=str(saved.decision.cut) if saved.decision.cut else None)

@@ -85,8 +85,8 @@ def test_a_plugins_model_needs_its_plugin(here):
     model.save("out")
     with pytest.raises(ValueError, match="Give it with `plugin`"):
         PUClassifier.load("out")
-    for plugin in ("mine.py", model.method):
-        loaded = PUClassifier.load("out", [plugin])
+    for plugin in ("mine.py", [model.method]):
+        loaded = PUClassifier.load("out", plugin)
         assert loaded.decision_function(X).tolist() == model.decision_function(X).tolist()
 
 
