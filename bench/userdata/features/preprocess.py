@@ -78,7 +78,7 @@ def read_cells(source: Any, parsing: Parsing, label: str | None = None) -> pd.Da
     if not isinstance(source, Path):
         frame = pd.DataFrame(source).infer_objects()
         check_names("The data", names := list(map(str, frame.columns.tolist())))
-        frame.columns = pd.Index(names, object)
+        frame.columns = pd.Index(names, dtype=object)
         frame.attrs["is_matrix"] = not isinstance(source, pd.DataFrame)
         return frame
     if source.is_dir():
