@@ -20,7 +20,8 @@ from sklearn.preprocessing import scale
 
 from bench.core.files import write_text
 from bench.core.fit_options import FitOptions
-from bench.core.reading_options import Parsing
+from bench.core.questions import UndecidedError
+from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.engine import machine
 from bench.fit.audit.answers import with_answers
@@ -97,7 +98,10 @@ def one_draw(name: str, labeling: str, draw: int) -> dict[str, object]:
     options = FitOptions(seed=draw, jobs=1)
     with machine.isolated_torch_state():
         started = time.process_time()
-        examples = examples_of([frame], 1 * labeled, options)
+        try:
+            examples = examples_of([frame], 1 * labeled, options)
+        except UndecidedError:  # the labels are late, and no other question may arise
+            examples = examples_of([frame], 1 * labeled, Reading(ignore=("entered",)))
         findings = fit_examples(examples, options).findings
         seconds = time.process_time() - started
         plain = cross_val_predict(

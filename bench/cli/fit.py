@@ -33,6 +33,7 @@ def fit(
     from bench.fit.files.folder import finish_interrupted
     from bench.fit.files.new_fit import save_fit
     from bench.fit.files.outputs import REPORT, SCORES, check_folder
+    from bench.fit.files.saved_model import earlier_choices
     from bench.fit.train.fitting import fit_examples
     from bench.runner.execute.devices import usable_devices
     from bench.userdata.examples import read_examples
@@ -42,7 +43,7 @@ def fit(
     finish_interrupted(out)
     check_folder(out, [data, options.positives or data])
     encoder = options.backbone_name if is_encoder(options.backbone_name) else None
-    examples = read_examples(data, options, encoder, options.device)
+    examples = read_examples(data, options, encoder, options.device, earlier_choices(out))
     print(*examples.notes, sep="\n", flush=True)
     for warning in examples.warnings:
         log.warning(warning)

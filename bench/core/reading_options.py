@@ -38,7 +38,7 @@ class Reading(Parsing):
 
 class LabelReading(Reading):
     positives: Path | None = declared(
-        None, "FILE", "A file of the positives' rows or ids, in place of a label column."
+        None, "FILE", "A file of the positives' rows or ids. With a label, only some of them are."
     )
     positive: Labels = declared((), "LIST", "Labels that mean positive.")
     unlabeled: Labels = declared((), "LIST", "Labels that mean unknown.")

@@ -18,6 +18,7 @@ MAX_VALUES = 200_000_000
 MAX_BYTES = 2 * 2**30
 FEW_ROWS = 5  # a word or a category in fewer rows teaches nothing, and may name a person
 LISTS = (list, tuple, np.ndarray)
+ROW_NAMES = "row_name"  # the name that a first column gets if it has none
 SAMPLE_INSTEAD = "Fit on a random sample of the rows, then score them all with the model."
 NO_LEVEL = ("", "na", "n/a", "nan", "<na>", "null", "?", "#n/a")
 _GAPS = r"n.a. nat none missing unknown . - -- – — \n inf -inf #div/0! #value! #num! #ref!"

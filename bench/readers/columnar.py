@@ -13,7 +13,7 @@ import pandas as pd
 
 from bench.core.errors import BenchError
 from bench.core.spec import Array
-from bench.readers.cells import CHUNK_CELLS, MAX_BYTES, check_names, check_size
+from bench.readers.cells import CHUNK_CELLS, MAX_BYTES, ROW_NAMES, check_names, check_size
 
 
 def check_stated_size(path: Path) -> None:
@@ -44,9 +44,11 @@ def read_parquet(path: Path, *_: object) -> Iterator[pd.DataFrame]:
         names, done = file.schema_arrow.names, 0
         check_names(path, names)
         kept = [name for name in names if not name.startswith("__index_level_")]
+        index = {"__index_level_0__": ROW_NAMES} if ROW_NAMES not in names else {}  # pandas' own
+        kept += index.keys() & set(names)
         for batch in file.iter_batches(max(1, CHUNK_CELLS // len(names)), columns=kept):
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-            yield _numbered(frame, path, done)
+            yield _numbered(frame.rename(columns=index), path, done)
             done += len(frame)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import BenchError, option
-from bench.readers.cells import CHUNK_CELLS, MISSING, cell_text, check_names, fold
+from bench.readers.cells import CHUNK_CELLS, MISSING, ROW_NAMES, cell_text, check_names, fold
 from bench.readers.spellings import DATE, NUMBER
 
 log = logging.getLogger(__name__)
@@ -19,12 +19,14 @@ SUMMARY_ROW = re.compile(
     r"(?:grand |sub-?|overall )?(?:totals?|sum|average|avg\.?|mean|median)(?: g[eé]n[eé]ral)?:?"
     r"|(?:summe|gesamt\w*|mittelwert|durchschnitt|moyenne|promedio|totale|totaal):?"
 )
+FRACTION = re.compile(r"-?\d*[.,]\d+")
 FEWEST_CHUNK_ROWS = 2000
 
 
 def find_header(rows: Sequence[Row], known: Collection[str]) -> tuple[bool, int, int]:
     """Return whether the header has a known name, its width, and its position in `rows`."""
-    filled = [[text for cell in cells if (text := fold(cell_text(cell)))] for _, cells in rows]
+    headers = (_as_header(rows[place:]) for place in range(len(rows)))
+    filled = [[fold(name) for name in names if name] for names in headers]
     widest, wanted = max(map(len, filled), default=0), set(map(fold, known))
     for place, names in enumerate(filled):
         if 2 * len(names) > widest and (found := wanted.intersection(names)):
@@ -37,6 +39,31 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> tuple[bool, int,
             ):
                 return True, len(names), place
     return False, widest, next((i for i, names in enumerate(filled) if len(names) == widest), 0)
+
+
+def _as_header(rows: Sequence[Row]) -> list[str]:
+    """Read the first of `rows` as a header, and give a name to a first column that has none.
+
+    pandas leaves that column's cell empty, and R may leave it out.
+    """
+    names = list(map(cell_text, rows[0][1]))
+    if not any(names) or ROW_NAMES in names:
+        return names
+    below = [cells for _, cells in rows[1:] if any(map(cell_text, cells))]
+    if _is_one_short(names, below):
+        return [ROW_NAMES, *names]
+    for place in range(next(place for place, name in enumerate(names) if name)):
+        if any(cell_text(cells[place]) for cells in below if place < len(cells)):
+            return [*names[:place], ROW_NAMES, *names[place + 1 :]]
+    return names
+
+
+def _is_one_short(names: list[str], below: list[Sequence[Any]]) -> bool:
+    """Tell whether every row has one more cell than the header, and starts with its own name."""
+    if {*map(len, below)} != {len(names) + 1} or not any(cell_text(row[-1]) for row in below):
+        return False
+    firsts = {cell_text(row[0]) for row in below}
+    return len(firsts) == len(below) and not any(map(FRACTION.fullmatch, firsts))
 
 
 def frames(
@@ -73,8 +100,7 @@ def frames(
 
 def _names(rows: list[Row], known: Collection[str], where: str) -> list[str]:
     """Return the column names in the first of `rows`, and refuse a row that holds values."""
-    number, cells = rows[0]
-    names = list(map(cell_text, cells))
+    number, names = rows[0][0], _as_header(rows)
     while not names[-1]:
         names.pop()
     if _are_values(names, [cells for _, cells in rows[1:]], known):
@@ -88,6 +114,7 @@ def _names(rows: list[Row], known: Collection[str], where: str) -> list[str]:
 
 def _are_values(names: list[str], rows: list[Sequence[Any]], known: Collection[str]) -> bool:
     """Tell whether a header is data: many cells are like those below, and none is a clear name."""
+    names = ["" if name == ROW_NAMES else name for name in names]
     filled = [name for name in names if name]
     if len(filled) < 2 or _count_columns(filled):
         return False

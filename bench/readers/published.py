@@ -9,7 +9,7 @@ import pandas as pd
 from bench.core.errors import BenchError
 from bench.core.files import decode
 from bench.readers import delimited
-from bench.readers.cells import NO_LEVEL, as_text, cell_error, find_columns, tidy
+from bench.readers.cells import NO_LEVEL, ROW_NAMES, as_text, cell_error, find_columns, tidy
 from bench.readers.spellings import NUMBER
 from bench.readers.values import Kind, ValueReader
 
@@ -32,7 +32,7 @@ def read_published(
     if not (chunks := list(delimited.read_lines(lines, f"{path}, line", known))):
         raise BenchError(f"{path} has no rows. {REMEDY}")
     cells = pd.concat(chunks)
-    cells = cells.drop(columns=list(filter(None, find_columns(cells, ignored))))
+    cells = cells.drop(columns=list(filter(None, find_columns(cells, [*ignored, ROW_NAMES]))))
     for names in needed:
         if not (found := next(filter(None, find_columns(cells, names.split("|"))), None)):
             raise BenchError(f"{path} has no column {names.replace('|', ' or ')}. {REMEDY}")

@@ -12,19 +12,21 @@ from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
 from bench.datasets.groups import row_groups
-from bench.readers.cells import as_text, check_size, find_columns
+from bench.readers.cells import ROW_NAMES, as_text, check_size, find_columns
 from bench.readers.columnar import as_rows, load_arrays
 from bench.readers.sparse import is_sparse, read_sparse
 from bench.userdata.checks.dependence import near_copy_keys, with_dependence
 from bench.userdata.checks.twins import merge_twins
+from bench.userdata.choices import Choices
 from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import Inputs, SparseFeatures, sketch
-from bench.userdata.features.preprocess import read_cells, take_labels, to_table
+from bench.userdata.features.preprocess import id_column, read_cells, take_labels, to_table
 from bench.userdata.images.arrays import as_bytes
 from bench.userdata.images.copies import copy_keys, thumbnails
 from bench.userdata.images.features import ImageFeatures
 from bench.userdata.images.folders import is_folder, with_class_folders
 from bench.userdata.images.image_list import ImageList, image_list
+from bench.userdata.images.paths import path_column
 from bench.userdata.labels import (
     FEWEST_ROWS,
     NEGATIVE,
@@ -34,7 +36,7 @@ from bench.userdata.labels import (
     read_labels,
     spelled,
 )
-from bench.userdata.positives import with_positives
+from bench.userdata.positives import LabeledTable, with_positives
 
 ROW_NUMBER = "row"
 SAME_COLUMNS = "The positive and the unlabeled rows must have the same columns."
@@ -57,6 +59,7 @@ class Examples:
     kept: Array | None = None  # if some were merged: for each row that was given, its row here
     remarks: list[str] = field(default_factory=list)  # notes that a caller in Python needs too
     question: str = ""  # what "positive" means, if a column of labels said so
+    choices: Choices = field(default_factory=Choices)
 
     @property
     def inputs(self) -> Inputs:
@@ -77,40 +80,59 @@ class Examples:
 
 
 def read_examples(
-    path: Path, reading: LabelReading, image_encoder: str | None = None, device: str = "cpu"
+    path: Path,
+    reading: LabelReading,
+    image_encoder: str | None = None,
+    device: str = "cpu",
+    earlier: Choices | None = None,
 ) -> Examples:
     """Read a table, a sparse matrix, or images in a folder or in a table of paths."""
-    if reading.positives and (reading.label or reading.positive):
-        raise BenchError(f"{option('positives')} is for a file with no column of labels.")
     if is_sparse(path):
         _refuse_encoder(image_encoder)
         if not reading.positives:
             raise BenchError(f"{path} is a sparse matrix. Give another as {option('positives')}.")
+        if reading.label or reading.positive:
+            raise BenchError(f"A sparse matrix has no column for {option('label')} to name.")
         matrices = [read_sparse(path), read_sparse(reading.positives)]
         labels = np.repeat([UNLABELED, POSITIVE], [matrix.shape[0] for matrix in matrices])
         _check_counts(labels, "")
         return examples_of_sparse(matrices, labels, reading)
-    warnings: list[str] = []
-    question = ""
-    if reading.positives:
-        parts, labels, warnings = with_positives(path, reading.positives, reading)
-        summary = f"Positives from {reading.positives}: {(labels == POSITIVE).sum():,} rows."
-    else:
-        parts = [with_class_folders(read_cells(path, reading, reading.label), reading)]
-        labels, summary = read_labels(column := take_labels(parts[0], reading), reading)
-        question = question_of(column.name, spelled(column[labels == POSITIVE]))
-    _check_counts(labels, summary)
-    if images := image_list(parts, labels == POSITIVE, reading):
-        examples = _of_files(images, labels, image_encoder, device)
+    table, choices, notes = _read_table(path, reading, earlier or Choices())
+    _check_counts(table.labels, notes[0])
+    if images := image_list(table.parts, table.labels == POSITIVE, table.reading):
+        examples = _of_files(images, table.labels, image_encoder, device)
     else:
         _refuse_encoder(image_encoder)
-        examples = examples_of(parts, labels, reading)
+        examples = examples_of(table.parts, table.labels, table.reading)
     return replace(
         examples,
-        notes=[summary, *examples.notes],
-        warnings=warnings + examples.warnings,
-        question=question,
+        notes=notes + examples.notes,
+        warnings=table.warnings + examples.warnings,
+        question=table.question,
+        choices=choices,
     )
+
+
+def _read_table(
+    path: Path, reading: LabelReading, earlier: Choices
+) -> tuple[LabeledTable, Choices, list[str]]:
+    """Read a table's cells and labels, and return them with the choices that apply and notes."""
+    if positives := reading.positives:
+        if positives.is_dir() and not path.is_dir():
+            raise BenchError(f"{positives} is a folder of images, so {path} must be one too.")
+        frame = read_cells(path, reading, reading.id or "id")
+        id_name = id_column(frame, reading) or path_column(frame, reading.ignore)
+        known = read_cells(positives, reading.model_copy(update={"sheet": None}), id_name)
+        reading, recalled = earlier.added_to(reading, [*frame.columns, *known.columns])
+        table = with_positives(frame, known, reading)
+        summary = f"Positives from {positives}: {(table.labels == POSITIVE).sum():,} rows."
+    else:
+        frame = with_class_folders(read_cells(path, reading, reading.label), reading)
+        labels, summary = read_labels(column := take_labels(frame, reading), reading)
+        reading, recalled = earlier.added_to(reading, frame.columns)
+        question = question_of(column.name, spelled(column[labels == POSITIVE]))
+        table = LabeledTable([frame], labels, reading, question, [])
+    return table, Choices.of(reading), [summary, *recalled]
 
 
 def examples_of(
@@ -246,6 +268,8 @@ def examples_of_pair(
         same = parts[0].shape[1:] == parts[1].shape[1:]
     else:
         parts = [read_cells(part, reading, reading.id or "id") for part in parts]
+        if not all(ROW_NAMES in part for part in parts):
+            parts = [part.drop(columns=ROW_NAMES, errors="ignore") for part in parts]
         names = find_columns(parts[1], parts[0].columns)
         same = all(map(is_folder, parts)) or (all(names) and len(names) == parts[1].shape[1])
     if not same:

@@ -65,9 +65,10 @@ def new_rows(
         values = reader.arrays(cells, features.kinds)
         for column in features.columns:
             oddities[column.name].update(count_oddities(column, values[column.name]))
-        found = id_column(chunk, parsing, id_name or "id")
-        if id_name and not (found or done):
-            log.warning("%s has no column %s, so its rows are numbered.", source, id_name)
+        if not done:
+            found = id_column(chunk, parsing, id_name or "id")
+            if id_name and not found:
+                log.warning("%s has no column %s, so its rows are numbered.", source, id_name)
         numbers = pd.Series(range(done + 1, done + len(chunk) + 1), name=ROW_NUMBER)
         ids = as_text(chunk[found]).rename(found) if found else numbers
         for start in range(0, len(chunk), SCORED_ROWS):

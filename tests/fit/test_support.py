@@ -102,23 +102,19 @@ def test_two_files_that_each_number_their_rows_are_not_merged(fit, cli):
     assert (summary["positives"], summary["unlabeled"]) == (len(known), len(unknown))
     known[["a"]].set_axis(known.index + 9000).to_csv("known.csv", index_label="id")
     result = cli("fit", "data.csv", "--positives", "known.csv", "--out", "out")
-    assert (result.code, "are not in data.csv" in result.err, "b, c" in result.err) == (
+    assert (result.code, "are not in the data" in result.err, "b, c" in result.err) == (
         2,
         True,
         True,
     )
 
 
-def test_ids_that_differ_in_case_and_a_list_with_labels(fit, cli):
+def test_ids_that_differ_in_case(fit):
     frame, _ = blobs(600, gap=4)
     frame["id"] = [f"v{row // 2}{'aA'[row % 2]}" for row in range(600)]
     frame.id[frame.label == 1].to_csv("known.csv", index=False)
     summary = fit(frame.drop(columns="label"), "--positives", "known.csv")[0]
     assert summary["positives"] == frame.label.sum()
-    frame[["id", "label"]].to_csv("known.csv", index=False)
-    assert (
-        "says otherwise" in cli("fit", "data.csv", "--positives", "known.csv", "--out", "out").err
-    )
 
 
 def test_sparse_copies_and_near_copies_count_as_dense_ones_do():

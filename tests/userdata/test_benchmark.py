@@ -44,20 +44,22 @@ def test_coin_flips_score_as_chance(here):
     assert bench.run(datasets="visits.csv", **QUICK).auc[0] < 0.62
 
 
-def test_a_column_that_is_the_label_is_left_out(here, capfd):
+def test_a_column_that_is_the_label_raises_a_question(here):
     frame, truth = customers()
     frame = frame[["amount", "age"]].assign(label=1 * truth, why=np.where(truth, "price", "n/a"))
     frame.assign(again=np.where(truth, 5, 2)).to_csv("leaky.csv", index=False)
-    assert bench.run(datasets="leaky.csv", **QUICK).auc[0] < 0.9
-    assert capfd.readouterr().err.count("is left out") == 2
-    assert bench.run(datasets="leaky.csv", trust="why,again", **QUICK).auc[0] > 0.99
+    with pytest.raises(ValueError, match=r"1 question.\n1. Column again"):
+        bench.run(datasets="leaky.csv", **QUICK)
+    assert bench.run(datasets="leaky.csv", ignore="again", **QUICK).auc[0] < 0.9
 
 
 def test_two_files_of_one_name_are_told_apart(cli, here):
     for seed, folder in enumerate("ab"):
         (here / folder).mkdir()
         frame, truth = customers(seed=seed)
-        frame.assign(label=1 * truth).to_csv(here / folder / "data.csv", index=False)
+        frame.drop(columns="note").assign(label=1 * truth).to_csv(
+            here / folder / "data.csv", index=False
+        )
     names = ["own:data.csv (a/data.csv)", "own:data.csv (b/data.csv)"]
     assert (
         bench.run(

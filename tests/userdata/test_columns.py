@@ -16,6 +16,7 @@ from sklearn.preprocessing import scale
 
 from bench.core.errors import BenchError
 from bench.core.reading_options import LabelReading, Parsing
+from bench.fit.files.saved_model import load_description
 from bench.readers.spellings import first_year_for
 from bench.userdata.examples import read_examples
 from bench.userdata.new_rows import new_rows
@@ -33,6 +34,9 @@ SEQUENCES = [s[:9] + "WYKL" * int(t) + s[9:] for s, t in zip(LETTERS, TRUTH, str
 TAGS = [
     [f"tag{n}" for n in RNG.permutation([*RNG.choice(40, 2) + 5, n])]
     for n in np.where(TRUTH, RNG.integers(5, size=ROWS), 44)
+]
+FORMULAS = [
+    f"{'KVW'[n % 3]}{n // 3 % 19 + 1}Ti{n // 57 + 1}O{3 + 4 * t}" for n, t in enumerate(TRUTH)
 ]
 
 
@@ -67,6 +71,8 @@ COLUMNS = {
     "a word for low values": ("number", ["ND" if w < 15 else w for w in WIDTH]),
     "sequences": ("string", SEQUENCES),
     "tickets": ("string", [f"{'PC ' * int(t)}{7919 * n + 10_000}" for n, t in enumerate(TRUTH)]),
+    "formulas": ("string", FORMULAS),
+    "formulas of one shape": ("string", [f"K{'KVW'.index(f[0])}{f[1:]}" for f in FORMULAS]),
     "many categories": ("code", [f"{'NQ'[int(t)]}{n % 300}X" for n, t in enumerate(TRUTH)]),
     "tags": ("tags", list(map(",".join, TAGS))),
     "tags as Python writes them": ("tags", list(map(str, TAGS))),
@@ -144,12 +150,28 @@ def test_names_are_neither_numbers_nor_tags(cells):
         [str(uuid.UUID(bytes=RNG.bytes(16))) for _ in range(ROWS)],
         [f"{letters}@example.org" for letters in LETTERS],
         [f"{'PC ' * (n % 4 == 0)}{7919 * n + 10_000}" for n in range(ROWS)],
-        [f"{'AB'[n % 2]}-{n}" for n in (-LABEL).argsort(kind="stable").argsort()],
     ],
-    ids=["uuids", "addresses", "tickets", "numbered after sorting by label"],
+    ids=["uuids", "addresses", "tickets"],
 )
 def test_strings_that_say_nothing_are_left_out(cells):
     assert list(read(cells).features.kinds) == ["noise"]
+
+
+@pytest.mark.parametrize("order", [-LABEL, LABEL], ids=["positives first", "positives last"])
+def test_strings_numbered_after_sorting_by_label_raise_a_question(order):
+    with pytest.raises(BenchError, match="ignore='z'"):
+        read([f"{'AB'[n % 2]}-{n}" for n in order.argsort(kind="stable").argsort()])
+
+
+def test_a_model_of_format_3_still_erases_digits(fitted):
+    fitted(save(COLUMNS["tickets"][1]))
+    content = json.loads(Path("out/model.json").read_text())
+    new = load_description(Path("out")).features
+    del content["features"]["columns"][1]["erases_digits"]
+    Path("out/model.json").write_text(json.dumps(content | {"format": 3}))
+    old, tickets = load_description(Path("out")).features, np.array(["pc 17", "pc 92"], object)
+    assert np.array_equal(*old.texts[0].tf_idf(tickets).toarray())
+    assert not np.array_equal(*new.texts[0].tf_idf(tickets).toarray())
 
 
 def test_text_without_spaces_can_be_named():

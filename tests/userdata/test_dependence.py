@@ -1,13 +1,14 @@
 """Labels that arrive late, and codes whose rows share one label."""
 
-import json
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from bench.core.questions import UndecidedError
 from bench.core.reading_options import Reading
 from bench.userdata.examples import examples_of
 
@@ -33,17 +34,10 @@ def read(frame, **options):
     return examples_of([frame.drop(columns="label")], frame.label.to_numpy(), Reading(**options))
 
 
-def test_late_labels_give_the_result_without_their_date(fitted):
-    without, dated = fitted(late()), fitted(late(entered=DATES))
-    assert "do not use entered" in dated.said
-    assert dated.scores.equals(without.scores)
-
-
-def test_late_labels_do_not_lower_the_prior(cli):
-    frame, truth = history(labeled=0.6 * (TIME < 0.6), gap=5)
-    frame.assign(entered=DATES).to_csv("data.csv", index=False)
-    found = json.loads(cli("prior", "data.csv", "--estimator", "bbe", "--json").out)
-    assert found["prior"] == pytest.approx(truth[frame.label == 0].mean(), abs=0.04)
+def asked(frame, **options):
+    with pytest.raises(UndecidedError) as raised:
+        read(frame, **options)
+    return str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -53,49 +47,52 @@ def test_late_labels_do_not_lower_the_prior(cli):
         {"made": DATES.strftime("%Y%m%d").astype(int)},
         {"made": (DATES - pd.Timestamp(0)) // pd.Timedelta("1s")},
         {"order_number": np.arange(ROWS) * 7 // 3},
-        {"id": [f"A-{row:05}" for row in range(ROWS)]},
         {"made": DATES, "quarter": DATES.to_period("Q").astype(str), "age": 1.5 - TIME},
     ],
-    ids=["year", "coded date", "seconds", "running number", "id", "columns that follow"],
+    ids=["year", "coded date", "seconds", "running number", "columns that follow"],
 )
-def test_late_labels_along_any_clock(columns):
-    examples = read(late(**columns))
-    assert list(examples.features.kinds) == ["a", "b"]
-    recent = re.search(r"last (\d+) rows", " ".join(examples.warnings))[1]
-    assert int(recent) / ROWS == pytest.approx(0.25, abs=0.04)
+def test_late_labels_along_any_clock_raise_one_question(columns):
+    question = asked(late(**columns))
+    assert "leaves 1 question." in question
+    assert set(re.search(r"ignore='(.*?)'", question)[1].split(",")) == set(columns)
+    assert int(re.search(r"last (\d+) rows", question)[1]) / ROWS == pytest.approx(0.25, abs=0.04)
 
 
-def test_labels_that_thin_out_slowly():
-    frame = history(labeled=0.7 * np.clip((0.95 - TIME) / 0.5, 0, 1))[0]
-    assert "made" not in read(frame.assign(made=DATES)).features.kinds
-
-
-def test_a_busy_start_does_not_hide_late_labels():
-    frame = history(np.where(TIME < 0.2, 0.9, 0.2), 0.7 * (TIME < 0.85))[0]
-    assert "made" not in read(frame.assign(made=DATES)).features.kinds
+def test_an_id_is_a_clock_only_for_the_features_that_follow_it():
+    frame = late(id=[f"A-{row:05}" for row in range(ROWS)])
+    assert list(read(frame).features.kinds) == ["a", "b"]
+    assert "ignore='age'" in asked(frame.assign(age=1.5 - TIME))
 
 
 @pytest.mark.parametrize(
-    ("positive", "gap"),
+    ("positive", "labeled"),
     [
-        (0.4 * (TIME < 0.7), 2.5),
-        (0.4 * (TIME < 0.7), 0),
-        (0.6 * TIME, 2.5),
-        (0.8 * np.exp(-4 * TIME), 1),
-        (0.6 * (DATES.month <= 6), 1),
+        (0.3, 0.7 * np.clip((0.95 - TIME) / 0.5, 0, 1)),
+        (np.where(TIME < 0.2, 0.9, 0.2), 0.7 * (TIME < 0.85)),
+        (0.4 * (TIME < 0.7), 0.6),
+        (0.8 * np.exp(-4 * TIME), 0.6),
+        (0.6 * (DATES.month <= 6), 0.6),
     ],
-    ids=["an end", "no other signal", "a rise", "a steady decline", "a season"],
+    ids=["slowly late", "late after a busy start", "an end", "a steady decline", "a season"],
 )
-def test_a_date_with_real_signal_is_used(positive, gap):
-    assert "made" in read(history(positive, gap=gap)[0].assign(made=DATES)).features.kinds
+def test_labels_that_die_out_raise_a_question_whatever_the_cause(positive, labeled):
+    assert "die out along made" in asked(history(positive, labeled)[0].assign(made=DATES))
+
+
+def test_a_date_along_which_labels_rise_is_used():
+    assert "made" in read(history(0.6 * TIME)[0].assign(made=DATES)).features.kinds
+
+
+@pytest.mark.parametrize(("last_positive", "is_asked"), [(0.75, True), (0.2, False)])
+def test_a_sorted_column_is_a_clock_unless_the_file_is_sorted_by_class(last_positive, is_asked):
+    frame = history(0.9 * (last_positive > TIME))[0].assign(lot=np.arange(ROWS) // 100)
+    with pytest.raises(UndecidedError) if is_asked else nullcontext():
+        examples = examples_of([frame.drop(columns="label")], frame.label.to_numpy(), Reading())
+        assert "lot" in examples.features.kinds
 
 
 def test_a_measurement_is_no_clock():
     assert "income" in read(late(income=80_000 + 41 * np.arange(ROWS))).features.kinds
-
-
-def test_a_trusted_date_is_used():
-    assert "made" in read(late(made=DATES), trust="made").features.kinds
 
 
 SUBJECT = np.arange(150).repeat(8)

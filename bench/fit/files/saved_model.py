@@ -21,12 +21,13 @@ from bench.fit.conclusions.decision import Decision, Verdict
 from bench.fit.conclusions.summary import Conclusion
 from bench.fit.model import Component, Model, ModelSpec
 from bench.plugins.registry import Registry
+from bench.userdata.choices import Choices
 from bench.userdata.examples import Examples, Features
 from bench.userdata.features.columns import TableFeatures
 from bench.userdata.features.inputs import SparseFeatures
 
 log = logging.getLogger(__name__)
-FORMAT = 3
+FORMAT = 4
 DESCRIPTION, WEIGHTS, SUMMARY = "model.json", "model.safetensors", "summary.json"
 
 
@@ -40,7 +41,7 @@ class Call(BaseModel):
 
 
 class Description(BaseModel):
-    format: Literal[3] = 3
+    format: Literal[4] = 4
     weights_sha256: str
     id_column: str | None
     features: Features = Field(discriminator="input")
@@ -58,6 +59,7 @@ class Description(BaseModel):
             spec=model.spec,
             decision=conclusion.decision,
             importances=conclusion.summary.importances,
+            choices=examples.choices,
         )
 
     def updated(self, conclusion: Conclusion) -> "Description":
@@ -71,6 +73,25 @@ class Description(BaseModel):
             self.weights_sha256 = hashlib.sha256(weights[WEIGHTS]).hexdigest()
         return weights | {DESCRIPTION: f"{self.model_dump_json()}\n".encode()}
 
+    choices: Choices = Choices()
+
+    def content(self) -> bytes:
+        return f"{self.model_dump_json()}\n".encode()
+
+
+def model_files(model: Model, examples: Examples, conclusion: Conclusion) -> dict[str, bytes]:
+    weights = safetensors.numpy.save(model.tensors)
+    description = Description(
+        weights_sha256=hashlib.sha256(weights).hexdigest(),
+        id_column=None if examples.ids is None else str(examples.ids.name),
+        features=examples.features,
+        spec=model.spec,
+        decision=conclusion.decision,
+        importances=conclusion.summary.importances,
+        choices=examples.choices,
+    )
+    return {WEIGHTS: weights, DESCRIPTION: description.content()}
+
 
 def load_description(folder: Path) -> Description:
     if not (folder / DESCRIPTION).is_file():
@@ -81,7 +102,16 @@ def load_description(folder: Path) -> Description:
             content = _from_format_1(content, folder)
         if content["format"] == 2:
             content = _from_format_2(content, folder)
+        if content["format"] == 3:
+            content = _from_format_3(content)
         return Description.model_validate(content)
+
+
+def earlier_choices(folder: Path) -> Choices:
+    """Return the choices of the folder's last fit. A model that does not open has none."""
+    with suppress(BenchError):
+        return load_description(folder).choices
+    return Choices()
 
 
 def load_model(folder: Path, registry: Registry) -> tuple[Model, Description]:
@@ -178,7 +208,14 @@ def _from_format_2(content: dict[str, Any], folder: Path) -> dict[str, Any]:
         spec["beside_sparse"] = list(range(spec["row_shape"][0]))
     with suppress(OSError, ValueError, KeyError):
         importances = json.loads((folder / SUMMARY).read_bytes())["importances"]
-    return content | {"format": FORMAT, "importances": importances}
+    return content | {"format": 3, "importances": importances}
+
+
+def _from_format_3(content: dict[str, Any]) -> dict[str, Any]:
+    """Convert format 3 to 4. It replaced the numbers inside strings by a sign."""
+    for column in content["features"].get("columns", ()):
+        column["erases_digits"] = column.get("kind") == "string"
+    return content | {"format": FORMAT}
 
 
 def _with_joined_weights(tensors: dict[str, Array], spec: ModelSpec) -> dict[str, Array]:

@@ -22,6 +22,7 @@ from bench.userdata.checks.dependence import SHARED_BY_AN_ID
 from bench.userdata.checks.recurring_codes import shared_label_key
 from bench.userdata.features.kinds import kind_of
 from bench.userdata.features.preprocess import PreparedTable, named, read_cells, with_columns_of
+from bench.userdata.features.row_names import UNNAMED
 from bench.userdata.images.folders import is_folder, training_and_test, with_class_folders
 from bench.userdata.images.paths import path_column
 from bench.userdata.labels import listing, spelled
@@ -81,6 +82,8 @@ def _with_test_file(
     frame: pd.DataFrame, source: str, reading: BenchmarkReading
 ) -> tuple[list[pd.DataFrame], HeldOut]:
     test = read_cells(Path(source), reading.model_copy(update={"sheet": None}), reading.label)
+    # Each file may have numbered its own rows.
+    test = test.drop(columns=[name for name in UNNAMED if name in test and name != reading.id])
     cells, absent = with_columns_of(frame, test := with_class_folders(test, reading), reading)
     if is_folder(frame) != is_folder(test):
         raise BenchError(f"{source} and the training data must both be folders, or both tables.")

@@ -61,7 +61,7 @@ def import_own(
     # The latest rows were labeled as the others were.
     tested = held_out.rows if held_out and not reading.time else None
     classes = read_classes(path, labels, positive, tested, labeling)
-    ask(labeling_questions(path, classes, tested, labeling))
+    questions = list(labeling_questions(path, classes, tested, labeling))
     keeps_all = held_out is not None and fold(held_out.source) in map(fold, reading.trust)
     if held_out and not reading.time:  # it is not among the table's columns
         others = {
@@ -73,12 +73,15 @@ def import_own(
     if arrays:
         what = f"{path}, whose arrays are x, y, x_test and y_test"
         refuse_options(reading, tuple(BenchmarkReading.model_fields), what)
+        ask(questions)
         raw = _from_arrays(path, [x for x, _ in arrays], classes, held_out, keeps_all)
     elif images := image_list(parts, classes == 1, reading, are_true=True):
+        ask(questions)
         raw = raw_of_files(images, classes, held_out, keeps_all)
     else:
         judged = np.ones(len(classes), bool) if are_true or tested is None else ~tested
         table = to_table(parts, classes == 1, reading, judged, are_true)
+        table = replace(table, questions=questions + table.questions)
         raw = _from_table(table, classes, held_out, keeps_all, reading.text_encoder)
     origin = f"{path}, tested on {held_out.described}" if held_out and not arrays else str(path)
     task = replace(get_task(name, {}), labeled_class=None if are_true else 1)

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import option
+from bench.core.questions import Question, ask
 from bench.core.spec import Array, stream
-from bench.core.text import listed
 from bench.datasets.groups import row_groups
 from bench.userdata.checks.late_labels import (
-    are_as_likely,
-    falls_along,
-    may_be_a_clock,
+    is_a_clock,
+    is_sorted,
+    rows_past_the_labels,
     running_numbers,
 )
+from bench.userdata.checks.leaks import ignore_or_trust
 from bench.userdata.checks.near_copies import near_copy_groups
 from bench.userdata.checks.recurring_codes import SHARED, is_a_scale, shared_label_key
-from bench.userdata.features.kinds import ID_NAME
 from bench.userdata.features.preprocess import PreparedTable
+from bench.userdata.features.row_names import ID_NAME
 
 # With true labels, an id-like column that only loosely shares a label already leaks into the test.
 SHARED_BY_AN_ID = 0.3
@@ -29,14 +30,16 @@ SAMPLE_ROWS = 5000
 
 
 def with_dependence(table: PreparedTable, labeled: Array, are_true: bool = False) -> PreparedTable:
-    """Add keys that group related rows, and drop the columns that only say who or when.
+    """Add keys that group related rows, and drop the columns that only say who.
 
+    As the last check, it stops with the table's questions and its own, if there are any.
     `are_true` says that no positive lacks a label.
     """
     table = _with_codes(table, labeled, are_true)
     keys, remarks = near_copy_keys(table.x, labeled, row_groups(table.x, *table.keys))
     table = replace(table, keys=table.keys + keys, remarks=table.remarks + remarks)
-    return table if are_true else _without_late_labels(table, labeled)
+    ask([*table.questions, *(() if are_true else _about_late_labels(table, labeled))])
+    return table
 
 
 def near_copy_keys(x: Array, labeled: Array, groups: Array) -> tuple[list[Array], list[str]]:
@@ -90,47 +93,41 @@ def _tells(table: PreparedTable, name: str, labeled: Array, rows: Array) -> bool
     return bool(chi2.sf(len(rows) * _explained(labeled[rows], x), x.shape[1]) < 0.01)
 
 
-def _without_late_labels(table: PreparedTable, labeled: Array) -> PreparedTable:
-    groups, clocks = row_groups(table.x, *table.keys), dict(_clocks(table))
-    falls = ((name, fall) for name in clocks for fall in falls_along(clocks[name], labeled, groups))
-    warnings = []
-    for name, fall in falls:
-        timed = [n for n in table.doubted if n == name or _follows(table, n, clocks[name])]
-        others = np.delete(table.x, table.features.positions(timed), 1)
-        found = (
-            f"Of the last {fall.recent.sum():,} rows by {name}, {labeled[fall.recent].mean():.1%} "
-            f"are labeled, against {labeled[~fall.recent].mean():.1%} before."
-        )
-        if not fall.is_steady and are_as_likely(others, labeled, clocks[name], fall.recent):
-            warning = (
-                f"Labels seem to arrive late. {found} The other columns say that those rows are "
-                "as likely to be positive as the earlier ones."
+def _about_late_labels(table: PreparedTable, labeled: Array) -> Iterator[Question]:
+    """Yield a question for each clock along which labels die out, if some features follow it."""
+    groups, unasked = row_groups(table.x, *table.keys), list(table.doubted)
+    for name, clock, is_order in _clocks(table):
+        if (recent := rows_past_the_labels(clock, labeled, groups)) is None:
+            continue
+        if is_order and recent.mean() > 0.5:  # the file is sorted by class
+            continue
+        if timed := [n for n in unasked if n == name or _follows(table, n, clock)]:
+            unasked = [n for n in unasked if n not in timed]
+            yield ignore_or_trust(
+                f"Labels die out along {name}: {labeled[recent].mean():.1%} of the last "
+                f"{recent.sum():,} rows are labeled, and {labeled[~recent].mean():.1%} before.",
+                "those rows have not got their labels yet, as with fraud or churn",
+                "positives really became rare, as with a season",
+                timed,
             )
-            if timed:
-                warning += (
-                    f" So the scores and the prior do not use {listed(timed)}. If positives really "
-                    f"have become so rare, give {option('trust', ','.join(timed))}."
-                )
-            warnings = [*table.warnings, warning]
-            return replace(table.without(timed), warnings=warnings)
-        if name in table.doubted:
-            warnings.append(
-                f"{found} That is taken for a real change. If it is because labels arrive late, "
-                f"give {option('ignore', ','.join(timed))}."
-            )
-    return replace(table, warnings=table.warnings + warnings[:1])
 
 
-def _clocks(table: PreparedTable) -> Iterator[tuple[str, Array]]:
-    """Yield the columns that may say when a row was made: dates, then numbers, then ids."""
-    for wanted in ("date", "number"):
+def _clocks(table: PreparedTable) -> Iterator[tuple[str, Array, bool]]:
+    """Yield what may say when a row was made, and whether that may be just the file's order."""
+    for wanted in ("date", "number", "string"):
         for name in (name for name, kind in table.doubted.items() if kind == wanted):
             column = table.values[name].to_numpy()
-            if wanted == "date" or may_be_a_clock(name, column):
-                yield name, column
+            if wanted == "string":
+                # A number given out after sorting by label may run either way.
+                if (numbers := running_numbers(table.values[name])) is not None:
+                    yield from ((name, numbers, False), (name, -numbers, False))
+            elif wanted == "date" or is_a_clock(name, column):
+                yield name, column, False
+            elif is_sorted(column):
+                yield name, column, True
     for name, ids in table.identifiers.items():
         if (numbers := running_numbers(ids)) is not None:
-            yield name, numbers
+            yield name, numbers, True
 
 
 def _follows(table: PreparedTable, name: str, clock: Array) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.core.spec import Array
 from bench.datasets.groups import row_hashes
-from bench.userdata.labels import FEWEST_ROWS, POSITIVE, UNLABELED
+from bench.userdata.labels import FEWEST_ROWS, NEGATIVE, POSITIVE, UNLABELED
 
 NO_TWIN = -1
 CLOSER = 0.6
@@ -23,24 +23,27 @@ class Merged:
 
 
 def merge_twins(x: Array, ids: pd.Series | None, labels: Array) -> Merged:
-    """Merge each positive that is also an unlabeled row: that row stays, and gets the label."""
+    """Merge each labeled row that is also an unlabeled one, which stays and gets the label."""
     twins, every = _unlabeled_twins(x, ids, labels), np.arange(len(x))
+    if (labels == NEGATIVE).any():  # with the signs turned, they take the place of the positives
+        twins = np.maximum(twins, _unlabeled_twins(x, ids, -labels))
     stays = twins == NO_TWIN
     left = (labels == UNLABELED).sum() - (~stays).sum()
     if stays.all() or left < FEWEST_ROWS:
         return Merged(labels, np.ones(len(x), bool), None, [])
     remark = (
-        f"{(~stays).sum():,} positives are also unlabeled rows. Each such pair is one labeled row, "
-        f"which leaves {left:,} unlabeled ones."
+        f"{(~stays).sum():,} labeled rows are also unlabeled rows. Each such pair is one labeled "
+        f"row, which leaves {left:,} unlabeled ones."
     )
     rows = (np.cumsum(stays) - 1)[np.where(stays, every, twins)]
-    return Merged(np.where(np.isin(every, twins), POSITIVE, labels)[stays], stays, rows, [remark])
+    has_twin = [np.isin(every, twins[labels == label]) for label in (POSITIVE, NEGATIVE)]
+    return Merged(np.select(has_twin, [POSITIVE, NEGATIVE], labels)[stays], stays, rows, [remark])
 
 
 def _unlabeled_twins(x: Array, ids: pd.Series | None, labels: Array) -> Array:
     """Return the unlabeled row that is the same case as each labeled positive, or `NO_TWIN`."""
     content = pd.factorize(row_hashes(x))[0]
-    if ids is not None and (named := (ids != "").to_numpy(bool)).any():
+    if ids is not None and (named := (ids != "").to_numpy(bool))[labels == POSITIVE].any():
         key = np.where(named, pd.factorize(loose_ids(ids))[0], -1 - np.arange(len(x)))
         by_id = _pairs(key, labels)
         is_one_row_each = not pd.DataFrame({"id": key, "label": labels}).duplicated().any()

@@ -13,9 +13,10 @@ from bench.readers.cells import LISTS, tidy
 from bench.readers.spellings import DATE, TIME, parse_number, split_limit
 from bench.readers.values import Kind, plain_numbers, recurring_words, typed_kind
 from bench.userdata.benchmark.split_column import names_test_rows
-from bench.userdata.features.strings import without_numbers
+from bench.userdata.features.row_names import ID_NAME, UNNAMED, counts_rows
 
 IDENTIFIER = "an identifier"
+COUNTER = "a row counter"
 SPLIT = "it says which rows are for training or testing"
 SAMPLE = 2000
 # Above this share of numbers, dates or times, the other cells are mistakes and not categories.
@@ -25,9 +26,6 @@ CODES_SHARE = 0.05
 FEWEST_CODES = 5
 MOST_UNITS = 4  # with more, as in seats from 1A to 30F, the letters are no units
 FEWEST_TO_JUDGE = 30
-ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|nr|no)\.?$|^unnamed|^(index|row|row_?number)$)|[a-z]I[Dd]$"
-)
 # V45 and PC 18133 are codes, and "about 5000" is a number that needs correcting.
 LETTERED_CODE = re.compile(r"(?!about|appr|around|circa|over|under)[a-z](\S*\d|.*\d{3}).*")
 
@@ -51,7 +49,9 @@ def infer_kinds(
             kinds[name] = told[name]
         elif names_test_rows(column):
             left_out[name] = SPLIT
-        elif is_unique and _is_identifier(name, present, kind):
+        elif kind == "number" and len(present) >= FEWEST_TO_JUDGE and counts_rows(column):
+            left_out[name] = COUNTER
+        elif name in UNNAMED or (is_unique and _is_identifier(name, present, kind)):
             left_out[name] = IDENTIFIER
         else:
             kinds[name] = "string" if is_unique and kind == "category" else kind
@@ -140,10 +140,11 @@ def _kind_of_text(sample: Counter[str], distinct: int, rows: int) -> Kind:
 def _is_identifier(name: str, present: Array, kind: Kind) -> bool:
     """Tell whether a column whose values hardly recur is an identifier."""
     if kind == "category":
-        shapes = {without_numbers(str(cell)) for cell in _sample(present)}
-        return bool(ID_NAME.search(name)) or len(shapes) == 1
+        shape, *others = {re.sub(r"\d+", "#", str(cell)) for cell in _sample(present)}
+        # A-17 and 555-0117 are serial numbers, while the numbers of Fe2O3 say what it is.
+        return bool(ID_NAME.search(name) or not (others or re.search(r"#[a-z]+#", shape)))
     if kind != "number":
         return False
     numbers = np.asarray(pd.to_numeric(present, errors="coerce"), float)
-    counts_rows = (np.diff(np.sort(numbers)) == 1).all()
-    return bool(counts_rows or (ID_NAME.search(name) and (numbers % 1 == 0).all()))
+    has_no_gaps = (np.diff(np.sort(numbers)) == 1).all()
+    return bool(has_no_gaps or (ID_NAME.search(name) and (numbers % 1 == 0).all()))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, option, unknown
+from bench.core.questions import Question
 from bench.core.reading_options import Parsing, Reading
 from bench.core.spec import Array
 from bench.core.text import listed
@@ -18,6 +19,7 @@ from bench.readers.cells import (
     FEW_ROWS,
     MAX_BYTES,
     MISSING,
+    ROW_NAMES,
     SAMPLE_INSTEAD,
     as_text,
     check_names,
@@ -31,8 +33,10 @@ from bench.userdata.checks.late_labels import SERIAL_DAYS
 from bench.userdata.checks.leaks import leaking_columns
 from bench.userdata.features.codes import NO_SIGNAL, with_codes
 from bench.userdata.features.columns import Scaled, TableFeatures
-from bench.userdata.features.kinds import IDENTIFIER, infer_kinds
+from bench.userdata.features.kinds import COUNTER, IDENTIFIER, infer_kinds
+from bench.userdata.features.row_names import UNNAMED, row_names
 from bench.userdata.images.folders import folder_cells
+from bench.userdata.images.paths import path_column
 
 LABEL_NAMES = ("label", "labeled", "labelled", "target", "class", "positive", "is_positive", "y")
 FILLER = re.compile(r"(-?9{2,}|-1|0+)([.,]0+)?")
@@ -51,6 +55,7 @@ class PreparedTable:
     left_out: dict[str, str]  # with the reason
     remarks: list[str]
     warnings: list[str]
+    questions: list[Question]  # which `with_dependence` asks
 
     @property
     def notes(self) -> list[str]:
@@ -117,14 +122,21 @@ def named(frame: pd.DataFrame, name: str, by: str) -> str:
 
 
 def id_column(frame: pd.DataFrame, parsing: Parsing, usual: str = "id") -> str | None:
-    return named(frame, parsing.id, "id") if parsing.id else find_columns(frame, [usual])[0]
+    """Return the column of ids: the one that was given, the usual one, or the rows' names."""
+    if parsing.id:
+        return named(frame, parsing.id, "id")
+    if (found := find_columns(frame, [usual])[0]) or not (names := row_names(frame)):
+        return found
+    ignored = parsing.ignore if isinstance(parsing, Reading) else ()
+    # An image goes by its path.
+    return None if names in find_columns(frame, ignored) or path_column(frame, ignored) else names
 
 
 def with_columns_of(
     first: pd.DataFrame, second: pd.DataFrame, reading: Reading
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return a second file's cells under the first's names, and the needed columns it lacks."""
-    ignored = {named(first, name, "ignore") for name in reading.ignore}
+    ignored = {named(first, name, "ignore") for name in reading.ignore} | {*UNNAMED}
     found = dict(zip(first.columns, find_columns(second, first.columns), strict=True))
     columns = {name: second[column] if column else None for name, column in found.items()}
     cells = pd.DataFrame(columns, second.index)
@@ -141,7 +153,7 @@ def to_table(
 ) -> PreparedTable:
     """Turn frames with the same columns into one table of features.
 
-    A column that gives `labeled` away within the `judged` rows is left out.
+    Columns are checked against `labeled` within the `judged` rows.
     """
     frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
     id_name = id_column(frame, reading)
@@ -169,7 +181,7 @@ def to_table(
     check_size("The table", len(values), features.width, "features")
     x, places = features.transform(values, cache=True), features.places
     doubted = {name: x[judged, place] for name, place in places.items() if name not in trusted}
-    leaks = leaking_columns(values[judged], doubted, labeled[judged], are_true)
+    leaks, questions = leaking_columns(values[judged], doubted, labeled[judged], are_true)
     warnings = [
         f"Column {name} is left out: {reason}. If it was known before any label was, keep it "
         f"with {option('trust', name)}."
@@ -197,12 +209,16 @@ def to_table(
     ]
     if ids is not None and (repeated := ids[ids.duplicated() & (ids != "")]).size:
         remarks.append(f"Some ids recur, such as '{repeated.iloc[0]}'. Their rows stay together.")
-    shown = frame.drop(columns=list(filter(None, {id_name, *ignored})))
-    naming = [id_name, *(name for name, why in left_out.items() if why in (IDENTIFIER, NO_SIGNAL))]
+    # Row numbers change from one export to the next, and an audit knows a row by these cells.
+    shown = frame.drop(columns=[name for name in frame if name in (id_name, ROW_NAMES, *ignored)])
+    naming = [
+        id_name,
+        *(n for n, why in left_out.items() if why in (IDENTIFIER, COUNTER, NO_SIGNAL)),
+    ]
     identifiers = {name: as_text(frame[name]) for name in naming if name and not parts[1:]}
-    return PreparedTable(
-        x, features, shown, values, ids, keys, identifiers, trusted, left_out, remarks, warnings
-    ).without([*leaks, *blank])
+    said = left_out, remarks, warnings, questions
+    table = PreparedTable(x, features, shown, values, ids, keys, identifiers, trusted, *said)
+    return table.without([*leaks, *blank])
 
 
 def _kinds(
@@ -225,7 +241,7 @@ def _kinds(
         for name, kind in list(kinds.items()):
             # A short file of positives may well have a category's every value once.
             agree = any if kind == "number" else all
-            if agree(found.get(name) == IDENTIFIER for found in each):
+            if agree(found.get(name) in (IDENTIFIER, COUNTER) for found in each):
                 del kinds[name]
                 left_out[name] = IDENTIFIER
     kinds, silent = with_codes(cells, kinds, labeled, {*told, *find_columns(frame, reading.trust)})

@@ -123,6 +123,7 @@ class TextColumn(BaseModel):
     idf: dict[str, float] = {}
     can_be_empty: bool = True
     seen: Seen | None = None
+    erases_digits: bool = False  # as the models of 0.2.0 and before did in a "string"
 
     @classmethod
     def fit(
@@ -167,6 +168,7 @@ class TextColumn(BaseModel):
     def tf_idf(self, column: Array, vocabulary: list[str] | None = None) -> Any:
         terms = self._weighing(vocabulary) if vocabulary else self._all_terms
         places, texts = pd.factorize(column)
+        texts = [re.sub(r"\d+", "#", text) for text in texts] if self.erases_digits else texts
         return terms.transform(texts)[places]
 
     def transform(self, values: Values, cache: bool) -> Array:
@@ -186,16 +188,6 @@ class TextColumn(BaseModel):
 def vectorizer(kind: TextKind, **settings: Any) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import
 
+    cuts: dict[str, dict[str, Any]] = {"text": {}, "tags": {"analyzer": tags_of}}
     ngrams = {"analyzer": "char_wb", "ngram_range": NGRAMS}
-    cuts: dict[str, dict[str, Any]] = {
-        "text": {},
-        "tags": {"analyzer": tags_of},
-        "code": ngrams,
-        "string": ngrams | {"preprocessor": without_numbers},
-    }
-    return TfidfVectorizer(**cuts[kind], **settings)
-
-
-def without_numbers(text: str) -> str:
-    """Replace numbers by #, since in a unique string a number says who or when, and not what."""
-    return re.sub(r"\d+", "#", text)
+    return TfidfVectorizer(**cuts.get(kind, ngrams), **settings)

@@ -17,8 +17,8 @@ from bench.datasets.groups import row_groups
 from bench.readers.cells import as_text
 from bench.userdata.checks.dependence import FEWEST_GROUPS, SHARED_BY_AN_ID
 from bench.userdata.checks.recurring_codes import SHARED, is_a_scale, shared_label_key
-from bench.userdata.features.kinds import ID_NAME
 from bench.userdata.features.preprocess import grouping_key, id_column, named
+from bench.userdata.features.row_names import ID_NAME
 from bench.userdata.images.folders import is_folder, levels_of
 from bench.userdata.images.paths import files_of, naming_columns, path_column
 
