@@ -11,6 +11,7 @@ ROWS_OF_EACH_KIND = 5000
 # An honest column cannot reach this F1 unless nine in ten of all positives are labeled.
 GIVEAWAY_F1 = 0.95
 TRUTH_F1 = 0.995  # a good column may well tell true classes apart
+FEWEST_ROWS = 40
 FEW_VALUES = 5
 ONLY = 0.97
 CHANCE = 1e-6
@@ -34,6 +35,8 @@ def leaking_columns(
     weights = np.array([max(1, len(side) / ROWS_OF_EACH_KIND) for side in sides])[1 * labeled[rows]]
     least = TRUTH_F1 if are_true else GIVEAWAY_F1
     telling = [n for n, x in features.items() if _f1(x[rows], labeled[rows], weights) >= least]
+    if len(labeled) < FEWEST_ROWS:  # chance can part so few
+        telling = []
     # If many measurements predict the label, the classes really differ, and nothing leaks.
     classes_differ = 2 * len(telling) >= len(features)
     honest = "it was known before any label was"
