@@ -15,6 +15,7 @@ OUTCOME = {"label", "positive", "unlabeled", "negative"}
 class Choices(BaseModel):
     ignore: tuple[str, ...] = ()
     trust: tuple[str, ...] = ()
+    group: str | None = None
     # The rest say which rows of a file of positives are positive.
     label: str | None = None
     positive: tuple[str, ...] = ()
@@ -23,7 +24,7 @@ class Choices(BaseModel):
 
     @classmethod
     def of(cls, reading: LabelReading) -> Self:
-        kept = {"ignore", "trust", *(OUTCOME if reading.positives else ())}
+        kept = {"ignore", "trust", "group", *(OUTCOME if reading.positives else ())}
         return cls(**reading.model_dump(include=kept))
 
     def added_to(
@@ -38,6 +39,8 @@ class Choices(BaseModel):
             "trust": tuple(name for name in self.trust if fold(name) in untouched),
         }
         update: dict[str, object] = {by: (*getattr(reading, by), *new) for by, new in lists.items()}
+        if not reading.group and fold(self.group or "") in unused:
+            update["group"], lists["group"] = self.group, (str(self.group),)
         if reading.positives and not reading.label and fold(self.label or "") in unused:
             update["label"], lists["label"] = self.label, (str(self.label),)
             if not (reading.positive or reading.unlabeled or reading.negative):

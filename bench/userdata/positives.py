@@ -1,5 +1,6 @@
 """Positives that come in a file of their own: rows like the others, or a list of ids."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +67,9 @@ def _about_outcomes(
     """Return a question on each column that the data lacks, and that may say which are positive."""
     questions = []
     for name, in_data in zip(known.columns, find_columns(frame, known.columns), strict=True):
-        counts = {} if in_data or name in UNNAMED else spelled(known[name]).value_counts().to_dict()
+        if in_data or name in UNNAMED or is_folder(known):
+            continue
+        counts = Counter(spelled(known[name]))
         has_two_values = 2 in (len(counts), len(counts.keys() - {BLANK}))
         if has_two_values or (len(counts) > 1 and fold(name) in LABEL_NAMES):
             finding = f"{reading.positives} has a column {name}, which holds {listing(counts)}."

@@ -113,3 +113,8 @@ def test_the_outcomes_column_is_remembered_with_its_positive_values():
     first = LabelReading(positives="assayed.csv", label="inert", positive="0")
     again = Choices.of(first).added_to(LabelReading(positives="assayed.csv"), ["id", "inert"])[0]
     assert again == first
+
+
+def test_an_earlier_group_is_remembered():
+    earlier = Choices.of(LabelReading(group="patient"))
+    assert earlier.added_to(LabelReading(), ["patient"])[0].group == "patient"

@@ -168,8 +168,8 @@ class TextColumn(BaseModel):
     def tf_idf(self, column: Array, vocabulary: list[str] | None = None) -> Any:
         terms = self._weighing(vocabulary) if vocabulary else self._all_terms
         places, texts = pd.factorize(column)
-        texts = [re.sub(r"\d+", "#", text) for text in texts] if self.erases_digits else texts
-        return terms.transform(texts)[places]
+        as_fitted = [re.sub(r"\d+", "#", text) for text in texts] if self.erases_digits else texts
+        return terms.transform(as_fitted)[places]
 
     def transform(self, values: Values, cache: bool) -> Array:
         column = np.asarray(values[self.name])
