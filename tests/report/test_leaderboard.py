@@ -179,6 +179,12 @@ def test_failed_and_constant_trials_count_at_chance_and_one_class_keeps_its_scor
     assert "count at chance (constant 5, fails 5)" in notes_of(contents)
 
 
+def test_methods_that_always_fail_have_no_figure_of_cost(stored):
+    contents = stored(grid({"a": 0.9, "b": 0.8}, status="failed"))
+    plots = plan_sections(contents, ReportOptions())[1].plots
+    assert {plot.name.partition("-")[0] for plot in plots} == {"ranks"}
+
+
 def test_a_trial_that_never_ran_is_left_out_and_named(stored):
     planned = grid({"a": 0.9, "b": 0.8, "late": 0.99}, 6, case="headline")
     spare = trial("a", 0, 0.1, seed=1, case="headline")
@@ -218,7 +224,7 @@ def test_cases_come_from_the_plan_with_their_own_rules_and_no_other_tables(store
     assert [section.leaderboard.case for section in sections] == ["headline", "true-prior", "few"]
     assert aucs.tolist() == pytest.approx([0.8, 0.8, 0.61])
     assert "estimated prior" in " ".join(sections[0].tables[0].notes.printed)
-    assert "estimated prior" not in " ".join(sections[1].tables[0].notes.printed)
+    assert "positives, true prior." in " ".join(sections[1].tables[0].notes.printed)
 
 
 def test_one_dataset_at_two_priors_is_two_tasks(stored):

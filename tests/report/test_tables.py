@@ -1,6 +1,7 @@
 import csv
 import io
 import itertools
+import re
 
 import pytest
 from helpers import close, make_record
@@ -193,7 +194,7 @@ def test_cases_show_fewer_seeds_and_hide_a_mean_of_survivors():
     assert texts(table) == [["a", "80.0"], ["b", "60.0 (n=2)"], ["c", "–"]]
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_experiments() if "table" in name])
+@pytest.mark.parametrize("name", [n for n in shipped_experiments() if re.search(r"table\d", n)])
 def test_a_shipped_table_covers_every_published_cell(name):
     experiment = load_experiment(name)
     grid, sweep = experiment.grid, experiment.grid.sweep

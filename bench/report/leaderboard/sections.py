@@ -38,7 +38,8 @@ def board_section(board: Board, with_figures: bool) -> Section:
         from bench.report import figures  # slow to import
 
         plots.append(figures.critical_differences(f"ranks-{score}-{name}", ranking, score))
-        plots.append(figures.score_against_cost(f"cost-{score}-{name}", ranking, score))
+        if any("cpu_seconds" in standing.means for standing in ranking.ranked):
+            plots.append(figures.score_against_cost(f"cost-{score}-{name}", ranking, score))
     parts = Leaderboard(
         board.experiment,
         board.case,

@@ -79,8 +79,8 @@ def setup_notes(matrix: Matrix, with_priors: bool = True) -> Notes:
     if "prior" not in matrix.params:
         # In a named case, a method that takes no prior may bring its trial from another.
         given = (e for e in matrix.entries if "prior" in e.metadata.needs or not e.metadata.case)
-        sources = dict.fromkeys(entry.spec.prior for entry in given)
-        parts += [phrase("prior", source) for source in sources if source != "true"]
+        sources = (e.spec.prior for e in given if e.spec.prior != "true" or e.metadata.case)
+        parts += [phrase("prior", source) for source in dict.fromkeys(sources)]
     if matrix.budget in ("long", "paper"):
         parts.append("long training" if matrix.budget == "long" else "the authors' schedules")
     setup = wording.sentence_case(", ".join(filter(None, parts))) + "."

@@ -81,7 +81,7 @@ def seed_list(seeds: Iterable[int]) -> str:
 
 
 def seconds(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 0.05 else "< 0.1"
 
 
 def p_phrase(p: float) -> str:
