@@ -203,7 +203,7 @@ def test_added_rows_of_another_kind_do_not_move_the_probabilities(sheet, hand_in
 
 
 def test_an_audit_belongs_to_one_question(fit, cli, hand_in, here):
-    other = 1 * (FIRST.b > 1)
+    other = 1 * ((FIRST.b > 0.5) & (FIRST.index % 2 == 0))
     kind = np.select([FIRST.label == 1, other == 1], ["fraud", "abuse"], "")
     frame, ignore = FIRST.assign(kind=kind, wider=FIRST.label | other), ("--ignore", "label,wider")
     fit(frame, "--label", "kind", "--positive", "fraud", "--unlabeled", "abuse,blank", *ignore)

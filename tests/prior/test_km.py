@@ -149,6 +149,6 @@ def test_own_data_in_any_form_gets_auto_whatever_its_scales(cli):
 
 def test_each_files_row_numbers_are_no_feature():
     frames = [pd.DataFrame(x) for x in sample(0, 900, 300, 3, 0.4, 3)]
-    with pytest.warns(UserWarning, match="index .an identifier"):
+    with pytest.warns(UserWarning, match="index .a row counter"):
         numbered = estimate_prior(*(frame.reset_index() for frame in frames))
     assert numbered == estimate_prior(*frames)
