@@ -58,7 +58,7 @@ class Bagging(TreeMethod):
 
 class PUBagging(Bagging):
     name, title, order = "pu_bagging", "PU bagging", 710
-    groups = {"extra", "fit"}
+    groups = {"extra", "fit", "fit_images"}
     needs = {"prior"}
     scores_with = ("forest", "threshold")
     out_of_bag: Tensor

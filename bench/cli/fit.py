@@ -27,7 +27,6 @@ def fit(
     ],
 ) -> None:
     """Find the likely positives among your unlabeled rows."""
-    from bench.backbones.encoders import is_encoder
     from bench.fit.conclusions.sentences import sentences
     from bench.fit.files.audit_records import ROWS, earlier_audit
     from bench.fit.files.folder import finish_interrupted
@@ -42,8 +41,9 @@ def fit(
     usable_devices([options.device])
     finish_interrupted(out)
     check_folder(out, [data, options.positives or data])
-    encoder = options.backbone_name if is_encoder(options.backbone_name) else None
-    examples = read_examples(data, options, encoder, options.device, earlier_choices(out))
+    examples = read_examples(
+        data, options, options.backbone_name, options.device, earlier_choices(out)
+    )
     print(*examples.notes, sep="\n", flush=True)
     for warning in examples.warnings:
         log.warning(warning)

@@ -38,6 +38,9 @@ class Cut(BaseModel):
 
 
 class FitOptions(LabelReading, TrainingOptions):
+    backbone: str | type | None = declared(
+        None, "NAME", "A network. For images, also pixels or another encoder than the default."
+    )
     prior: str | float = declared(
         "auto", "SOURCE", "The share of positives among the unlabeled rows, or an estimator's name."
     )

@@ -18,7 +18,7 @@ from bench.plugins.data_files import Stored, with_data
 from bench.plugins.plugin import Plugin, load_together
 
 ENTRY_POINT_GROUPS = ("pu_baselines.methods", "pu_baselines.backbones", "pu_baselines.datasets")
-GROUPS = ("all", "ablation", "extra", "recent", "fit")
+GROUPS = ("all", "ablation", "extra", "recent", "fit", "fit_images")
 
 
 class Registry:

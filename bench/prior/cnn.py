@@ -27,7 +27,10 @@ def out_of_fold(
 ) -> tuple[Array, Array]:
     """Return the out-of-fold logits of P against U, for the rows of P and for those of U."""
     if positive.ndim != 4:
-        raise BenchError("The estimator cnn takes images. For a table, use auto.")
+        raise BenchError(
+            "The estimator cnn takes images as pixels. For a table or an encoder's features, use "
+            "auto."
+        )
     meta_backbone(MODERN_BACKBONE, positive.shape[1:])  # it refuses images that are too small
     x = torch.from_numpy(np.concatenate([positive, unlabeled], dtype=np.float32))
     rows = Rows(x, torch.arange(len(x)), x.mean(), x.std().clamp(min=1e-6))

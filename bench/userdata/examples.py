@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bench.backbones.encoders import DEFAULT_ENCODER, PIXELS, is_encoder
 from bench.core.errors import BenchError, option
 from bench.core.reading_options import LabelReading, Reading
 from bench.core.spec import Array
@@ -82,13 +83,16 @@ class Examples:
 def read_examples(
     path: Path,
     reading: LabelReading,
-    image_encoder: str | None = None,
+    backbone: str = PIXELS,
     device: str = "cpu",
     earlier: Choices | None = None,
 ) -> Examples:
-    """Read a table, a sparse matrix, or images in a folder or in a table of paths."""
+    """Read a table, a sparse matrix, or images in a folder or in a table of paths.
+
+    Images become features if `backbone` is an encoder, or is empty, which means the default one.
+    """
     if is_sparse(path):
-        _refuse_encoder(image_encoder)
+        _refuse_encoder(backbone)
         if not reading.positives:
             raise BenchError(f"{path} is a sparse matrix. Give another as {option('positives')}.")
         if reading.label or reading.positive:
@@ -100,9 +104,10 @@ def read_examples(
     table, choices, notes = _read_table(path, reading, earlier or Choices())
     _check_counts(table.labels, notes[0])
     if images := image_list(table.parts, table.labels == POSITIVE, table.reading):
-        examples = _of_files(images, table.labels, image_encoder, device)
+        name = backbone or DEFAULT_ENCODER
+        examples = _of_files(images, table.labels, name if is_encoder(name) else None, device)
     else:
-        _refuse_encoder(image_encoder)
+        _refuse_encoder(backbone)
         examples = examples_of(table.parts, table.labels, table.reading)
     return replace(
         examples,
@@ -217,8 +222,6 @@ def _of_files(
 ) -> Examples:
     features = ImageFeatures.fit(images.files, encoder, images.column)
     notes = images.remarks + features.notes
-    if not encoder:
-        notes.append(f"On photographs, {option('backbone', 'dinov2-small')} does far better.")
     x, small = features.read(images.files, device)
     inputs = Inputs(x, cells=images.cells)
     examples = _plain(
@@ -232,9 +235,9 @@ def _of_pixels(x: Array, labels: Array, groups: Any) -> Examples:
     return _plain(Inputs(x), small, labels, ImageFeatures(), None, [], keys)
 
 
-def _refuse_encoder(image_encoder: str | None) -> None:
-    if image_encoder:
-        raise BenchError(f"{image_encoder} encodes images. For text, use {option('text_encoder')}.")
+def _refuse_encoder(backbone: str) -> None:
+    if is_encoder(backbone):
+        raise BenchError(f"{backbone} encodes images. For text, use {option('text_encoder')}.")
 
 
 def _refuse_group_column(reading: Reading) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,8 @@ from PIL import Image
 from userdata.samples import WORDS, customers, write_images
 
 import bench
-from bench.backbones.encoders import cache, hub
-from bench.backbones.encoders.images import ImageEncoder, image_features
+from bench.backbones.encoders import DEFAULT_ENCODER, cache, hub
+from bench.backbones.encoders.images import ImageEncoder, image_encoder, image_features
 from bench.backbones.encoders.text import TextEncoder
 from bench.core.errors import BenchError
 from bench.plugins.registry import Registry
@@ -61,17 +62,27 @@ def test_grey_and_colour_images_agree(name, width, models):
     np.testing.assert_allclose(encode(grey), encode(grey.repeat(3, 1)), atol=1e-5)
 
 
-def test_a_timm_model_gives_the_features_that_timm_does(tmp_path):
+@pytest.fixture
+def timm_model(tmp_path):
+    """Save a model in the folder `timm`, and return it."""
     import timm
 
+    torch.manual_seed(0)
     model = timm.create_model("test_resnet").eval()
     model.pretrained_cfg |= {"input_size": (3, 32, 32), "mean": [0.4] * 3, "std": [0.2] * 3}
-    timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
+    timm.models._hub.save_for_hf(model, tmp_path / "timm", safe_serialization=True)
+    return model
+
+
+def test_a_timm_model_gives_the_features_that_timm_does(timm_model, tmp_path):
+    import timm
+
+    model = timm_model
     uncut = timm.data.resolve_model_data_config(model) | {"crop_pct": 1}
     transform = timm.data.create_transform(**uncut)
     maps = model.forward_features(torch.stack([transform(picture) for picture in PICTURES]))
     expected = model.forward_head(maps, pre_logits=True).detach()
-    np.testing.assert_allclose(ImageEncoder(str(tmp_path))(IMAGES), expected, atol=1e-5)
+    np.testing.assert_allclose(ImageEncoder(str(tmp_path / "timm"))(IMAGES), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -224,6 +235,37 @@ def test_fit_and_predict_on_features(models, cli, here):
         scores = pd.read_csv("new.csv")
         expected = truth if model == "bert" else scores.file.str.contains("190-")
         assert (scores.prediction == expected).mean() > 0.8
+
+
+@pytest.fixture
+def photos(here):
+    """Write images to fit, and forget afterwards which model stood in for the default one."""
+    yield write_images(here / "photos", {"positive": (25, 0), "unlabeled": (20, 40)})
+    hub.model_folder.cache_clear()
+    image_encoder.cache_clear()
+
+
+def test_a_plain_install_fits_images_on_the_default_encoder(
+    timm_model, photos, cli, here, monkeypatch
+):
+    monkeypatch.setattr(hub, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: here / "timm")
+    result = cli("fit", photos, "--out", "out", "--prior", 0.33)
+    assert f"encoded by {DEFAULT_ENCODER}" in result.out, result.err
+    tried = {
+        each["method"] for each in json.loads((here / "out/summary.json").read_text())["candidates"]
+    }
+    assert tried - {"average"} == {"logistic", "pu_bagging"}
+    assert cli("predict", "out", photos / "unlabeled", "--out", "new.csv").code == 0
+    scores = pd.read_csv("new.csv")
+    assert (scores.prediction == scores.file.str.contains("190-")).mean() > 0.9
+
+
+def test_offline_the_message_names_pixels(photos, cli):
+    result = cli("fit", photos, "--out", "out")
+    assert result.code == 2
+    assert "--backbone pixels" in " ".join(result.err.split())
 
 
 def test_the_extra_is_named_when_it_is_absent(cli, monkeypatch):

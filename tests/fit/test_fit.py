@@ -237,12 +237,14 @@ def test_a_model_of_format_1_opens_and_damage_is_named(cli, here):
 
 def test_a_folder_of_images(cli, here):
     root = write_images(here / "photos", {"Positive": (25, 0), "unlabeled": (20, 40)})
-    assert cli("fit", root, "--out", "out", *QUICK, "--prior", 0.33).code == 0
+    assert (
+        cli("fit", root, "--out", "out", *QUICK, "--prior", 0.33, "--backbone", "pixels").code == 0
+    )
     assert cli("predict", "out", root / "unlabeled", "--out", "again.csv").code == 0
     for scores in map(pd.read_csv, ("out/scores.csv", "again.csv")):
         assert roc_auc_score(scores.file.str.contains("190-"), scores.probability) > 0.98
     (root / "unlabeled" / "cut.jpg").write_bytes((root / "Positive/190-0.jpg").read_bytes()[:-40])
-    result = cli("fit", root, "--out", "out")
+    result = cli("fit", root, "--out", "out", "--backbone", "pixels")
     assert (result.code, "cut.jpg is not a readable image" in result.err) == (2, True)
 
 

@@ -8,6 +8,8 @@ ALIASES = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
 }
 HEAD = "mlp3"
+# What `bench fit` takes for images, as benchmarks/encoders.py chose, and the name for no encoder.
+DEFAULT_ENCODER, PIXELS = "timm/efficientnet_b0.ra_in1k", "pixels"
 
 
 def head_for(recipe: Recipe) -> str:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,10 +11,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from bench.backbones.encoders import ALIASES
-from bench.core.errors import BenchError, first_line
+from bench.backbones.encoders import ALIASES, DEFAULT_ENCODER, PIXELS
+from bench.core.errors import BenchError, first_line, option
 from bench.core.files import sha256_of
 
+log = logging.getLogger(__name__)
 # Move this when an encoder's features would change.
 REVISION = 1
 WEIGHTS = "model*.safetensors"
@@ -24,15 +26,15 @@ VOCABULARIES = ("tokenizer.json", "vocab.txt", "merges.txt", "*.model")
 
 @functools.cache
 def model_folder(name: str) -> Path:
-    if not (find_spec("transformers") and find_spec("sentence_transformers")):
+    """Return the folder of a model's files, which are downloaded if need be."""
+    is_timm = name.startswith("timm/") or timm_config(Path(name))
+    if not (is_timm or (find_spec("transformers") and find_spec("sentence_transformers"))):
         raise BenchError(
             f'{name} needs the pretrained extra: pip install ".[pretrained]" in the checkout.'
         )
     folder = Path(name) if Path(name).is_dir() else _download(ALIASES.get(name, name))
     if lacking := _missing(folder):
         raise BenchError(f"{name} has no {lacking}. Fetch all of it, or choose another model.")
-    if timm_config(folder) and not find_spec("timm"):
-        raise BenchError(f"{name} needs timm, which the pretrained extra has: pip install timm")
     return folder
 
 
@@ -59,11 +61,12 @@ def require_same(name: str, expected: str) -> None:
 def loading(name: str, kind: str) -> Iterator[Path]:
     """Yield the model's folder. Any failure inside names the model."""
     folder = model_folder(name)
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     try:
+        if not timm_config(folder):
+            import transformers
+
+            transformers.logging.set_verbosity_error()
+            transformers.logging.disable_progress_bar()
         yield folder
     except Exception as error:
         raise BenchError(f"{name} does not work as {kind} encoder: {first_line(error)}") from error
@@ -85,12 +88,17 @@ def _download(repository: str) -> Path:
     with suppress(Exception):
         if not _missing(folder := Path(fetch(local_files_only=True))):
             return folder
+    log.info("Downloading %s from Hugging Face. This happens once.", repository)
     try:
         return Path(fetch())
     except Exception as error:
+        remedy = "Check the name, or give the path of the model's folder"
+        if repository == DEFAULT_ENCODER:
+            remedy = (
+                f"Try again online, or fit with {option('backbone', PIXELS)}, which ranks worse"
+            )
         raise BenchError(
-            f"{repository} is not a folder, and could not be fetched from Hugging Face "
-            f"({first_line(error)}). Check the name, or give the path of the model's folder."
+            f"{repository} could not be fetched from Hugging Face ({first_line(error)}). {remedy}."
         ) from error
 
 

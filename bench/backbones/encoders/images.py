@@ -12,7 +12,7 @@ from bench.backbones.encoders import hub, pixels
 from bench.backbones.encoders.cache import cached_features
 from bench.core.spec import Array
 
-BATCH = 25
+BATCH, CPU_BATCH = 25, 4  # a few images stay in a CPU's cache, which can halve the time
 
 
 class ImageEncoder:
@@ -55,13 +55,15 @@ class ImageEncoder:
         import timm
 
         model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
-        self._features = model.to(self._device, self._dtype).eval()
+        model.to(self._device, self._dtype).eval()
+        self._features = model.to(memory_format=torch.channels_last)
         self._prepare = pixels.mean_and_deviation_only(folder)
 
     @torch.inference_mode()
     def __call__(self, images: Array) -> Array:
         """Return the features of images, given as bytes of shape (n, 1 or 3, height, width)."""
-        batches = torch.from_numpy(np.array(images)).split(BATCH)
+        size = CPU_BATCH if self._device == "cpu" else BATCH
+        batches = torch.from_numpy(np.array(images)).split(size)
         return torch.cat([self._encode(batch.to(self._device)) for batch in batches]).cpu().numpy()
 
     def _encode(self, images: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bench.api import Method, Network, Settings
 from bench.api.method import settings_class
 from bench.backbones import meta_backbone, usual_backbone
-from bench.backbones.encoders import HEAD, is_encoder
+from bench.backbones.encoders import HEAD, PIXELS
 from bench.core.fit_options import FitOptions
 from bench.core.options import Value
 from bench.core.spec import needs_negatives
@@ -15,11 +15,13 @@ from bench.plugins.plugin import Plugin
 from bench.plugins.registry import Registry, title_of
 from bench.settings import presets
 from bench.userdata.examples import Examples
+from bench.userdata.images.features import ImageFeatures
 from bench.userdata.labels import FEWEST_ROWS, NEGATIVE
 
 log = logging.getLogger(__name__)
-DEFAULT_GROUP = "fit"
-OWN_TABLE = "own table"  # a method's presets can name it, as they would a dataset
+DEFAULT_GROUP, FOR_ENCODED_IMAGES = "fit", "fit_images"
+# A method's presets can name these, as they would a dataset.
+OWN_TABLE, ENCODED_IMAGES = "own table", "encoded images"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +50,16 @@ def candidates_for(
 ) -> tuple[list[Candidate], dict[Candidate, str]]:
     """Return the candidates that can run, cheapest first, and the others with the reason."""
     registry, shape = Registry.of(options.plugin, options.named), examples.x.shape[1:]
-    asked = options.backbone_name or usual_backbone(shape)
-    backbone_name = HEAD if is_encoder(asked) else asked
+    encoder = examples.features.encoder if isinstance(examples.features, ImageFeatures) else ""
+    named = "" if shape[2:] and options.backbone == PIXELS else options.backbone_name
+    asked = encoder or named or usual_backbone(shape)
+    backbone_name = HEAD if encoder else asked
     backbone = registry.backbone(backbone_name)
     network, kind_of_input = meta_backbone(backbone, shape), "image" if shape[2:] else "table"
     negatives = int((examples.labels == NEGATIVE).sum())
-    is_plain_table = examples.x.ndim == 2 and not (options.backbone or options.text_encoder)
-    methods = _methods(registry, examples, options, is_plain_table)
-    target = OWN_TABLE if is_plain_table else ""
+    is_plain_table = examples.x.ndim == 2 and not (named or options.text_encoder)
+    target = ENCODED_IMAGES if encoder else OWN_TABLE if is_plain_table else ""
+    methods = _methods(registry, examples, options, target)
     runnable, skipped = [], {}
     for kind, given in presets.overrides_by_method(options.set, methods).items():
         settings = presets.layers_for(
@@ -86,13 +90,13 @@ def candidates_for(
         if negatives >= FEWEST_ROWS and not (kind.uses_network or kind.assumes_population):
             name, title = f"{kind.name}_vs_negatives", f"{candidate.title} against known negatives"
             runnable.append(replace(candidate, name=name, title=title, against_negatives=True))
-    if options.backbone and not (is_encoder(asked) or any(c.uses_network for c in runnable)):
+    if named and not (encoder or any(c.uses_network for c in runnable)):
         log.warning("None of these methods has a network, so the backbone changes nothing.")
     return sorted(runnable, key=lambda each: each.uses_network), skipped
 
 
 def _methods(
-    registry: Registry, examples: Examples, options: FitOptions, is_plain_table: bool
+    registry: Registry, examples: Examples, options: FitOptions, target: str
 ) -> list[type[Method]]:
     names = list(options.methods or [DEFAULT_GROUP])
     named = registry.expand(name for name in names if name != DEFAULT_GROUP)
@@ -100,11 +104,12 @@ def _methods(
         return named
     # On a plain table a network takes as long as all the others together, and seldom adds to them.
     mentioned = {key.partition(".")[0] for key in options.set}
-    usual = [
-        kind
-        for kind in registry.expand([DEFAULT_GROUP])
-        if not (is_plain_table and kind.uses_network) or kind.name in mentioned
-    ]
+    group = registry.expand([DEFAULT_GROUP])
+    if target == ENCODED_IMAGES:
+        quick = registry.expand([FOR_ENCODED_IMAGES])
+    else:
+        quick = [kind for kind in group if not (target and kind.uses_network)]
+    usual = quick + [kind for kind in group if kind.name in mentioned]
     if examples.sparse is not None:  # as with groups, a subclass does not join by inheritance
         usual += [k for k in registry.methods.values() if vars(k).get("takes_sparse")]
     return list(dict.fromkeys(usual + named))

@@ -1,5 +1,6 @@
 """Images as a model takes them: square RGB bytes, or an encoder's features of those."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -10,12 +11,13 @@ from pydantic import BaseModel
 from bench.backbones.encoders.cache import PIECE_ROWS
 from bench.backbones.encoders.hub import image_fingerprint, require_same
 from bench.backbones.encoders.images import image_encoder, image_features
-from bench.backbones.encoders.pixels import SMALL_SIDE, USUAL_SIDE
+from bench.backbones.encoders.pixels import USUAL_SIDE
 from bench.core.errors import BenchError, option
 from bench.core.spec import Array
 from bench.userdata.images.copies import thumbnails
 from bench.userdata.images.pixels import EarlierTones, Survey, Tones
 
+log = logging.getLogger(__name__)
 PIXEL_SIDE = 32
 
 
@@ -33,14 +35,15 @@ class ImageFeatures(BaseModel):
         survey = Survey.of(files)
         features = cls(column=column, tones=survey.tones)
         if encoder:
-            features.side = SMALL_SIDE if survey.side <= SMALL_SIDE else USUAL_SIDE
+            features.side = min(max(survey.side, PIXEL_SIDE), USUAL_SIDE)
             features.encoder, features.encoder_hash = encoder, image_fingerprint(encoder)
         return features
 
     @property
     def notes(self) -> list[str]:
         """Return sentences that say what was done to the pixels."""
-        notes = [f"The images are resized to {self.side}×{self.side} pixels."]
+        encoded = f", and encoded by {self.encoder}" if self.encoder else ""
+        notes = [f"The images are read at {self.side}×{self.side} pixels{encoded}."]
         if self.tones and self.tones.window:
             notes.append("Their values run from {:g} (black) to {:g}.".format(*self.tones.window))
         return notes
@@ -75,6 +78,8 @@ class ImageFeatures(BaseModel):
         """Yield the pixels of a few hundred files at a time."""
         tones = self.tones or Tones()
         for start in range(0, len(files), PIECE_ROWS):
+            if self.encoder:
+                log.info("Encoding images: %s of %s are done.", f"{start:,}", f"{len(files):,}")
             yield np.array(
                 [tones.load(path, self.side) for path in files[start : start + PIECE_ROWS]]
             )
