@@ -105,7 +105,7 @@ class Logistic(LinearMethod):
     name, title, order = "logistic", "Logistic regression", 690
     groups = {"extra", "fit", "fit_images"}
     # An encoder gives far more features than there are positives.
-    presets = {**LinearMethod.presets, "all/encoded images": {"weight_decay": 100.0}}
+    presets = {**LinearMethod.presets, "all/encoded images": {"weight_decay": 100}}
 
     def epoch(self, epoch: int, loop: Loop) -> None:
         x, labeled = self.table

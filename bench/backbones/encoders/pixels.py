@@ -46,7 +46,7 @@ def mean_and_deviation_only(folder: Path, keeps_small: bool = False) -> Prepare:
 
     def prepare(images: Tensor) -> Tensor:
         side = SMALL_SIDE if keeps_small and max(images.shape[2:]) <= SMALL_SIDE else own_side
-        return (_squeezed(images, (side, side)).cpu() - mean) / deviation
+        return _squeezed(images, (side, side)).cpu().sub(mean).div(deviation)
 
     return prepare
 
