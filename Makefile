@@ -12,7 +12,7 @@ demo: $(VENV)/.installed
 	$(VENV)/bin/bench report --results results/demo --out reports/demo > /dev/null
 
 test: $(VENV)/.installed-dev
-	VENV=$(abspath $(VENV)) $(VENV)/bin/tox
+	VENV=$(abspath $(VENV)) $(VENV)/bin/tox run-parallel --parallel 3 --parallel-no-spinner
 
 reference: $(VENV)/.installed
 	$(VENV)/bin/python -m docs.generate.manual
