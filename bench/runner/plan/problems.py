@@ -74,6 +74,7 @@ class Problems:
         self._tasks: dict[tuple[object, ...], tuple[Task, CachedDataset]] = {}
         self._shared: dict[object, CachedDataset] = {}
         self._cut_down = cache(cut_down)
+        self._open = cache(open_decoded)  # each map holds a file open, and a study has many points
 
     def expand(self, datasets: Sequence[str]) -> list[str]:
         """Replace a family's name by its tasks. A misspelt name is refused before any download."""
@@ -105,7 +106,7 @@ class Problems:
         task, copy = self._obtain(grid, dataset)
         if cut := grid.cut if task.labeled_class is None else None:
             copy = self._cut_down(copy, *cut)
-        data = open_decoded(copy.hash)
+        data = self._open(copy.hash)
         asked, grid = grid, _as_the_data_demands(grid, data, task)
         labeled, validation, options = _sizes(grid, data, task)
         if cut:
