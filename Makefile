@@ -8,8 +8,10 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test reference
 
 demo: $(VENV)/.installed
-	$(VENV)/bin/bench run --methods all --datasets digits --seeds 2 --results results/demo
-	$(VENV)/bin/bench report --results results/demo --out reports/demo > /dev/null
+	$(VENV)/bin/bench run --methods all --datasets digits --recipe modern --seeds 2 --results results/demo > /dev/null
+	$(VENV)/bin/bench report --metric accuracy,auc --out reports/demo --results results/demo
+	$(VENV)/bin/bench report --reference --case headline --datasets pmlb,nhanes,species \
+		--out reports/leaderboard --results results/demo
 
 test: $(VENV)/.installed-dev
 	VENV=$(abspath $(VENV)) $(VENV)/bin/tox run-parallel --parallel 3 --parallel-no-spinner

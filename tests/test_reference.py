@@ -1,5 +1,6 @@
 """The committed records, what is rendered from them, and today's code must agree."""
 
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
@@ -44,10 +45,10 @@ def test_what_the_manual_shows_is_rendered_from_the_records():
 
 
 def test_trials_on_another_backbone_leave_an_experiment_unmeasured():
-    grid, entries = load_experiment("pretrained").grid, manual.entries_of("pretrained")
-    wider = grid.model_copy(update={"backbones": (*grid.backbones, "resnet18")})
-    assert manual.lacking(grid, "cifar10_1", entries) == []
-    assert manual.lacking(wider, "cifar10_1", entries) == groups()["all"]
+    grid, entries = load_experiment("p3mix-table4").grid, manual.entries_of("p3mix-table4")
+    wider = grid.model_copy(update={"backbones": ("mlp6", "mlp3")})
+    assert manual.lacking(grid, "creditcard", entries) == []
+    assert manual.lacking(wider, "creditcard", entries) == groups()["all"]
 
 
 def test_the_manual_gives_the_stored_figures_for_species():
@@ -63,23 +64,29 @@ def test_no_id_revision_or_preset_has_moved_past_its_records():
     records, registry = list(STORE.records()), Registry()
     assert (len(records) > 2000, STORE.damaged) == (True, set())
     assert not [*STORE.root.glob("trials/*"), *STORE.root.glob("plans/*")], STALE
-    planned = [trial for plan in STORE.plans() for trial in plan.trials if trial.applicable]
-    assert {trial.spec.id for trial in planned} == {record.spec.id for record in records}
-    for trial in planned:
+    planned = [(p.name, trial) for p in STORE.plans() for trial in p.trials if trial.applicable]
+    assert {trial.spec.id for _, trial in planned} == {record.spec.id for record in records}
+    borrowed = load_experiment("suite-images").grid.settings_of
+
+    @cache
+    def today(method, budget, kind, backbone, overrides, tuned_for, recipe):
+        given = registry[method], budget, kind, backbone, dict(overrides), tuned_for
+        return identity(presets.layers_for(*given, recipe=recipe).settings)
+
+    for experiment, trial in planned:
         spec, metadata, method = trial.spec, trial.metadata, registry[trial.spec.method]
         assert (spec.core_revision, spec.method_revision) == (CORE_REVISION, method.revision)
-        kind = "table" if spec.backbone.startswith("mlp") else "image"
+        kind = "table" if "mlp" in spec.backbone else "image"
         tuned_for = "" if spec.protocol == "pu" or "presets" in metadata.options else spec.dataset
-        today = presets.layers_for(
-            method,
+        assert spec.settings == today(
+            spec.method,
             metadata.budget,
-            kind,
+            "features" if spec.dataset.startswith("imdb") else kind,
             spec.backbone,
-            metadata.overrides,
-            tuned_for,
-            recipe=Recipe.of(spec),
-        ).settings
-        assert spec.settings == identity(today), spec
+            tuple(metadata.overrides.items()),
+            borrowed[spec.dataset] if experiment == "suite-images" else tuned_for,
+            Recipe.of(spec),
+        ), spec
 
 
 def test_no_tuned_preset_hides_another():
@@ -105,15 +112,15 @@ def test_each_short_preset_is_its_studys_best_or_its_start():
         chosen, kind = study.trials[choice.best_trial], settings_class(method)
         records = [trials[key] for key in chosen.user_attrs["trial_ids"]]
         assert len(study.trials) == choice.trials
+        assert {r.spec.backbone for r in records if not r.spec.encoder_hash} == {backbone}
         assert [
-            (r.status, r.spec.method, r.spec.backbone, r.spec.recipe, r.spec.dataset, r.spec.seed)
-            for r in records
+            (r.status, r.spec.method, r.spec.recipe, r.spec.dataset, r.spec.seed) for r in records
         ] == [
-            ("ok", name, backbone, recipe, scored_on, seed)
+            ("ok", name, recipe, scored_on, seed)
             for scored_on in choice.datasets or [dataset]
             for seed in choice.seeds
         ]
-        for record in (record for record in records if record.spec.dataset == dataset):
+        for record in (r for r in records if choice.serves_all or r.spec.dataset == dataset):
             assert bool(record.spec.holdout) == (choice.holdout_score is not None)
             tried = kind.model_validate(record.spec.settings)
             whole = tried.model_copy(update=choice.settings)
@@ -121,7 +128,8 @@ def test_each_short_preset_is_its_studys_best_or_its_start():
             assert dict(tried) == dict(whole) | shortened
         scores = [choice.holdout_score or choice.val_accuracy, fmean(map(objective, records))]
         assert scores == pytest.approx([chosen.value] * 2, abs=1e-6)
-        assert chosen.value == pytest.approx(study.best_value) or chosen.number == 0
+        may_keep_its_start = chosen.number == 0 and not choice.serves_all
+        assert chosen.value == pytest.approx(study.best_value) or may_keep_its_start
 
 
 @pytest.mark.parametrize("dataset", ["fmnist1", "fmnist2"])

@@ -27,6 +27,7 @@ class ReportOptions(Options):
     )
     methods: Selection = declared((), "LIST", "Show only these methods or groups.")
     datasets: Selection = declared((), "LIST", "Show only these datasets.")
+    case: Names = declared((), "LIST", "Show only these named cases, such as headline.")
     against: Annotated[str, BeforeValidator(_name_of)] = declared(
         "", "METHOD", "Test every other method against this one."
     )

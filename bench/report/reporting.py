@@ -54,7 +54,7 @@ def write_report(
 def leaderboard(results: str | Path | None = None, **given: Any) -> "pd.DataFrame":
     """Return the rows of leaderboard.csv: one for each method in each experiment and case.
 
-    The keywords are those of `bench report`: methods, datasets, select, against and reference.
+    The keywords are those of `bench report`: methods, datasets, case, select, against, reference.
     """
     import pandas as pd  # slow to import
 
@@ -70,7 +70,7 @@ def leaderboard(results: str | Path | None = None, **given: Any) -> "pd.DataFram
 
 def _read(options: ReportOptions) -> Contents:
     selection = options.methods, options.datasets
-    contents = read_contents(Store(options.results), *selection, options.reference)
+    contents = read_contents(Store(options.results), *selection, options.reference, options.case)
     if not (contents.entries or contents.tuning):
         raise BenchError(
             f"{options.results} holds no {'such ' if any(selection) else ''}trials. "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bench.core.spec import OWN_PREFIX, TrialSpec
-from bench.store.filters import groups, selector
+from bench.store.filters import groups, in_cases, selector
 from bench.store.folder import Store
 from bench.store.merging import merged
 from bench.store.plan import Plan, View
@@ -99,17 +99,23 @@ def _told_apart(entries: list[Entry]) -> list[Entry]:
 
 
 def read_contents(
-    store: Store, methods: Sequence[str] = (), datasets: Sequence[str] = (), reference: bool = False
+    store: Store,
+    methods: Sequence[str] = (),
+    datasets: Sequence[str] = (),
+    reference: bool = False,
+    cases: Sequence[str] = (),
 ) -> Contents:
     """Read a store. With `reference`, add the package's trials that are comparable to its own."""
     records = {record.spec.id: record for record in store.records()}
     plans = sorted(store.plans(), key=lambda plan: plan.written)
+    every = shipped_plans() if reference else []
+    if cases:
+        plans, every = in_cases(cases, plans, every)
     trials = [trial for plan in plans for trial in plan.trials]
     planned = {trial.spec.id for trial in trials}
-    unplanned = [record for key, record in records.items() if key not in planned]
+    unplanned = [record for key, record in records.items() if not (cases or key in planned)]
     is_current = _of_current_code([*sorted(unplanned, key=lambda r: r.run.finished), *trials])
     trials += unplanned
-    every = shipped_plans() if reference else []
     ran = {(plan.name, plan.source) for plan in plans}
     boards = [p for p in every if p.is_leaderboard and (not trials or (p.name, p.source) in ran)]
     on_boards = {id(t) for plan in (*boards, *plans) if plan.is_leaderboard for t in plan.trials}

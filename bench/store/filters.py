@@ -1,12 +1,13 @@
-"""Choosing some of a store's trials by method and dataset."""
+"""Choosing some of a store's trials by method, dataset and case."""
 
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import resources
 
 from bench.core.errors import unknown
 from bench.core.spec import OWN_PREFIX, TrialSpec
 from bench.core.text import split_names
+from bench.store.plan import Plan
 
 
 def groups() -> dict[str, list[str]]:
@@ -36,3 +37,14 @@ def selector(
     return lambda spec: (
         (not methods or spec.method in wanted) and (not datasets or spec.dataset in chosen)
     )
+
+
+def in_cases(cases: Sequence[str], *lists: Sequence[Plan]) -> Iterator[list[Plan]]:
+    """Yield each list of plans with only the trials of these named cases."""
+    named = {trial.metadata.case for plans in lists for plan in plans for trial in plan.trials}
+    for name in set(cases) - named:
+        raise unknown("case among the stored trials:", name, sorted(named - {""}))
+    for plans in lists:
+        kept = ([trial for trial in plan.trials if trial.metadata.case in cases] for plan in plans)
+        pairs = zip(plans, kept, strict=True)
+        yield [plan.model_copy(update={"trials": trials}) for plan, trials in pairs if trials]

@@ -1,5 +1,7 @@
 """The manual's leaderboards: as Markdown tables, and as a picture of the top."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from matplotlib.figure import Figure
@@ -8,24 +10,25 @@ from bench.core.metrics import PERCENT, metric_named
 from bench.core.plotting import COLOURS, PAGE_INCHES
 from bench.core.report_options import ReportOptions
 from bench.report.leaderboard.boards import Board, boards_of
+from bench.report.leaderboard.ranking import SCORES
 from bench.report.leaderboard.sections import board_tables
-from bench.report.parts import Notes
 from bench.report.render.text_formats import to_markdown
 from bench.report.text.wording import seconds
 from bench.store.contents import Contents
+from benchmarks import common
 
 BLUE, ORANGE = COLOURS[:2]
 GREY = "#777777"
 
 
-def board(contents: Contents, experiment: str, case: str = "headline", against: str = "") -> Board:
-    """Return one case's leaderboard. Its `ranking` has every number that the tables show."""
+def boards(contents: Contents, experiment: str) -> list[Board]:
+    """Return an experiment's leaderboards. The headline is first."""
     (trials,) = (each for each in contents.experiments if each.name == experiment)
-    return {each.case: each for each in boards_of(trials, ReportOptions(against=against))}[case]
+    return sorted(boards_of(trials, ReportOptions()), key=lambda each: each.case != "headline")
 
 
-def markdown(board: Board, top: int | None = None, with_notes: bool = True) -> str:
-    """Return the table with its caption. With `top`, it has those, the baseline and references."""
+def markdown(board: Board, top: int | None = None) -> str:
+    """Return the table without its notes. With `top`, it has those, the baseline and references."""
     table, ranking = board_tables(board)[0], board.ranking
     ranked, *references = table.blocks
     kept = [
@@ -33,8 +36,26 @@ def markdown(board: Board, top: int | None = None, with_notes: bool = True) -> s
         for index, (row, standing) in enumerate(zip(ranked, ranking.ranked, strict=True))
         if top is None or index < top or standing.row == ranking.baseline
     ]
-    notes = Notes(table.notes.printed if with_notes else [])
-    return to_markdown(replace(table, blocks=[kept, *references], notes=notes)).rstrip() + "\n"
+    lines = to_markdown(replace(table, blocks=[kept, *references])).splitlines()
+    rows = (line for line in lines if line.startswith("|"))
+    return "".join(re.sub(r"-{2,}", "-", re.sub(r" *\| *", "|", row)) + "\n" for row in rows)
+
+
+def cases(boards: Sequence[Board]) -> str:
+    """Return a table with each case's first three methods, and the baseline's place."""
+    rows = [["Case", "First three", "Naive's place", "Naive's AUC", "Naive's F1"]]
+    for each in boards:
+        ranked = each.ranking.ranked
+        (naive,) = (standing for standing in ranked if standing.row == each.ranking.baseline)
+        rows.append(
+            [
+                f"[`{each.case}`](../reports/reference/{board_tables(each)[0].name}.md)",
+                ", ".join(standing.row.label for standing in ranked[:3]),
+                f"{naive.place} of {len(ranked)}",
+                *(metric_named(score).show(naive.means[score]) for score in SCORES),
+            ]
+        )
+    return common.markdown(rows)
 
 
 def picture(board: Board, top: int = 10) -> Figure:

@@ -14,6 +14,7 @@ from bench.core.report_options import ReportOptions
 from bench.plugins.registry import Registry, title_of
 from bench.report.layout.arrangement import arrange
 from bench.report.layout.matrix import Matrix, Row
+from bench.report.leaderboard.boards import Board
 from bench.report.outline import plan_sections
 from bench.report.parts import Text
 from bench.report.render.text_formats import to_markdown
@@ -27,7 +28,7 @@ from bench.runner.plan.grid import Grid
 from bench.store.contents import Contents, Entry, read_contents
 from bench.store.reference import reference_store
 from benchmarks.common import markdown
-from docs.generate import choosing, own_data, pictures, reproduction
+from docs.generate import leaderboards, own_data, pictures, reproduction
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -38,6 +39,11 @@ GENERATED = re.compile(r"(<!--table:(\S+)-->\n).*?(<!--end-->)", re.S)
 @cache
 def contents() -> Contents:
     return read_contents(reference_store())
+
+
+@cache
+def boards(experiment: str) -> list[Board]:
+    return leaderboards.boards(contents(), experiment)
 
 
 def entries_of(experiment: str) -> list[Entry]:
@@ -87,8 +93,8 @@ def beside_published(matrix: Matrix, rule: Rule, source: str) -> str:
 
 
 def plain_main_table() -> str:
-    """Return the table of the default methods, and of any other row of `p3mix-table2`."""
-    methods = ["all", *load_experiment("p3mix-table2").grid.methods]
+    """Return the table of the default methods, with the row of the validation set alone."""
+    methods = ["all", "support_only"]
     return beside_published(matrix_of(methods, MAIN_TASKS), "val", "p3mix-table2")
 
 
@@ -153,33 +159,39 @@ def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
 
 
 def unmeasured() -> str:
-    rows = [["Experiment", "Datasets"]]
+    """Return the table of what the shipped experiments still lack."""
+    rows, without_trials = [["Experiment", "What is missing"]], []
     for name in shipped_experiments():
-        grid = load_experiment(name).grid
-        gaps = {d: absent for d in grid.datasets if (absent := lacking(grid, d, entries_of(name)))}
+        grid, entries = load_experiment(name).grid, entries_of(name)
+        if not entries:
+            without_trials.append(f"`{name}`")
+            continue
+        gaps = {d: absent for d in grid.datasets if (absent := lacking(grid, d, entries))}
         methods = dict.fromkeys(method for each in gaps.values() for method in each)
-        only = (
-            ""
-            if len(methods) == len(Registry().expand(grid.methods))
-            else f" for `{','.join(methods)}`"
-        )
-        if gaps:
-            rows.append([f"`{name}`", f"`{','.join(gaps)}`{only}"])
-    return markdown(rows)
+        lacks_all = len(methods) == len(Registry().expand(grid.methods))
+        missing = [f"`{', '.join(gaps)}`" + ("" if lacks_all else f" for `{', '.join(methods)}`")]
+        cases = {case.name for case in grid.cases} - {"", *(e.metadata.case for e in entries)}
+        if missing := missing * bool(gaps) + [f"the case `{case}`" for case in sorted(cases)]:
+            rows.append([f"`{name}`", "; ".join(missing)])
+    return markdown(rows + [[", ".join(without_trials), "All trials"]] * bool(without_trials))
 
 
 F_MNIST = ["fmnist1", "fmnist2"]
 MAIN_TASKS = [*F_MNIST, "cifar10_1", "cifar10_2"]
 PICTURES: dict[str, Callable[[], Figure]] = {
+    "leaderboard.png": lambda: leaderboards.picture(boards("suite-tables")[0]),
     "plain-and-modern.png": lambda: pictures.recipes(
         matrix_of(["all"], MAIN_TASKS), experiment_matrix("modern")
     ),
     "accuracy-and-compute.png": against_compute,
 }
 TABLES: dict[str, Callable[[], str]] = {
+    "suite-tables": lambda: leaderboards.markdown(boards("suite-tables")[0]),
+    "suite-cases": lambda: leaderboards.cases(boards("suite-tables")[1:]),
+    "suite-features": lambda: leaderboards.markdown(boards("suite-features")[0], top=5),
+    "suite-images": lambda: leaderboards.markdown(boards("suite-images")[0], top=5),
     "modern": partial(accuracies, "modern"),
     "long": partial(accuracies, "modern-long-self-training", ["lagam"]),
-    "unseen": partial(accuracies, "modern-unseen"),
     "main": plain_main_table,
     "authors": partial(experiment_beside_table_2, "p3mix-authors"),
     "ablation": lambda: beside_published(
@@ -189,9 +201,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "stl10": partial(experiment_beside_table_2, "p3mix-stl10"),
     "unmeasured": unmeasured,
     "reproduced": lambda: reproduction.verdicts(contents().listings),
-    "real-labels": lambda: choosing.real_labels(entries_of("real-labels")),
-    "realistic": lambda: choosing.realistic(entries_of("realistic")),
-    "realism": lambda: choosing.realism(entries_of("realistic")),
     "own-data": own_data.by_table,
     "audit": own_data.by_labeling,
 }

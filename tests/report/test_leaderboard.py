@@ -263,6 +263,20 @@ def test_a_users_method_joins_the_precomputed_ones(stored, shipped, monkeypatch)
     assert place == "mine: place 2 of 3 (h)."
 
 
+def test_a_case_is_shown_alone_and_is_precomputed_if_the_user_has_not_run_it(
+    stored, shipped, monkeypatch
+):
+    records = grid({"a": 0.8, "b": 0.9}, case="h", reference=True)
+    records += grid({"a": 0.7, "b": 0.6}, case="few", spec={"labeled": 40}, reference=True)
+    ours = {record.spec.id: record for record in records}
+    shipped.append(suite(records))
+    monkeypatch.setattr(reading, "shipped_record", lambda spec: ours.get(spec.id))
+    stored(grid({"mine": 0.85, "other": 0.7}))
+    assert by_method(reference=True, case="h").auc.to_dict() == pytest.approx({"a": 0.8, "b": 0.9})
+    with pytest.raises(ValueError, match=r"Unknown case .*'nope'"):
+        by_method(reference=True, case="nope")
+
+
 def test_a_full_leaderboard_fits_one_page_of_a_paper(stored, here):
     records = grid({f"A method of some length {n}": 0.6 + n / 100 for n in range(39)}, case="h")
     (section,) = plan_sections(stored(records, suite(records)), ReportOptions())
@@ -276,8 +290,8 @@ def test_a_full_leaderboard_fits_one_page_of_a_paper(stored, here):
 
 def test_the_manual_gets_the_top_of_a_leaderboard(stored):
     records = grid({"naive": 0.6, "a": 0.9, "b": 0.8, "supervised": 0.95}, case="headline")
-    board = manual.board(stored(records, suite(records)), "suite")
-    rows = re.findall(r"^\| +(\d?) \| (\S+)", manual.markdown(board, top=1), re.M)
+    (board,) = manual.boards(stored(records, suite(records)), "suite")
+    rows = re.findall(r"^\|(\d?)\|([^|]+)", manual.markdown(board, top=1), re.M)
     figure = manual.picture(board, top=1)
     labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
     assert rows == [("1", "a"), ("3", "naive"), ("", "*supervised*")]
