@@ -12,6 +12,7 @@ from bench.api.views import Views
 from bench.backbones import MODERN_BACKBONE, build_backbone, meta_backbone
 from bench.core.cpu_only import keep_off_the_gpu
 from bench.core.errors import BenchError
+from bench.core.heartbeat import still_working
 from bench.core.spec import Array, stream
 from bench.prior.scores import folds
 
@@ -40,6 +41,7 @@ def out_of_fold(
         for seen, unseen in folds(labeled, seed, groups, FOLDS):
             network = _trained(rows, seen[labeled[seen]], seen[~labeled[seen]], seed)
             logits[unseen] = predict(network, rows.subset(unseen)).numpy()
+            still_working()
     return logits[labeled], logits[~labeled]
 
 

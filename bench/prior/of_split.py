@@ -1,14 +1,15 @@
 """A split's estimated prior, made once per machine and shared by all its trials."""
 
 import json
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, replace
 
 import numpy as np
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from bench import prior
 from bench.core.files import cache_dir, write_text
+from bench.core.heartbeat import still_working
 from bench.core.pu_math import prior_with_positives
 from bench.core.spec import Array, digest
 from bench.datasets.decoded import DecodedDataset
@@ -16,6 +17,7 @@ from bench.datasets.scaling import scaling
 from bench.datasets.split import Split
 
 CACHE_FORMAT = 4  # increment it when an estimate's interval, status or warning changes
+WAIT_SECONDS = 10
 
 
 def estimate_for(data: DecodedDataset, split: Split, estimator: str, seed: int) -> prior.Estimate:
@@ -44,7 +46,7 @@ def _cached(data: DecodedDataset, samples: list[Array], estimator: str) -> prior
     version = [CACHE_FORMAT, estimator, prior.REVISIONS[estimator]]
     key = digest([*version, data.hash, *(rows.tolist() for rows in samples)])
     path = cache_dir() / "priors" / f"{key}.json"
-    with FileLock(cache_dir() / "locks" / f"{key}.lock"):
+    with _in_turn(FileLock(cache_dir() / "locks" / f"{key}.lock")):
         with suppress(FileNotFoundError, ValueError, TypeError):
             return prior.Estimate(**json.loads(path.read_text()))
         centre, spread = scaling(data)
@@ -55,3 +57,11 @@ def _cached(data: DecodedDataset, samples: list[Array], estimator: str) -> prior
         with suppress(OSError):  # on a full disk it is simply made again
             write_text(path, json.dumps(asdict(estimate)))
         return estimate
+
+
+def _in_turn(lock: BaseFileLock) -> AbstractContextManager[object]:
+    """Wait for the worker that is making this estimate."""
+    while True:
+        with suppress(Timeout):
+            return lock.acquire(timeout=WAIT_SECONDS)
+        still_working()

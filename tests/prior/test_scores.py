@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import close
 
+from bench.core import heartbeat
 from bench.core.errors import BenchError
 from bench.core.pu_math import best_bin_estimate
 from bench.prior import ESTIMATORS, dedpul, estimate, scores, tice
@@ -78,7 +79,11 @@ def test_the_network_finds_the_prior_of_images_and_leaves_the_random_state_alone
     images = rng.normal(size=(800, 1, 8, 8))
     images[:, 0, ::2] += 3 * truth[:, None, None]  # positives are striped
     labeled, state = np.arange(800) < 200, torch.get_rng_state()
+    signs_of_life = []
+    listening = heartbeat.listener.set(lambda: signs_of_life.append(1))
     assert estimate(images, labeled, "cnn").prior == close(0.4, 0.04)
+    heartbeat.listener.reset(listening)
+    assert len(signs_of_life) == 3
     assert torch.equal(state, torch.get_rng_state())
     with pytest.raises(BenchError, match="takes images"):
         estimate(images.reshape(800, -1), labeled, "cnn")

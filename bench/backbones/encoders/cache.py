@@ -6,20 +6,18 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from bench.core.files import cache_dir, replacing
+from bench.core.heartbeat import still_working
 from bench.core.spec import Array, digest
 
 FORMAT = 1
 PIECE_ROWS = 500
 MESSAGE_SECONDS = 60
-# Encoding can take an hour, in which a trial must not pass for stalled.
-after_piece: ContextVar[Callable[[], None]] = ContextVar("after_piece", default=lambda: None)
 
 
 def cached_features(key: str, rows: Array, encode: Callable[[Array], Array]) -> Array:
@@ -35,7 +33,7 @@ def cached_features(key: str, rows: Array, encode: Callable[[Array], Array]) -> 
             if path not in done:
                 with suppress(Timeout), FileLock(path.with_suffix(".lock"), timeout):
                     done[path] = _load_or_encode(path, piece, encode)
-                    after_piece.get()()
+                    still_working()
             if time.monotonic() > last_message + MESSAGE_SECONDS:
                 last_message, share = time.monotonic(), np.mean([p.exists() for p in paths])
                 print(f"Encoding {len(rows):,} rows: {share:.0%}", file=sys.stderr)

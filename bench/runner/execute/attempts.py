@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.backbones.encoders.cache import after_piece
+from bench.core import heartbeat
 from bench.engine import machine
 from bench.engine.job import GpuBusy, Job, OutOfMemory
 from bench.engine.trial import run_trial
@@ -14,7 +14,7 @@ def attempt(
     job: Job, device: str, checkpoint: Path, send: Callable[[Advanced], None]
 ) -> Finished | Lost:
     send(Advanced(job.id, 0))
-    listening = after_piece.set(lambda: send(Advanced(job.id, 0)))
+    listening = heartbeat.listener.set(lambda: send(Advanced(job.id, 0)))
     try:
         record, kept = run_trial(
             job, device, checkpoint, lambda done, curves: send(Advanced(job.id, done, curves))
@@ -24,6 +24,6 @@ def attempt(
     except GpuBusy as error:
         return Lost(job.id, f"another process holds its GPU ({error})", gpu_busy=True)
     finally:
-        after_piece.reset(listening)
+        heartbeat.listener.reset(listening)
         machine.release_gpu_memory(device)
     return Finished(job.id, record, kept)

@@ -21,7 +21,7 @@ class _Heard:
 
 
 class Stalls:
-    """A watch on silent trials. Each reports at its start and after each epoch or feature piece."""
+    """A watch on silent trials. Each reports at its start, after each epoch, and by heartbeat."""
 
     def __init__(self, timeout: float | None) -> None:
         self.timeout = timeout
