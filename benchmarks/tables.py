@@ -57,9 +57,7 @@ def labeled_table(name: str, labeling: str, draw: int) -> tuple[pd.DataFrame, Ar
     """
     (frame, truth), rng = table(name), np.random.default_rng(draw)
     x = scale(pd.get_dummies(frame).astype(float).fillna(frame.median(numeric_only=True)))
-    weights = np.ones(truth.sum())
-    if labeling == "easy":
-        weights = rankdata(Ridge().fit(x, truth).predict(x[truth])) ** BIAS
+    weights = ease(x, truth) if labeling == "easy" else np.ones(truth.sum())
     if labeling == "feature":
         varied = np.flatnonzero(
             [np.unique(c, return_counts=True)[1].max() < 0.7 * len(c) for c in x[truth].T]
@@ -72,7 +70,17 @@ def labeled_table(name: str, labeling: str, draw: int) -> tuple[pd.DataFrame, Ar
     if labeling == "never":
         kinds = KMeans(KINDS, random_state=draw).fit_predict(x[truth].clip(-3, 3))
         weights = 1.0 * (kinds != np.abs(np.bincount(kinds) / len(kinds) - 1 / KINDS).argmin())
+    return frame, draw_labels(truth, weights, rng)
+
+
+def ease(x: Array, truth: Array) -> Array:
+    """Return a weight for each positive that favours those that a linear model finds easy."""
+    return np.asarray(rankdata(Ridge().fit(x, truth).predict(x[truth])) ** BIAS)
+
+
+def draw_labels(truth: Array, weights: Array, rng: np.random.Generator) -> Array:
+    """Mark the usual share of the positives, which are drawn with these weights."""
     with np.errstate(divide="ignore"):
         order = np.argsort(rng.exponential(size=len(weights)) / weights)
     chosen = np.flatnonzero(truth)[order[: round(LABELED_SHARE * len(order))]]
-    return frame, np.isin(np.arange(len(truth)), chosen)
+    return np.isin(np.arange(len(truth)), chosen)
