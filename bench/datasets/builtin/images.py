@@ -220,6 +220,7 @@ class Alzheimer(Images):
     home = "https://www.kaggle.com/datasets/tourist55/alzheimers-dataset-4-class-of-images"
     class_names = ("MildDemented", "ModerateDemented", "NonDemented", "VeryMildDemented")
     named_tasks: ClassVar[Sequence[NamedTask]] = (
+        # LaGAM's 5,890 training images seem to count the 769 labeled ones twice.
         NamedTask("alzheimer", "Alzheimer", (0, 1, 3), labeled=769),
         NamedTask("alzheimer_moderate", "Alzheimer (moderate)", (1,)),
     )
