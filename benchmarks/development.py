@@ -78,11 +78,12 @@ def main() -> None:
     options = vars(parser.parse_args())
     backbones = options.pop("backbones")
     options["set"] = dict(each.split("=") for each in options["set"])
+    options |= {"protocol": "pu", "use_tuned": False}
     machine.become_a_cpu_worker()
     jobs = [
         on_cut_table(job)
         for name in backbones
-        for job in plan(**options, protocol="pu", recipe=RECIPE_OF[name], backbones=[name])
+        for job in plan(**options, recipe=RECIPE_OF[name], backbones=[name])
         if job.trial.applicable and (job.uses_network or name == backbones[0])
     ]
     # Side by side, so that a change in the machine's load affects all alike.

@@ -277,6 +277,14 @@ def test_a_case_is_shown_alone_and_is_precomputed_if_the_user_has_not_run_it(
         by_method(reference=True, case="nope")
 
 
+@pytest.mark.parametrize(("elsewhere", "is_warned"), [("ab", False), ("a", True)])
+def test_times_are_comparable_if_each_task_had_one_machine(stored, elsewhere, is_warned):
+    other = {"run": Run(finished=1, hardware="another CPU")}
+    last = [trial(name, 4, 0.8, **other if name in elsewhere else {}) for name in "ab"]
+    notes = notes_of(stored(grid({"a": 0.9, "b": 0.7}, 4) + last))
+    assert ("from different machines" in notes) == is_warned
+
+
 def test_a_full_leaderboard_fits_one_page_of_a_paper(stored, here):
     records = grid({f"A method of some length {n}": 0.6 + n / 100 for n in range(39)}, case="h")
     (section,) = plan_sections(stored(records, suite(records)), ReportOptions())

@@ -8,7 +8,12 @@ from bench.report.leaderboard.scores import FEWEST_TASKS, Scores
 from bench.report.parts import Notes
 from bench.report.statistics import LEVEL, RESAMPLES
 from bench.report.text import wording
-from bench.report.text.machines import machines_of, origin_notes, rows_timed_elsewhere
+from bench.report.text.machines import (
+    machines_of,
+    origin_notes,
+    rows_run_elsewhere,
+    rows_timed_elsewhere,
+)
 from bench.report.text.marks import cell_marks, mark_notes
 from bench.report.text.notes import MOST_PRINTED, PROXY_NOTE, data_notes, setup_notes
 
@@ -121,10 +126,12 @@ def _chance_notes(ranking: Ranking) -> Notes:
 
 def _time_notes(scores: Scores) -> Notes:
     machines = machines_of(scores.matrix)
+    # Tasks may differ in their machine, since that changes every method's mean alike.
+    are_mixed = any(rows_run_elsewhere(scores.matrix, column) for column in scores.matrix.columns)
     printed = {
         "Times are for one trial.": True,
         "Trials ran on a GPU, whose work is only in the wall-clock time.": scores.used_gpu,
-        "Times are from different machines, so compare them with care.": len(machines) > 1,
+        "Times are from different machines, so compare them with care.": are_mixed,
         "m: timed on another machine or precision than most.": rows_timed_elsewhere(scores.matrix),
     }
     details = [f"Measured on {'; '.join(machines)}."] if machines else []
