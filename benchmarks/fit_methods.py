@@ -7,6 +7,7 @@ figure is the AUC of the out-of-fold scores on the other training rows. No test 
 import time
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
 
@@ -37,7 +38,8 @@ def auc(x: Array, truth: Array, labeling: str, third: str) -> float:
     labeled = draw_labels(truth, weights, np.random.default_rng(0))
     network = {"backbone": "fastmlp"} if third == "vpu" else {}
     options = FitOptions.of(methods=f"{CHEAPEST},{third}".strip(","), jobs=1, **network)
-    scores = fit_examples(examples_of([x], 1 * labeled, options), options).findings.scores
+    examples = examples_of([pd.DataFrame(x).add_prefix("x")], 1 * labeled, options)
+    scores = fit_examples(examples, options).findings.scores
     return float(roc_auc_score(truth[~labeled], scores[~labeled]))
 
 

@@ -162,11 +162,14 @@ def unmeasured() -> str:
     """Return the table of what the shipped experiments still lack."""
     rows, without_trials = [["Experiment", "What is missing"]], []
     for name in shipped_experiments():
-        grid, entries = load_experiment(name).grid, entries_of(name)
+        experiment, entries = load_experiment(name), entries_of(name)
         if not entries:
             without_trials.append(f"`{name}`")
             continue
-        gaps = {d: absent for d in grid.datasets if (absent := lacking(grid, d, entries))}
+        grid = experiment.grid
+        # A leaderboard's case is shipped whole, and its notes would name any gap.
+        datasets = () if experiment.view.kind == "leaderboard" else grid.datasets
+        gaps = {d: absent for d in datasets if (absent := lacking(grid, d, entries))}
         methods = dict.fromkeys(method for each in gaps.values() for method in each)
         lacks_all = len(methods) == len(Registry().expand(grid.methods))
         missing = [f"`{', '.join(gaps)}`" + ("" if lacks_all else f" for `{', '.join(methods)}`")]
