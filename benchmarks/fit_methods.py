@@ -30,7 +30,7 @@ LABELINGS = ("random", "easy")
 def training_rows(job: Job) -> tuple[Array, Array]:
     data = open_decoded(job.trial.content_hash)
     assert job.task
-    return np.asarray(data.train_x), np.isin(data.train_classes, job.task.positive)
+    return np.asarray(data.train_x, float), np.isin(data.train_classes, job.task.positive)
 
 
 def auc(x: Array, truth: Array, labeling: str, third: str) -> float:

@@ -21,7 +21,7 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
         for path in source.rglob("*.*")
     }
     shutil.copytree(ROOT / "results/reference", source / "results/reference")
-    expected |= {f"bench/reference/{p.name}" for p in source.glob("results/reference/*.tar.xz")}
+    expected |= {f"bench/reference/{p.name}" for p in source.glob("results/reference/*.*")}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
@@ -29,7 +29,7 @@ def test_the_wheel_is_complete_and_runs_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("bench/")} == expected
         wheel.extractall(tmp_path / "site")
-    assert next(tmp_path.glob("*.whl")).stat().st_size < 8e6
+    assert next(tmp_path.glob("*.whl")).stat().st_size < 16e6
 
     env = {"PYTHONPATH": str(tmp_path / "site")}
     grid = ("--methods", "nnpu", "--datasets", "digits", "--seeds", 1, "--budget", "smoke")

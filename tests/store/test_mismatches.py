@@ -57,15 +57,17 @@ def test_a_run_says_why(options, reason, cli):
     ],
 )
 def test_a_report_says_why(change, reason, cli, here):
-    record = next(
-        reference_store().read(trial.spec.id, "creditcard")
+    trial = next(
+        trial
         for plan in reference_store().plans()
         for trial in plan.trials
         if (trial.spec.method, trial.spec.dataset) == ("nnpu", "creditcard")
         if trial.metadata.role == "preset" and not trial.metadata.options
     )
+    record = reference_store().read(trial.spec.id, "creditcard")
     spec = record.spec.model_validate(record.spec.model_dump() | {"method": "mine"} | change)
-    Store(here / "results/runs").write(record.model_copy(update={"spec": spec}))
+    own = record.model_copy(update={"spec": spec, "metadata": trial.metadata})
+    Store(here / "results/runs").write(own)
     said = cli("report", "--reference").err
     assert reason in said
     assert ("mine on creditcard" in said) == bool(change)
