@@ -158,25 +158,35 @@ def lacking(grid: Grid, dataset: str, entries: list[Entry]) -> list[str]:
     return [name for name in names if not done.issuperset(product([name], tasks, seeds, backbones))]
 
 
+def missing_datasets(grid: Grid, entries: list[Entry]) -> list[str]:
+    """Return a phrase for the datasets that lack trials, if there are any."""
+    gaps = {d: absent for d in grid.datasets if (absent := lacking(grid, d, entries))}
+    if not gaps:
+        return []
+    methods = dict.fromkeys(method for each in gaps.values() for method in each)
+    lacks_all = len(methods) == len(Registry().expand(grid.methods))
+    return [f"`{', '.join(gaps)}`" + ("" if lacks_all else f" for `{', '.join(methods)}`")]
+
+
+def missing_cases(grid: Grid, entries: list[Entry]) -> list[str]:
+    absent = {case.name for case in grid.cases} - {"", *(e.metadata.case for e in entries)}
+    return [f"the case `{case}`" for case in sorted(absent)]
+
+
 def unmeasured() -> str:
     """Return the table of what the shipped experiments still lack."""
     rows, without_trials = [["Experiment", "What is missing"]], []
     for name in shipped_experiments():
         experiment, entries = load_experiment(name), entries_of(name)
+        # A leaderboard's case is shipped whole, and its notes would name any gap.
+        missing_in = missing_cases if experiment.view.kind == "leaderboard" else missing_datasets
         if not entries:
             without_trials.append(f"`{name}`")
-            continue
-        grid = experiment.grid
-        # A leaderboard's case is shipped whole, and its notes would name any gap.
-        datasets = () if experiment.view.kind == "leaderboard" else grid.datasets
-        gaps = {d: absent for d in datasets if (absent := lacking(grid, d, entries))}
-        methods = dict.fromkeys(method for each in gaps.values() for method in each)
-        lacks_all = len(methods) == len(Registry().expand(grid.methods))
-        missing = [f"`{', '.join(gaps)}`" + ("" if lacks_all else f" for `{', '.join(methods)}`")]
-        cases = {case.name for case in grid.cases} - {"", *(e.metadata.case for e in entries)}
-        if missing := missing * bool(gaps) + [f"the case `{case}`" for case in sorted(cases)]:
+        elif missing := missing_in(experiment.grid, entries):
             rows.append([f"`{name}`", "; ".join(missing)])
-    return markdown(rows + [[", ".join(without_trials), "All trials"]] * bool(without_trials))
+    if without_trials:
+        rows.append([", ".join(without_trials), "All trials"])
+    return markdown(rows)
 
 
 F_MNIST = ["fmnist1", "fmnist2"]
