@@ -112,7 +112,8 @@ def test_each_short_preset_is_its_studys_best_or_its_start():
         chosen, kind = study.trials[choice.best_trial], settings_class(method)
         records = [trials[key] for key in chosen.user_attrs["trial_ids"]]
         assert len(study.trials) == choice.trials
-        assert {r.spec.backbone for r in records if not r.spec.encoder_hash} == {backbone}
+        encoders = {"dinov2-small"} if dataset == "all features" else set()
+        assert {r.spec.backbone for r in records} == {backbone, *encoders}
         assert [
             (r.status, r.spec.method, r.spec.recipe, r.spec.dataset, r.spec.seed) for r in records
         ] == [
