@@ -62,7 +62,7 @@ def list_names(
     tasks += [
         [name, "+".join(map(str, kind.positive)), kind.backbone]
         for name, kind in registry.datasets.items()
-        if len(kind.positive) and not kind.named_tasks
+        if len(kind.positive) and name not in named_tasks(registry.datasets)
     ]
     experiments = [[name, load_experiment(name).view.title] for name in shipped_experiments()]
     print(tabulate(methods, ["method", "title", "groups", "needs"]), end="\n\n")

@@ -238,6 +238,11 @@ def test_a_methods_settings_are_listed_with_their_ranges(cli):
     assert "0.6 to 1" in cli("list", "p3mix_c").out.partition("\ngamma")[2].splitlines()[0]
 
 
+def test_a_source_with_a_further_task_is_listed_beside_it(cli):
+    names = [line.partition(" ")[0] for line in cli("list").out.splitlines()]
+    assert [names.count(name) for name in ("imdb", "imdb_rare", "digits", "fmnist")] == [1, 1, 1, 0]
+
+
 def test_a_cache_that_cannot_be_written_is_named(cli, here, monkeypatch):
     (here / "file").touch()
     monkeypatch.setenv("BENCH_CACHE_DIR", str(here / "file" / "cache"))
