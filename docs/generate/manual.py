@@ -210,7 +210,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "ablation": lambda: beside_published(
         matrix_of(load_experiment("p3mix-table3").grid.methods, F_MNIST), "last", "p3mix-table3"
     ),
-    "schedule": partial(experiment_beside_table_2, "p3mix-schedule"),
     "stl10": partial(experiment_beside_table_2, "p3mix-stl10"),
     "unmeasured": unmeasured,
     "reproduced": lambda: reproduction.verdicts(contents().listings),

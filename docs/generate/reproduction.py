@@ -16,7 +16,7 @@ MARGIN = 1.0  # in points
 FEWEST_SEEDS = 3
 
 ALL, SOME, NONE = "Reached on every task", "Reached on some", "Fell short on every task"
-UNLIKE, UNPUBLISHED = "No comparable trials", "No figure to compare with"
+UNLIKE = "No comparable trials"
 
 
 def is_like_the_papers(entry: Entry) -> bool:
@@ -44,13 +44,13 @@ def verdicts(entries: Sequence[Entry]) -> str:
     for method, task, is_reached in comparisons(entries):
         tasks[method][task] = is_reached or tasks[method].get(task, False)
     published = {method for method, _, _ in published_figures()}
-    methods: dict[str, list[str]] = {name: [] for name in (ALL, SOME, NONE, UNLIKE, UNPUBLISHED)}
+    methods: dict[str, list[str]] = {name: [] for name in (ALL, SOME, NONE, UNLIKE)}
     for name in Registry(installed=False).methods:
         if own := tasks.get(name):
             reached = sum(own.values())
             verdict = ALL if reached == len(own) else SOME if reached else NONE
             methods[verdict].append(f"`{name}` ({reached} of {len(own)})")
-        else:
-            methods[UNLIKE if name in published else UNPUBLISHED].append(f"`{name}`")
+        elif name in published:
+            methods[UNLIKE].append(f"`{name}`")
     rows = [[verdict, ", ".join(names)] for verdict, names in methods.items() if names]
     return markdown([["Published accuracy", "Methods"], *rows])
