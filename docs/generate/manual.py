@@ -26,6 +26,7 @@ from bench.report.text.wording import row_text
 from bench.runner.plan.experiment import load_experiment, shipped_experiments
 from bench.runner.plan.grid import Grid
 from bench.store.contents import Contents, Entry, read_contents
+from bench.store.estimates import add_estimates
 from bench.store.reference import reference_store
 from benchmarks.common import markdown
 from docs.generate import leaderboards, own_data, pictures, reproduction
@@ -240,9 +241,20 @@ def rendered(names: set[str]) -> dict[str, bytes]:
     return {name: files[name] for name in names}
 
 
+def pack() -> None:
+    """Pack the records, and store the priors that were estimated for the suite's splits."""
+    store = reference_store()
+    ranked = {
+        trial.spec.id for plan in store.plans() if plan.is_leaderboard for trial in plan.trials
+    }
+    on_boards = (record for record in store.records() if record.spec.id in ranked)
+    add_estimates([*on_boards, *store.tuning.records()], store.root)
+    store.pack()
+    store.tuning.pack()
+
+
 if __name__ == "__main__":
-    reference_store().pack()
-    reference_store().tuning.pack()
+    pack()
     for page in PAGES:
         page.write_text(updated(page), "utf-8")
     current = rendered(linked_names())

@@ -49,6 +49,7 @@ class Description(BaseModel):
     decision: Decision
     importances: dict[str, float] = {}
     call: Call | None = None
+    choices: Choices = Choices()
 
     @classmethod
     def of(cls, model: Model, examples: Examples, conclusion: Conclusion) -> "Description":
@@ -72,25 +73,6 @@ class Description(BaseModel):
         if weights:
             self.weights_sha256 = hashlib.sha256(weights[WEIGHTS]).hexdigest()
         return weights | {DESCRIPTION: f"{self.model_dump_json()}\n".encode()}
-
-    choices: Choices = Choices()
-
-    def content(self) -> bytes:
-        return f"{self.model_dump_json()}\n".encode()
-
-
-def model_files(model: Model, examples: Examples, conclusion: Conclusion) -> dict[str, bytes]:
-    weights = safetensors.numpy.save(model.tensors)
-    description = Description(
-        weights_sha256=hashlib.sha256(weights).hexdigest(),
-        id_column=None if examples.ids is None else str(examples.ids.name),
-        features=examples.features,
-        spec=model.spec,
-        decision=conclusion.decision,
-        importances=conclusion.summary.importances,
-        choices=examples.choices,
-    )
-    return {WEIGHTS: weights, DESCRIPTION: description.content()}
 
 
 def load_description(folder: Path) -> Description:
