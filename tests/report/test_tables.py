@@ -250,3 +250,9 @@ def test_a_note_names_the_shipped_trials_or_the_others_whichever_are_fewer(shipp
     trials = enumerate(itertools.product(["nnpu", "pan", "vpu"], [0, 1]))
     records = [make_record(m, seed=seed, reference=i < shipped) for i, (m, seed) in trials]
     assert note in said(table_of(*records))
+
+
+def test_trials_that_every_method_lacked_are_counted_once():
+    trials = itertools.product(["nnpu", "pan", "vpu"], range(3))
+    records = [make_record(method, seed=seed, reference=seed > 0) for method, seed in trials]
+    assert "except 1 of each method. All ran on " in said(table_of(*records))

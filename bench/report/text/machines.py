@@ -56,20 +56,24 @@ def origin_notes(*matrices: Matrix) -> Notes:
         return Notes()
     if False not in machines:
         return Notes(details=["The trials are precomputed by pu-baselines."])
-    shipped, own = (
-        [
-            label if set(each) == {side} else f"{each.count(side)} of {label}"
-            for label, each in sources.items()
-            if side in each
-        ]
-        for side in (True, False)
-    )
+    shipped, own = (_trials_of(sources, side) for side in (True, False))
     if len(shipped) < len(own):
         which = f"These trials are precomputed by pu-baselines: {', '.join(shipped)}."
     else:
         which = f"The trials are precomputed by pu-baselines, except {', '.join(own)}."
     theirs, ours = (wording.joined(sorted(machines[side])) for side in (True, False))
+    if theirs == ours:
+        return Notes([f"{which} All ran on {ours}."])
     return Notes([f"{which} The precomputed ones ran on {theirs}, and the others on {ours}."])
+
+
+def _trials_of(sources: dict[str, list[bool]], precomputed: bool) -> list[str]:
+    """Name the methods with such trials, and count those of a method that has both kinds."""
+    counts = {label: each.count(precomputed) for label, each in sources.items()}
+    is_mixed = {label: len(set(each)) > 1 for label, each in sources.items()}
+    if len(sources) > 1 and all(is_mixed.values()) and len(set(counts.values())) == 1:
+        return [f"{max(counts.values())} of each method"]
+    return [f"{n} of {label}" if is_mixed[label] else label for label, n in counts.items() if n]
 
 
 def _machine(record: Record) -> str:
