@@ -70,6 +70,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_no_row_is_cut_off_from_its_table(page):
+    tables = re.findall(r"(?:^\|.*\n)+", page.read_text("utf-8"), re.M)
+    assert [table for table in tables if not re.match(r".*\n[-:| ]+\n", table)] == []
+
+
 def test_every_method_is_documented():
     text = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "methods").iterdir())
     assert [name for name in METHODS if f"`{name}`" not in text] == []
