@@ -1,4 +1,4 @@
-"""The models, audits and sheets of 0.2.0 open whole. Never regenerate that release's files."""
+"""Released models, audits and sheets open whole. Never regenerate a release's files."""
 
 import json
 import shutil
@@ -81,3 +81,14 @@ def test_an_audit_of_images_goes_on_after_a_refit(images, cli, outputs):
     assert outputs()[0]["prior"] == pytest.approx(0.3)
     assert cli("audit", "out", "--answers", "sheet.csv").code == 0
     assert outputs()[0]["audit"]["answered"] == 30
+
+
+def test_a_fit_of_0_3_0_gives_its_scores_and_its_audit_goes_on(here, cli, outputs):
+    """The audit has 30 of the 40 answers in sheet.csv."""
+    shutil.copytree(ROOT / "tests/stored/0.3.0-table", here, dirs_exist_ok=True)
+    assert cli("predict", "out", "new.csv", "--out", "now.csv").code == 0
+    assert_same_table("now.csv", "expected.csv")
+    assert cli("fit", "data.csv", *QUICK).code == 0
+    assert outputs()[0]["audit"]["answered"] == 30
+    assert cli("audit", "out", "--answers", "sheet.csv").code == 0
+    assert outputs()[0]["audit"]["answered"] == 40
