@@ -1,6 +1,7 @@
 """How an option is declared, once for Python, the command line and experiment files."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -67,6 +68,7 @@ def as_seeds(given: Any, first: int = 0) -> tuple[int, ...]:
 def some_of(kind: Any, what: str) -> Callable[[Any], str]:
     """Return a parser that writes some of a Literal's values as one canonical string."""
 
+    @cache  # every stored trial is parsed, and few differ
     def canonical(given: Any) -> str:
         names = [str(name).lower() for name in as_names(given)]
         names = [AMERICAN_SPELLINGS.get(name, name) for name in names]
@@ -74,7 +76,10 @@ def some_of(kind: Any, what: str) -> Callable[[Any], str]:
             raise unknown(what, name, get_args(kind))
         return ",".join(name for name in get_args(kind) if name in names)
 
-    return canonical
+    return lambda given: (canonical if isinstance(given, str) else canonical.__wrapped__)(given)
+
+
+_as_named_ingredients = some_of(Ingredient, "ingredient")
 
 
 def _as_ingredients(given: Any) -> str:
@@ -82,7 +87,7 @@ def _as_ingredients(given: Any) -> str:
     if isinstance(given, str):
         whole = {"none": "", "all": ",".join(get_args(Ingredient))}
         given = whole.get(given.strip().lower(), given.replace("+", ","))
-    return some_of(Ingredient, "ingredient")(given)
+    return _as_named_ingredients(given)
 
 
 as_augmentations = some_of(Augmentation, "augmentation")

@@ -7,6 +7,8 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+FORMULA = re.compile(r"(?![-+][\d.]+\Z)\s*[=+\-@]|[\t\r]")
+
 
 class _Messages(logging.Handler):
     """A handler that looks standard error up each time, as the live display replaces it."""
@@ -50,8 +52,7 @@ def to_csv(rows: Iterable[Sequence[object]]) -> str:
 
 def _inert(value: object) -> object:
     """Quote text that a spreadsheet would run as a formula. A signed number is left alone."""
-    is_formula = isinstance(value, str) and re.match(r"(?![-+][\d.]+\Z)\s*[=+\-@]|[\t\r]", value)
-    return f"'{value}" if is_formula else value
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
 def to_html(package: str, **values: object) -> str:

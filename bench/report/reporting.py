@@ -27,13 +27,15 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Keep Python from searching thousands of records for garbage again and again."""
+def _long_lived() -> Iterator[None]:
+    """Keep Python from searching the objects that are made here for garbage again and again."""
     usual = gc.get_threshold()
-    gc.set_threshold(300_000)
+    gc.set_threshold(0)
     try:
         yield
     finally:
+        gc.freeze()
+        gc.unfreeze()  # into the oldest generation, with no search
         gc.set_threshold(*usual)
 
 
@@ -68,6 +70,7 @@ def leaderboard(results: str | Path | None = None, **given: Any) -> "pd.DataFram
     return pd.DataFrame(row for board in boards for row in method_rows(board))
 
 
+@_long_lived()
 def _read(options: ReportOptions) -> Contents:
     selection = options.methods, options.datasets
     contents = read_contents(Store(options.results), *selection, options.reference, options.case)
@@ -80,11 +83,10 @@ def _read(options: ReportOptions) -> Contents:
     return contents
 
 
-@_collecting_rarely()
 def make_report(options: ReportOptions) -> list[Section]:
     contents = _read(options)
     own = [e.record for e in contents.listings if e.record and not e.record.reference]
-    for sentence in explain_unmatched(own) if options.reference else ():
+    for sentence in explain_unmatched(own) if options.reference and own else ():
         log.info("%s", sentence)
     sections = plan_sections(contents, options)
     write_report_files(options.out, contents, sections, options.select)

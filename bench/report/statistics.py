@@ -14,7 +14,6 @@ from bench.report.layout.matrix import Column, Matrix, Row, rule_for
 FEWEST_PAIRS = 3
 LEVEL = 0.05
 RESAMPLES = 4000
-MOST_TO_ENUMERATE = 13  # SciPy tries every choice of signs up to here too, but slowly
 DIGITS = 9  # values that differ only beyond these are tied
 
 
@@ -74,9 +73,13 @@ def friedman_p(ranks: Array) -> float:
 @cache
 def critical_difference(methods: int, tasks: int) -> float:
     """Return the least gap in mean rank that Nemenyi's test calls significant (Demšar, 2006)."""
-    from scipy.stats import studentized_range  # slow to import
+    from scipy.special import ndtr  # scipy.stats would add a second to every report
 
-    quantile = studentized_range.ppf(1 - LEVEL, methods, np.inf)
+    # The distribution of the range of `methods` normal values, integrated over the highest one.
+    highest, ranges = np.linspace(-8, 8, 161), np.linspace(2, 10, 1601)
+    within = (ndtr(highest) - ndtr(highest - ranges[:, None])) ** (methods - 1)
+    chances = methods * np.average(within, axis=1, weights=np.exp(-(highest**2) / 2))
+    quantile = np.interp(1 - LEVEL, chances, ranges)
     return float(quantile * np.sqrt(methods * (methods + 1) / (12 * tasks)))
 
 
@@ -103,17 +106,17 @@ def paired_p(differences: Sequence[float]) -> float:
 
 
 def signed_rank_p(differences: Sequence[float] | Array) -> float:
-    """Return the p of Wilcoxon's two-sided signed-rank test."""
-    from scipy.stats import wilcoxon  # slow to import
-
+    """Return the exact p of Wilcoxon's two-sided signed-rank test, also with ties."""
     rounded = np.round(differences, DIGITS)
     gaps = rounded[rounded != 0]
-    if len(rounded) > MOST_TO_ENUMERATE and len(gaps):
-        return float(wilcoxon(rounded).pvalue)
-    ranks, sums = ranks_by_task(-np.abs(gaps)), np.zeros(1)
+    ranks = (2 * ranks_by_task(-np.abs(gaps))).astype(int)  # doubled, since ties give halves
+    smaller = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+    chances = np.zeros(smaller + 1)  # of each sum up to that one, under random signs
+    chances[0] = 1
     for rank in ranks:
-        sums = np.concatenate([sums - rank, sums + rank])
-    return float(np.mean(np.abs(sums) >= abs(ranks @ np.sign(gaps))))
+        chances[rank:] += chances[:-rank].copy()
+        chances /= 2
+    return min(1.0, float(2 * chances.sum()))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -86,7 +86,7 @@ def _row(entry: Entry, wanted: Rule | None) -> dict[str, object]:
     spec, metadata, record = entry.spec, entry.metadata, entry.record
     rule = rule_under(spec.protocol, wanted, metadata.by_ranking)
     row: dict[str, object] = {
-        **dict(spec),
+        **vars(spec),
         "id": spec.id,
         "dataset": entry.dataset,
         "status": entry.status,
@@ -99,7 +99,7 @@ def _row(entry: Entry, wanted: Rule | None) -> dict[str, object]:
         "settings": json.dumps(spec.settings, sort_keys=True),
     }
     if record:
-        row |= {**dict(record.run), "error": record.error.partition("\n")[0]}
+        row |= {**vars(record.run), "error": record.error.partition("\n")[0]}
         row |= {"prior": record.prior, "true_prior": record.true_prior}
         row |= {"reference": record.reference, "uses_backbone": record.uses_backbone}
         row["number_format"] = record.run.precision

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from bench.core.spec import TrialSpec
 from bench.core.text import listed
 from bench.store.record import Trial
-from bench.store.reference import reference_store
+from bench.store.reference import shipped_plans
 
 MOST_REASONS = 4
 OTHER_VERSION = "were made by another version of the code"
@@ -63,7 +63,7 @@ def explain_unmatched(own: Iterable[Trial]) -> list[str]:
 
 
 def _shipped() -> list[Trial]:
-    return [trial for plan in reference_store().plans() for trial in plan.trials]
+    return [trial for plan in shipped_plans() for trial in plan.trials]
 
 
 def _sentences(reasons: Iterable[tuple[TrialSpec, str]]) -> list[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import make_record, program
 from playwright.sync_api import sync_playwright
+from scipy import stats
 
 import bench
 from bench.core.plotting import render
@@ -98,7 +99,7 @@ def test_the_statistics_agree_with_independent_libraries(stored):
     assert board.auc_rank.tolist() == pytest.approx([2.678571, 1.285714, 3.357143, 2.678571])
     assert board.auc_friedman_p.naive == pytest.approx(0.000162006225)
     assert board.auc_critical_difference.naive == pytest.approx(1.25355, abs=1e-4)
-    assert board.auc_p.tolist()[1:] == pytest.approx([0.004077586, 0.009451427, 0.8612623])
+    assert board.auc_p.tolist()[1:] == pytest.approx([0.001098633, 0.004882812, 0.8791504])
     assert board.auc_low.good == pytest.approx(0.0371, abs=0.001)
     assert board.auc_high.good == pytest.approx(0.0771, abs=0.001)
     assert board.auc_wins.bad == 2
@@ -107,9 +108,22 @@ def test_the_statistics_agree_with_independent_libraries(stored):
     assert statistics.critical_difference(34, 26) == pytest.approx(10.522, abs=1e-3)
 
 
-def test_wilcoxons_test_is_exact_on_few_tasks_with_ties():
-    gaps = np.subtract(WORKED["bad"], WORKED["naive"])[:12]
-    assert statistics.signed_rank_p(gaps) == pytest.approx(0.009765625)
+@pytest.mark.parametrize("methods", [2, 3, 34, 500])
+def test_the_critical_difference_has_scipys_quantile(methods):
+    quantile = stats.studentized_range.ppf(0.95, methods, np.inf)
+    expected = quantile * np.sqrt(methods * (methods + 1) / 120)
+    assert statistics.critical_difference(methods, 10) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_wilcoxons_test_is_exact_with_and_without_ties(seed):
+    rng = np.random.default_rng(seed)
+    untied, tied = rng.normal(0.3, 1, 40), rng.integers(-2, 5, 9)
+    every_sign = stats.PermutationMethod(n_resamples=np.inf)
+    for gaps, method in ((untied, "exact"), (tied, every_sign)):
+        expected = stats.wilcoxon(gaps, method=method).pvalue
+        assert statistics.signed_rank_p(gaps) == pytest.approx(expected)
+    assert statistics.signed_rank_p(np.zeros(14)) == 1
 
 
 def test_the_diagram_joins_the_longest_runs_within_the_critical_difference():

@@ -22,12 +22,11 @@ from bench.store.reference import reference_store
         ({"method": "vpu"}, "vpu on fmnist1: no trials"),
     ],
 )
-def test_a_trial_that_is_not_precomputed_is_told_why(change, reason, tmp_path, monkeypatch):
+def test_a_trial_that_is_not_precomputed_is_told_why(change, reason, monkeypatch):
     shipped = [make_record(seed=0), make_record(seed=1)]
     shipped.append(make_record(spec={"validation": 9, "labeling": "easy"}))
     trials = [Trial(spec=record.spec, metadata=record.metadata) for record in shipped]
-    Store(tmp_path).write_plan("p", Plan(trials=trials))
-    monkeypatch.setattr(mismatches, "reference_store", lambda: Store(tmp_path))
+    monkeypatch.setattr(mismatches, "shipped_plans", lambda: [Plan(trials=trials)])
     own = make_record("mine", spec={"code_hash": "abc"})
     (sentence,) = mismatches.explain_misses([make_record(**change), own])
     assert reason in sentence
