@@ -4,14 +4,16 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 COLUMN_INCHES = 3.3
 PAGE_INCHES = 6.75
+DPI = 200
 # Okabe and Ito's palette, without the yellow, which vanishes on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvP<X>*p"
@@ -53,17 +55,27 @@ def series_style(index: int) -> dict[str, Any]:
     }
 
 
-def render(figure: Figure) -> dict[str, bytes]:
+class Rendered(NamedTuple):
+    files: dict[str, bytes]  # by suffix
+    pixels: Image.Image
+
+    def preview(self) -> bytes:
+        """Return the PNG in 256 colours, at a third of the size."""
+        return _png(self.pixels.quantize(method=Image.Quantize.FASTOCTREE))
+
+
+def render(figure: Figure) -> Rendered:
     """Render a figure as PDF and PNG, with no date, so that reruns give the same bytes."""
-    pdf, png = io.BytesIO(), io.BytesIO()
+    pdf = io.BytesIO()
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     figure.set_layout_engine(None)  # the layout is the slow part, and it is done
-    figure.savefig(png, format="png", dpi=200)
-    return {"pdf": pdf.getvalue(), "png": png.getvalue()}
+    figure.set_dpi(DPI)
+    content, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
+    pixels = Image.frombytes("RGBA", size, content).convert("RGB")
+    return Rendered({"pdf": pdf.getvalue(), "png": _png(pixels)}, pixels)
 
 
-def preview(png: bytes) -> bytes:
-    """Return the same picture in 256 colours, at a third of the size."""
-    smaller = io.BytesIO()
-    Image.open(io.BytesIO(png)).quantize(method=Image.Quantize.FASTOCTREE).save(smaller, "png")
-    return smaller.getvalue()
+def _png(pixels: Image.Image) -> bytes:
+    content = io.BytesIO()
+    pixels.save(content, "png", dpi=(DPI, DPI))
+    return content.getvalue()

@@ -16,7 +16,7 @@ from bench.tune.study import Study
 def write_plots(study: Study, out: Path) -> None:
     with paper_style():
         for kind, draw in (("history", _history), ("importance", _importance)):
-            for suffix, content in render(draw(study)).items():
+            for suffix, content in render(draw(study)).files.items():
                 (out / f"{study.name}-{kind}.{suffix}").write_bytes(content)
 
 

@@ -234,10 +234,10 @@ def rendered(names: set[str]) -> dict[str, bytes]:
         files |= {f"{table.name}.md": to_markdown(table).encode() for table in section.tables}
         for plot in (plot for plot in section.plots if f"{plot.name}.png" in names):
             with paper_style():
-                files[f"{plot.name}.png"] = render(plot.draw())["png"]
+                files[f"{plot.name}.png"] = render(plot.draw()).files["png"]
     for name in names & PICTURES.keys():
         with paper_style():
-            files[name] = render(PICTURES[name]())["png"]
+            files[name] = render(PICTURES[name]()).files["png"]
     return {name: files[name] for name in names}
 
 

@@ -69,7 +69,7 @@ def test_a_sweeps_figure_shows_its_gaps_and_names_never_collide(tmp_path):
     assert "a on fmnist1, g = 2: seed 0 failed" in first.plots[0].caption
     assert str(figure.axes[0].lines[0].get_ydata()) == "[90. nan 90.]"
     assert figure.axes[0].collections[-1].get_offsets().compressed().tolist() == [3, 90]
-    assert render(figure)["pdf"].startswith(b"%PDF")
+    assert render(figure).files["pdf"].startswith(b"%PDF")
 
 
 def test_datasets_whose_names_look_alike_keep_their_own_files(tmp_path):

@@ -318,7 +318,7 @@ def test_the_manual_gets_the_top_of_a_leaderboard(stored):
     labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
     assert rows == [("1", "a"), ("3", "naive"), ("", "*supervised*")]
     assert labels == ["1. a", "3. naive", "supervised"]
-    assert render(figure)["png"]
+    assert render(figure).files["png"]
 
 
 def test_the_page_sorts_and_has_cases_and_slices(stored, cli, here):

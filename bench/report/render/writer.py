@@ -40,11 +40,12 @@ def write_report_files(
             rows = [[str(text) for text in row] for row in table.rows]
             texts[f"{table.name}.csv"] = to_csv([table.flat_header, *rows])
         for plot in section.plots:
-            from bench.core.plotting import paper_style, preview, render  # slow to import
+            from bench.core.plotting import paper_style, render  # slow to import
 
             with paper_style():
-                files |= {f"{plot.name}.{kind}": data for kind, data in render(plot.draw()).items()}
-            previews[plot.name] = base64.b64encode(preview(files[f"{plot.name}.png"])).decode()
+                figure = render(plot.draw())
+            files |= {f"{plot.name}.{kind}": data for kind, data in figure.files.items()}
+            previews[plot.name] = base64.b64encode(figure.preview()).decode()
     texts["index.html"] = _page(contents, sections, previews)
     with writing(out):
         _replace_report(out, files | {name: text.encode() for name, text in texts.items()})
