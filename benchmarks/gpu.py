@@ -64,11 +64,12 @@ def generated(shape: tuple[int, ...], rows: int) -> tuple[Array, Array]:
     return x if len(shape) > 1 else x.astype(np.float32), classes
 
 
-def training(method: str, backbone: str, device: str) -> Training:
+def training(method: str, backbone: str, device: str, rows: int) -> Training:
     (shape, recipe), kind = CASES[backbone], Registry()[method]
-    x, classes = generated(shape, 700)
-    data = DecodedDataset(x[:600], classes[:600], x[600:], classes[600:], "")
-    split = make_split(data, Task("", "", "", (2, 3)), 100, 100, 0)
+    x, classes = generated(shape, rows)
+    held = rows // 7
+    data = DecodedDataset(x[:-held], classes[:-held], x[-held:], classes[-held:], "")
+    split = make_split(data, Task("", "", "", (2, 3)), held, held, 0)
     on_device = DeviceSplit(data, split, 0.5, 0, device)
     settings = resolve(kind, "smoke", (data.kind, backbone), recipe=recipe)
     bf16 = uses_bf16("auto", backbone, device)
@@ -81,25 +82,26 @@ def finished(run: Training) -> Training:
     return run
 
 
-def check_method(method: str, backbone: str, device: str) -> dict[str, object]:
+def check_method(method: str, backbone: str, device: str, rows: int) -> dict[str, object]:
     """Check that a method runs, repeats and resumes on a device, and compare it with the CPU.
 
     Random draws differ between devices, so losses that use augmentation differ too.
     """
-    first = training(method, backbone, device)
+    new = partial(training, method, backbone, rows=rows)
+    first = new(device)
     first.run_epoch()
     state = copy.deepcopy(first.state_dict())
     finished(first)
     if backbone in ONLY_RUN:
         return {"runs": True}
-    resumed, on_cpu = training(method, backbone, device), training(method, backbone, "cpu")
+    resumed, on_cpu = new(device), new("cpu")
     resumed.load_state_dict(state)
     on_cpu.run_epoch()
     losses = [name for name in on_cpu.history[0] if name.startswith("train/")]
     gaps = [abs(first.history[0][name] - on_cpu.history[0][name]) for name in losses]
     return {
         "runs": True,
-        "repeats": finished(training(method, backbone, device)).history == first.history,
+        "repeats": finished(new(device)).history == first.history,
         "resumes": finished(resumed).history == first.history,
         "first_losses_differ_from_the_cpus_by": max(gaps, default=0),
     }
@@ -180,7 +182,7 @@ def plain_speed_checks(folder: Path, device: str, jobs: list[int], tiny: bool) -
 def method_checks(device: str, tiny: bool) -> Iterator[Check]:
     for backbone, (_, recipe) in list(CASES.items())[: 2 if tiny else None]:
         for method in TINY_METHODS if tiny else Registry().methods:
-            check = partial(check_method, method, backbone, device)
+            check = partial(check_method, method, backbone, device, 105 if tiny else 700)
             yield f"{method} on {backbone}, {recipe.name}", check
 
 

@@ -93,8 +93,12 @@ class LinearMethod(Method):
     def improve(
         self, coefficients: Tensor, x: Array, targets: Array, weights: Array, penalty: float
     ) -> None:
-        start = coefficients.cpu().numpy().astype(float)
-        found = regress(x, targets, weights, start, penalty, self.settings.iterations)
+        found = coefficients.cpu().numpy().astype(float)
+        used = np.arange(len(found))
+        if hasattr(x, "indices"):  # a sparse matrix, whose empty columns keep coefficients of zero
+            used = np.append(np.unique(x.indices), -1)
+            x = x[:, used[:-1]]
+        found[used] = regress(x, targets, weights, found[used], penalty, self.settings.iterations)
         coefficients.copy_(torch.from_numpy(found))
 
     def score(self, x: Tensor) -> Tensor:

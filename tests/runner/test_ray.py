@@ -132,47 +132,25 @@ cluster.shutdown()
 """
 
 
-def test_waiting_trials_ask_for_nodes_and_a_later_gpu_is_used(here, offline):
+def test_trials_wait_for_a_later_gpu_and_a_scikit_learn_method_runs_as_here(here, offline, cli):
     env = os.environ | offline | {"BENCH_CACHE_DIR": str(here / "node")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    grid = ("--datasets", "digits", "--budget", "smoke", "--seeds", 1, "--no-mlflow")
+    command = ("run", "--plugin", manuals_forest(here), "--keep", "scores", *grid)
     with subprocess.Popen([sys.executable, "-c", GROWING], env=env, **pipes) as cluster:
-        grid = ("--methods", "nnpu", "--datasets", "digits", "--budget", "smoke", "--seeds", 2)
-        driver = start(
-            "run", *grid, "--no-mlflow", "--ray", reply(cluster, "address"), cwd=here, env=offline
-        )
+        on_ray = ("--methods", "nnpu,forest", "--results", "on-ray", "--ray")
+        driver = start(*command, *on_ray, reply(cluster, "address"), cwd=here, env=offline)
         try:
             assert reply(cluster, "wanted") == "1.0"
             result = outcome(driver)
         finally:
             driver.kill()
     assert result.code == 0, result.err
-    records = Store(here / "results" / "runs").records()
     assert any(
-        r.run.device == "cuda:0" or "its GPU cannot be used" in "".join(r.warnings) for r in records
+        r.run.device == "cuda:0" or "its GPU cannot be used" in "".join(r.warnings)
+        for r in Store(here / "on-ray").records()
     )
-
-
-ONE_NODE = """
-import sys
-from ray.cluster_utils import Cluster
-head = {"num_cpus": 1, "include_dashboard": False, "object_store_memory": 100 * 2**20}
-cluster = Cluster(initialize_head=True, head_node_args=head)
-print("address", cluster.address, flush=True)
-sys.stdin.readline()
-cluster.shutdown()
-"""
-
-
-def test_a_scikit_learn_method_gives_the_same_record_and_scores_on_ray(here, offline, cli):
-    env = os.environ | offline | {"BENCH_CACHE_DIR": str(here / "node")}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = ("run", "--plugin", manuals_forest(here), "--methods", "forest", "--keep", "scores")
-    command += ("--datasets", "digits", "--seeds", 1, "--devices", "cpu", "--no-mlflow")
-    with subprocess.Popen([sys.executable, "-c", ONE_NODE], env=env, **pipes) as cluster:
-        on_ray = ("--results", "on-ray", "--ray", reply(cluster, "address"))
-        result = outcome(start(*command, *on_ray, cwd=here, env=offline))
-    assert result.code == 0, result.err
-    assert cli(*command, "--results", "local", "--debug").code == 0
-    assert results_of("on-ray") == results_of("local")
-    (trial,) = results_of("local")
+    assert cli(*command, "--methods", "forest", "--results", "local", "--debug").code == 0
+    ((trial, local),) = results_of("local").items()
+    assert results_of("on-ray")[trial] == local
     assert bench.load_scores(trial, "on-ray").equals(bench.load_scores(trial, "local"))
