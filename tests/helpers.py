@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -92,9 +93,10 @@ def training(
     on_device, kind = on_device or device_split(), Registry()[name]
     backbone = backbone or ("mlp6" if on_device.data.kind == "table" else "lenet5")
     settings = presets.resolve(kind, budget, (on_device.data.kind, backbone), overrides, recipe)
-    return Training(
-        kind, settings, on_device, backbone, on_device.evaluator(), bf16, recipe, replay, may_flip
-    )
+    evaluator = on_device.evaluator()
+    # Scoring all the watched rows would take longer than a test's few steps.
+    evaluator = replace(evaluator, watched=evaluator.watched.subset(slice(32)))
+    return Training(kind, settings, on_device, backbone, evaluator, bf16, recipe, replay, may_flip)
 
 
 def finish(run):
