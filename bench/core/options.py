@@ -69,14 +69,13 @@ def some_of(kind: Any, what: str) -> Callable[[Any], str]:
     """Return a parser that writes some of a Literal's values as one canonical string."""
 
     @cache  # every stored trial is parsed, and few differ
-    def canonical(given: Any) -> str:
-        names = [str(name).lower() for name in as_names(given)]
-        names = [AMERICAN_SPELLINGS.get(name, name) for name in names]
+    def canonical(*given: str) -> str:
+        names = [AMERICAN_SPELLINGS.get(name, name) for name in map(str.lower, given)]
         for name in set(names) - set(get_args(kind)):
             raise unknown(what, name, get_args(kind))
         return ",".join(name for name in get_args(kind) if name in names)
 
-    return lambda given: (canonical if isinstance(given, str) else canonical.__wrapped__)(given)
+    return lambda given: canonical(*map(str, as_names(given)))
 
 
 _as_named_ingredients = some_of(Ingredient, "ingredient")

@@ -115,6 +115,11 @@ def test_the_critical_difference_has_scipys_quantile(methods):
     assert statistics.critical_difference(methods, 10) == pytest.approx(expected, rel=1e-5)
 
 
+def test_wilcoxons_test_is_exact_on_few_tasks_with_ties():
+    gaps = np.subtract(WORKED["bad"], WORKED["naive"])[:12]
+    assert statistics.signed_rank_p(gaps) == pytest.approx(0.009765625)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_wilcoxons_test_is_exact_with_and_without_ties(seed):
     rng = np.random.default_rng(seed)
